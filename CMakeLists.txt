@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(cush VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CUSH_WERROR "Treat warnings as errors" OFF)
+set(CUSH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Dependencies.cmake)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${CUSH_WERROR}>:-Werror>)
+# The simulator must round exactly as the PTX says.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-strict-aliasing)
+add_compile_definitions(_GNU_SOURCE CUSH_VERSION="${PROJECT_VERSION}"
+                        CUSH_TOOLKIT_ROOT="${CUSH_TOOLKIT_ROOT}")
+include_directories(src)
+if(CUSH_SANITIZE)
+  add_compile_options(-g -fsanitize=${CUSH_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${CUSH_SANITIZE})
+endif()
+
+# Lua and kernel sources are built in, so that the binary works from any folder.
+foreach(folder lua kernels)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${folder}/*)
+  list(FILTER files EXCLUDE REGEX "^types/|(^|/)\\.|~$")
+  list(TRANSFORM files PREPEND ${PROJECT_SOURCE_DIR}/${folder}/ OUTPUT_VARIABLE paths)
+  add_custom_command(
+    OUTPUT embedded_${folder}.c
+    COMMAND ${CMAKE_COMMAND} -DNAME=embedded_${folder} -DFOLDER=${PROJECT_SOURCE_DIR}/${folder}
+            "-DFILES=${files}" -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake
+    DEPENDS ${paths} cmake/Embed.cmake
+    VERBATIM)
+endforeach()
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/compile/*.c src/sim/*.c
+     src/check/*.c src/device/*.c src/guard/*.c src/launch/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/lanes.c$")
+add_library(cush_core STATIC ${core_sources} embedded_kernels.c)
+
+# The simulator's inner loops are built for each instruction set, and chosen at run time.
+function(add_lane_set name)
+  add_library(${name} OBJECT src/sim/lanes.c)
+  target_compile_definitions(${name} PRIVATE LANE_SET=${name})
+  target_compile_options(${name} PRIVATE -O3 -fno-trapping-math ${ARGN})
+  target_sources(cush_core PRIVATE $<TARGET_OBJECTS:${name}>)
+endfunction()
+add_lane_set(lanes_portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_lane_set(lanes_avx2 -mavx2 -mfma)
+endif()
+target_include_directories(cush_core SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(cush_core PUBLIC CUDA::cudart_static Threads::Threads ${CMAKE_DL_LIBS} m)
+set_source_files_properties(src/sim/eval_float.c src/sim/eval_convert.c
+                            PROPERTIES COMPILE_OPTIONS -frounding-math)
+
+file(GLOB shell_sources CONFIGURE_DEPENDS src/bind/*.c src/shell/*.c)
+add_executable(cush ${shell_sources} embedded_lua.c)
+target_include_directories(cush SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${READLINE_INCLUDE_DIR})
+target_link_libraries(cush PRIVATE cush_core ${LUA_LIBRARIES} ${READLINE_LIBRARY})
+# The C++ library supplies the demangler; loading it at run time would double the start-up time.
+# Lua's C modules find Lua among the exports.
+set_target_properties(cush PROPERTIES LINKER_LANGUAGE CXX ENABLE_EXPORTS ON)
+target_link_options(cush PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,libstdc++.a)

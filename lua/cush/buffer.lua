@@ -1,0 +1,200 @@
+--- What every buffer can do: views, copies, and reading it back.
+local args = require("cush.args")
+local builtin = require("cush.builtin")
+local core = require("cush.core")
+local dtypes = require("cush.dtypes")
+local format = require("cush.format")
+
+--- Contiguous, row-major device memory. Indices start at 0, and negative ones count from the end.
+---@class cush.Buffer
+---@field shape integer[]
+---@field dtype string
+---@field count integer elements in all
+---@field nbytes integer
+---@field address integer
+---@field [integer] any an element, or a view of a row
+local buffer = {}
+
+---@param shape integer[]
+---@return string
+local function braced(shape) return "{" .. table.concat(shape, ", ") .. "}" end
+
+--- Returns a view of rows `from` up to but not including `to`. As in NumPy, negative bounds count
+--- from the end, and bounds past an end stop there.
+---
+---     gpu.arange(5):slice(1, -1)  --> 1 2 3
+---@param b cush.Buffer|table|string
+---@param from? integer 0 by default
+---@param to? integer the length by default
+---@return cush.Buffer
+function buffer.slice(b, from, to)
+  b = args.buffer(b, "slice: the buffer")
+  local shape, length = b.shape, #b
+  local function bound(value, name, default)
+    value = value == nil and default or args.integer(value, "slice: " .. name)
+    return value < 0 and math.max(value + length, 0) or math.min(value, length)
+  end
+  from = bound(from, "from", 0)
+  shape[1] = math.max(bound(to, "to", length) - from, 0)
+  return core.view(b, from * (b.nbytes // math.max(length, 1)), shape, b.dtype)
+end
+
+--- Returns a view of the same elements in another shape. One length may be -1, for what is left.
+---@param b cush.Buffer|table|string
+---@param shape integer|integer[]
+---@param ... integer more lengths
+---@return cush.Buffer
+function buffer.reshape(b, shape, ...)
+  b = args.buffer(b, "reshape: the buffer")
+  shape = args.shape(select("#", ...) > 0 and { shape, ... } or shape, "reshape: shape", -1)
+  local asked, product, free = braced(shape), 1.0, nil
+  for axis, length in ipairs(shape) do
+    if length == -1 and free then args.fail("reshape: only one length may be -1; got %s", asked) end
+    if length == -1 then free = axis else product = product * length end
+  end
+  if free and product > 0 then
+    shape[free] = math.floor(b.count // product)
+    product = product * shape[free]
+  end
+  if product ~= b.count or free and shape[free] == -1 then args.fail("reshape: shape %s does not hold the buffer's %d elements", asked, b.count) end
+  return core.view(b, 0, shape, b.dtype)
+end
+
+--- Returns a view of the same bytes as another dtype. The last axis changes its length to suit.
+---@param b cush.Buffer|table|string
+---@param dtype string
+---@return cush.Buffer
+function buffer.view(b, dtype)
+  b = args.buffer(b, "view: the buffer")
+  local shape, element = b.shape, dtypes.check(dtype, "view: dtype")
+  local row_bytes = shape[#shape] * dtypes.of(b).bytes
+  if row_bytes % element.bytes ~= 0 then
+    args.fail("view: the last axis has %d bytes, which is no multiple of the %d of %s", row_bytes, element.bytes, element.name)
+  end
+  shape[#shape] = row_bytes // element.bytes
+  return core.view(b, 0, shape, element.name)
+end
+
+--- Returns a new buffer with the same contents.
+---@param b cush.Buffer|table|string
+---@return cush.Buffer
+function buffer.copy(b)
+  b = args.buffer(b, "copy: the buffer")
+  local out = core.empty(b.shape, b.dtype)
+  core.copy(out, b)
+  return out
+end
+
+--- Returns a new buffer with each element converted as a C cast would: integers wrap, and floats
+--- lose their fraction.
+---@param b cush.Buffer|table|string
+---@param dtype string
+---@return cush.Buffer
+function buffer.astype(b, dtype)
+  b = args.buffer(b, "astype: the buffer")
+  local to, from = dtypes.check(dtype, "astype: dtype"), dtypes.of(b)
+  local out = core.empty(b.shape, to.name)
+  if to == from or to.bytes == from.bytes and to.kind ~= "f" and from.kind ~= "f" then
+    core.copy(out, b)
+  else
+    local per_block = builtin.per_block(to.bytes > from.bytes and to or from)
+    builtin.cover(builtin.kernel("elements.cu", "astype", { to, from }), b.count, per_block)(out, b, b.count)
+  end
+  return out
+end
+
+--- Sets every element, and returns the buffer.
+---@param b cush.Buffer|table|string
+---@param value number
+---@return cush.Buffer
+function buffer.fill(b, value)
+  b = args.buffer(b, "fill: the buffer")
+  local bytes, reason = core.encode(value, b.dtype)
+  if not bytes then args.fail("fill: the value: %s", reason) end
+  ---@cast bytes string
+  if bytes == bytes:sub(1, 1):rep(#bytes) then
+    core.fill(b, bytes:byte())
+  elseif b.count > 0 then
+    local bits = dtypes.sized("u", #bytes)
+    local launch = builtin.cover(builtin.kernel("elements.cu", "fill", { bits }), b.count + 16, builtin.per_block(bits))
+    launch(b, b.count, (("<I" .. #bytes):unpack(bytes)))
+  end
+  return b
+end
+
+---@param b cush.Buffer
+---@param source any
+---@param operation string
+local function copy_into(b, source, operation)
+  if type(source) == "string" and dtypes.of(b).bytes == 1 then source = buffer.view(source, b.dtype) end
+  source = args.is_plain_table(source) and core.from_table(source, b.dtype, operation) or args.buffer(source, operation .. ": the source")
+  local is_flat = #source.shape == 1 or #b.shape == 1
+  if source.count ~= b.count or not is_flat and braced(source.shape) ~= braced(b.shape) then
+    args.fail("%s: the source's shape is %s, but the buffer's is %s", operation, braced(source.shape), braced(b.shape))
+  end
+  local converted <close> = source.dtype ~= b.dtype and buffer.astype(source, b.dtype) or nil
+  core.copy(b, converted or source)
+end
+
+--- Copies a buffer, table or string into this one, and returns this one. The two have the same
+--- shape, or one is flat and they have as many elements. Another dtype is converted as by astype.
+---@param b cush.Buffer
+---@param source cush.Buffer|table|string
+---@return cush.Buffer
+function buffer.copy_from(b, source)
+  b = args.buffer(b, "copy_from: the buffer")
+  copy_into(b, source, "copy_from")
+  return b
+end
+
+--- Returns the elements as nested Lua tables, which start at 1.
+---@param b cush.Buffer|table|string
+---@return table
+function buffer.totable(b) return core.to_table(args.buffer(b, "totable: the buffer")) end
+
+--- Returns the raw bytes as a string.
+---@param b cush.Buffer|table|string
+---@return string
+function buffer.bytes(b) return core.read(args.buffer(b, "bytes: the buffer")) end
+
+--- Frees the memory now, after which the buffer and its views raise an error when used. Freeing a
+--- view ends only that view.
+---@param b cush.Buffer
+function buffer.free(b)
+  if not args.is_buffer(b) then args.fail("free: expected a buffer; got %s", args.describe(b)) end
+  core.free(b)
+end
+
+--- What assigning to a row or to a module's variable does.
+---@param b cush.Buffer
+---@param value any
+---@param subject? string
+function core.hooks.assign(b, value, subject)
+  if type(value) == "number" or type(value) == "boolean" then
+    buffer.fill(b, value == true and 1 or value or 0)
+  elseif type(value) == "string" and #value < b.count and b.dtype == "char" then
+    core.write(b, value .. ("\0"):rep(b.count - #value))
+  else
+    copy_into(b, value, subject or "assigning to a row")
+  end
+end
+
+local ELEMENTS_PER_READ = 4096
+
+--- `for i, value in pairs(b)` counts from 0. It reads some thousands of elements ahead.
+---@param b cush.Buffer
+---@return fun(): integer?, any
+function core.Buffer.__pairs(b)
+  local i, length, is_flat, ahead = -1, #b, #b.shape == 1, {}
+  return function()
+    i = i + 1
+    if i >= length then return end
+    if not is_flat then return i, b[i] end
+    if i % ELEMENTS_PER_READ == 0 then ahead = core.to_table(buffer.slice(b, i, i + ELEMENTS_PER_READ)) end
+    return i, ahead[i % ELEMENTS_PER_READ + 1]
+  end
+end
+
+core.Buffer.__tostring = format.buffer
+
+return buffer

@@ -1,0 +1,76 @@
+--- Makes new buffers.
+local args = require("cush.args")
+local buffer = require("cush.buffer")
+local builtin = require("cush.builtin")
+local core = require("cush.core")
+local dtypes = require("cush.dtypes")
+
+local create = {}
+
+--- Copies a table of numbers, a string or a buffer into a new buffer. Nested tables give more axes.
+--- By default integers are i32 (i64 if one needs it), floats f32, and a string char.
+---
+---     gpu.array({{1, 2}, {3, 4}}, "f32")
+---@param values table|string|cush.Buffer
+---@param dtype? string
+---@return cush.Buffer
+function create.array(values, dtype)
+  dtype = dtype ~= nil and dtypes.check(dtype, "array: dtype").name or nil
+  if args.is_plain_table(values) then return core.from_table(values --[[@as table]], dtype, "array") end
+  local source = args.buffer(values, "array: the values")
+  if source ~= values and (dtype or "char") == "char" then return source end
+  return buffer.astype(source, dtype or source.dtype)
+end
+
+--- Returns a buffer whose elements were never written.
+---@param shape integer|integer[]
+---@param dtype? string f32 by default
+---@return cush.Buffer
+function create.empty(shape, dtype)
+  return core.empty(args.shape(shape, "empty: shape"), dtypes.check(dtype, "empty: dtype", "f32").name)
+end
+
+--- Returns a buffer of zeros.
+---@param shape integer|integer[]
+---@param dtype? string f32 by default
+---@return cush.Buffer
+function create.zeros(shape, dtype)
+  return buffer.fill(core.empty(args.shape(shape, "zeros: shape"), dtypes.check(dtype, "zeros: dtype", "f32").name), 0)
+end
+
+--- Returns a buffer of ones.
+---@param shape integer|integer[]
+---@param dtype? string f32 by default
+---@return cush.Buffer
+function create.ones(shape, dtype)
+  return buffer.fill(core.empty(args.shape(shape, "ones: shape"), dtypes.check(dtype, "ones: dtype", "f32").name), 1)
+end
+
+--- Returns a buffer that holds one value throughout.
+---@param shape integer|integer[]
+---@param value number
+---@param dtype? string by default, as gpu.array would choose for the value
+---@return cush.Buffer
+function create.full(shape, value, dtype)
+  local default = type(value) == "string" and "char" or type(value) == "number" and dtypes.default(value).name or "f32"
+  dtype = dtypes.check(dtype, "full: dtype", default).name
+  local bytes, reason = core.encode(value, dtype)
+  if not bytes then args.fail("full: the value: %s", reason) end
+  return buffer.fill(core.empty(args.shape(shape, "full: shape"), dtype), value)
+end
+
+--- Returns 0, 1, ..., n - 1.
+---@param n integer
+---@param dtype? string i32 by default, or i64 if n needs it
+---@return cush.Buffer
+function create.arange(n, dtype)
+  n = args.integer(n, "arange: n", 0)
+  local element = dtypes.check(dtype, "arange: dtype", dtypes.default(n - 1).name)
+  local fits, reason = core.encode(math.max(n - 1, 0), element.name)
+  if not fits then args.fail("arange: the last value: %s", reason) end
+  local out = core.empty({ n }, element.name)
+  builtin.cover(builtin.kernel("elements.cu", "arange", { element }), n, builtin.per_block(element))(out, n)
+  return out
+end
+
+return create

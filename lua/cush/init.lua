@@ -1,0 +1,39 @@
+--- The library that users call: the global `gpu`, and `require "cush"`.
+local buffer = require("cush.buffer")
+local core = require("cush.core")
+local create = require("cush.create")
+local module = require("cush.module")
+local pairing = require("cush.pairs")
+local random = require("cush.random")
+local rearrange = require("cush.rearrange")
+local stencil = require("cush.stencil")
+local words = require("cush.words")
+
+local gpu = { version = core.version }
+
+--- Describes the device in use, and opens it if nothing has yet.
+---
+---     gpu.device().kind  --> "cuda" or "sim"
+---@return cush.DeviceInfo
+function gpu.device() return core.device() end
+
+--- Waits until the device has finished all queued work.
+function gpu.sync() core.sync() end
+
+--- Returns wall-clock seconds since an arbitrary moment, for timing.
+---@return number
+function gpu.clock() return core.clock() end
+
+for _, functions in ipairs({ create, module, random, words }) do
+  for name, f in pairs(functions) do gpu[name] = f end
+end
+gpu.pair_index, gpu.pair_at = pairing.pair_index, pairing.pair_at
+
+-- An operation whose first argument is a buffer is a method of buffers too.
+local methods = {}
+for _, operations in ipairs({ buffer, rearrange, stencil, { pairs = pairing.pairs } }) do
+  for name, f in pairs(operations) do gpu[name], methods[name] = f, f end
+end
+core.Buffer.methods = methods
+
+return gpu

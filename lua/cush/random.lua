@@ -1,0 +1,108 @@
+--- Random values and words that a seed makes the same on every device.
+local args = require("cush.args")
+local builtin = require("cush.builtin")
+local core = require("cush.core")
+local dtypes = require("cush.dtypes")
+
+local random = {}
+
+---@param seed any
+---@param operation string
+---@return integer
+local function seed_for(seed, operation) return seed == nil and core.entropy() or args.integer(seed, operation .. ": seed") end
+
+--- The least value, and how many there are: 0 stands for 2^64.
+---@param element cush.Dtype
+---@param options table
+---@return integer low
+---@return integer span
+local function integer_range(element, options)
+  local bits = 8 * element.bytes
+  local least = element.kind == "i" and -(1 << (bits - 1)) or 0
+  local greatest = bits == 64 and math.maxinteger or least + (1 << bits) - 1
+  local low = options.low ~= nil and args.integer(options.low, "random: low", least, greatest) or options.high ~= nil and 0 or least
+  if options.high == nil then return low, least + (1 << bits) - low end
+  local high = args.integer(options.high, "random: high")
+  if high <= low then args.fail("random: high must be above low; got low = %d, high = %d", low, high) end
+  if high - 1 > greatest then args.fail("random: high is %d, but %s holds at most %d", high, element.name, greatest) end
+  return low, high - low
+end
+
+---@param element cush.Dtype
+---@param options table
+---@return number low
+---@return number high
+local function float_range(element, options)
+  local low, high = args.finite(options.low == nil and 0 or options.low, "random: low"), args.finite(options.high == nil and 1 or options.high, "random: high")
+  if high <= low then args.fail("random: high must be above low; got low = %s, high = %s", low, high) end
+  for name, bound in pairs({ low = low, high = high }) do
+    local fits, reason = core.encode(bound, element.name)
+    if not fits then args.fail("random: %s: %s", name, reason) end
+  end
+  args.finite(high + 0.0 - low, "random: high - low")
+  return low, high
+end
+
+--- Returns uniform values from `low` up to but not including `high`. Floats run from 0 to 1 by
+--- default, and integers over their dtype's whole range, or from 0 when only `high` is given.
+---
+---     gpu.random(10, "i32", {seed = 1, low = 1, high = 7})
+---@param shape integer|integer[]
+---@param dtype? string f32 by default
+---@param options? {seed: integer?, low: number?, high: number?} with no seed, the values are fresh
+---@return cush.Buffer
+function random.random(shape, dtype, options)
+  if args.is_plain_table(dtype) and options == nil then dtype, options = nil, dtype --[[@as table]] end
+  local element = dtypes.check(dtype, "random: dtype", "f32")
+  options = args.options(options, "random", { "seed", "low", "high" })
+  local seed = seed_for(options.seed, "random")
+  local low, high_or_span = (element.kind == "f" and float_range or integer_range)(element, options)
+  local out = core.empty(args.shape(shape, "random: shape"), element.name)
+  builtin.cover(builtin.kernel("random.cu", "random_values", { element }), out.count, builtin.per_block(element))(out, out.count, seed, low, high_or_span)
+  return out
+end
+
+local A_TO_Z = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+local ROUNDS = 8
+local TILE_BYTES, LONG_WORD = 20480, 128
+
+--- Returns `count` words of `length` letters, as the rows of a char matrix.
+---
+---     gpu.random_words(1000, 10, {seed = 1})
+---@param count integer
+---@param length integer
+---@param options? {alphabet: string?, seed: integer?, layout: "rows"|"columns"?, first: integer?} `columns` gives the transpose; `first` starts at that word of the stream
+---@return cush.Buffer
+function random.random_words(count, length, options)
+  count, length = args.integer(count, "random_words: count", 0), args.integer(length, "random_words: length", 0)
+  options = args.options(options, "random_words", { "alphabet", "seed", "layout", "first" })
+  local alphabet = options.alphabet == nil and A_TO_Z or args.string(options.alphabet, "random_words: alphabet")
+  if #alphabet < 1 or #alphabet > 256 then args.fail("random_words: alphabet must have 1 to 256 bytes; got %d", #alphabet) end
+  local layout = args.choice(options.layout, "random_words: layout", { "rows", "columns" })
+  local first = options.first == nil and 0 or args.integer(options.first, "random_words: first", 0)
+  local seed = seed_for(options.seed, "random_words")
+  if (first + 0.0 + count) * length > 2 ^ 62 then
+    args.fail("random_words: (first + count) x length is too large: the stream ends after 2^62 letters")
+  end
+  local out = core.empty(layout == "rows" and { count, length } or { length, count }, "char")
+  if out.count == 0 then return out end
+
+  local size, lowest, is_range = #alphabet, alphabet:byte(), true
+  for i = 2, size do is_range = is_range and alphabet:byte(i) == lowest + i - 1 end
+  local letters = not is_range and alphabet or nil
+  if layout == "rows" then
+    local is_skewed = first * length % 16 ~= 0
+    local k = builtin.kernel("random.cu", "word_rows", { size, is_range, is_skewed, ROUNDS })
+    builtin.cover(k, out.count, 8 * ROUNDS * 16 * (is_skewed and 31 or 32))(out, out.count, seed, first * length, letters, lowest)
+  elseif length <= LONG_WORD then
+    local tile_words = TILE_BYTES // length // 32 * 32
+    local k = builtin.kernel("random.cu", "word_columns", { size, is_range })
+    builtin.cover(k, count, tile_words, nil, (tile_words + 4) * length + 32)(out, count, length, tile_words, seed, first, letters, lowest)
+  else
+    local k = builtin.kernel("random.cu", "long_word_columns", { size, is_range })
+    builtin.cover(k, count * (length // 16 + 2))(out, count, length, seed, first, letters, lowest)
+  end
+  return out
+end
+
+return random

@@ -1,0 +1,98 @@
+--- Operations that move elements: an output need not have its input's size or shape.
+local args = require("cush.args")
+local buffer = require("cush.buffer")
+local builtin = require("cush.builtin")
+local core = require("cush.core")
+local dtypes = require("cush.dtypes")
+local format = require("cush.format")
+
+local rearrange = {}
+
+---@param b cush.Buffer
+---@param name string
+---@param ... any the template's parameters after the element type
+---@return cush.Kernel
+local function kernel_for(b, name, ...)
+  return builtin.kernel("rearrange.cu", name, { dtypes.sized("u", dtypes.of(b).bytes), ... })
+end
+
+--- Returns column `j` of a matrix, as a new buffer.
+---
+---     gpu.column({{1, 2}, {3, 4}}, -1)  --> 2 4
+---@param m cush.Buffer|table
+---@param j integer from 0; a negative one counts from the end
+---@return cush.Buffer
+function rearrange.column(m, j)
+  m = args.buffer_of_axes(m, "column: the matrix", 2)
+  local rows, width = table.unpack(m.shape)
+  j = args.index(j, "column: index", width, "columns")
+  local out = core.empty({ rows }, m.dtype)
+  local items = width * dtypes.of(m).bytes < 32 and 8 or 4
+  builtin.cover(kernel_for(m, "column", items), rows, 256 * items)(out, m, rows, width, j)
+  return out
+end
+
+--- Returns an n x n matrix whose row r is the text rotated right by r.
+---
+---     gpu.rotations("abc")  --> "abc", "cab", "bca"
+---@param text cush.Buffer|table|string
+---@return cush.Buffer
+function rearrange.rotations(text)
+  text = args.buffer_of_axes(text, "rotations: the text", 1)
+  local out = core.empty({ #text, #text }, text.dtype)
+  builtin.cover(kernel_for(text, "rotations"), out.count, builtin.per_block(dtypes.of(text)))(out, text, #text)
+  return out
+end
+
+local TILE_ELEMENTS, TILE_SIDE = 4096, 64
+
+--- Returns a new buffer with the axes in reverse order.
+---@param m cush.Buffer|table|string
+---@return cush.Buffer
+function rearrange.transpose(m)
+  m = args.buffer(m, "transpose: the matrix")
+  local shape, reversed = m.shape, {}
+  if #shape == 1 then return buffer.copy(m) end
+  for i, length in ipairs(shape) do reversed[#shape + 1 - i] = length end
+  local out = core.empty(reversed, m.dtype)
+  if #shape > 2 then
+    builtin.cover(kernel_for(m, "reverse_axes"), m.count)(out, m, m.count, shape, #shape)
+    return out
+  end
+  local rows, cols = shape[1], shape[2]
+  local short = TILE_SIDE
+  while short > 2 and short // 2 >= math.min(rows, cols) do short = short // 2 end
+  local tile_rows = rows < cols and short or TILE_ELEMENTS // short
+  local tile_cols = TILE_ELEMENTS // tile_rows
+  local tiles = ((rows - 1) // tile_rows + 1) * ((cols - 1) // tile_cols + 1)
+  builtin.cover(kernel_for(m, "transpose", tile_rows, tile_cols), tiles, 1)(out, m, rows, cols)
+  return out
+end
+
+local GATHER_ITEMS = 4
+
+--- Returns b[i] for each index, in the shape of `indices`. From a matrix it takes rows.
+---
+---     gpu.gather("abc", {2, 0, -1})  --> "cac"
+---@param b cush.Buffer|table|string
+---@param indices cush.Buffer|table integers; a negative one counts from the end
+---@return cush.Buffer
+function rearrange.gather(b, indices)
+  b = args.buffer(b, "gather: the buffer")
+  indices = args.is_plain_table(indices) and core.from_table(indices --[[@as table]], "i64", "gather: indices") or args.buffer(indices, "gather: indices")
+  if dtypes.of(indices).kind == "f" then args.fail("gather: indices must be integers; got a buffer of %s", indices.dtype) end
+  local shape, width = indices.shape, 1
+  for _, length in ipairs({ table.unpack(b.shape, 2) }) do shape[#shape + 1], width = length, width * length end
+  local out = core.empty(shape, b.dtype)
+  local first_bad <close> = buffer.fill(core.empty({ 1 }, "u64"), -1)
+  local k = kernel_for(b, "gather", dtypes.of(indices), width == 1, GATHER_ITEMS)
+  builtin.cover(k, indices.count * math.max(width, 1), 256 * GATHER_ITEMS)(out, first_bad, b, #b, width, indices, indices.count)
+  local bad = first_bad[0]
+  if bad == -1 then return out end
+  core.free(out)
+  args.fail("gather: indices[%d] is %s, which is out of range: the buffer has %d %s%s", bad, format.number(buffer.reshape(indices, -1)[bad], indices.dtype), #b,
+    #b.shape > 1 and "rows" or "elements", #b > 0 and (" (0 to %d)"):format(#b - 1) or "")
+  return out
+end
+
+return rearrange

@@ -1,0 +1,61 @@
+-- What the benchmarks share: timing, the card's ceilings, and the table that they print.
+local gpu = require("cush")
+
+local measure = {}
+
+---@param values number[]
+---@return number
+function measure.median(values)
+  table.sort(values)
+  return values[(#values + 1) // 2]
+end
+
+--- The median of seven calls after two warm-ups, in milliseconds. Allocating the result and
+--- waiting for it are included, and it is freed outside the timed part.
+---@param f fun(): cush.Buffer?
+---@return number
+function measure.milliseconds(f)
+  local times = {}
+  for run = -1, 7 do
+    gpu.sync()
+    local start = gpu.clock()
+    local _ <close> = f()
+    gpu.sync()
+    times[math.max(run, 1)] = 1e3 * (gpu.clock() - start)
+  end
+  return measure.median(times)
+end
+
+--- Milliseconds for each byte that cudaMemcpy moves (read plus written) and that cudaMemset writes.
+---@param bytes integer
+---@return number copy
+---@return number fill
+function measure.ceilings(bytes)
+  local from <close> = gpu.random(bytes // 4)
+  local to <close> = gpu.empty(bytes // 4)
+  return measure.milliseconds(function() to:copy_from(from) end) / (2 * bytes), measure.milliseconds(function() to:fill(0) end) / bytes
+end
+
+--- Wall-clock milliseconds for a shell command: the median of `runs`, after one warm-up.
+---@param command string
+---@param runs integer
+---@return number
+function measure.command(command, runs)
+  local times = {}
+  for run = 0, runs do
+    local start = gpu.clock()
+    assert(os.execute(command), "failed: " .. command)
+    times[math.max(run, 1)] = 1e3 * (gpu.clock() - start)
+  end
+  return measure.median(times)
+end
+
+--- The path of the running cush, quoted for a shell.
+---@return string
+function measure.cush()
+  local first = 0
+  while arg[first - 1] do first = first - 1 end
+  return "'" .. arg[first]:gsub("'", "'\\''") .. "'"
+end
+
+return measure

@@ -1,0 +1,79 @@
+#include "base/mem.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { ARENA_CHUNK_BYTES = 64 << 10, ARENA_ALIGN = 32 };
+
+struct ArenaChunk {
+  struct ArenaChunk *next;
+};
+
+static void (*exhausted)(void) = abort;
+
+void mem_on_exhaustion(void (*handler)(void)) { exhausted = handler; }
+
+static void *granted(void *block) {
+  if (block) return block;
+  exhausted();
+  abort();
+}
+
+void *mem_alloc(size_t count, size_t size) { return granted(calloc(MAX(count, 1), MAX(size, 1))); }
+
+void *mem_resize(void *block, size_t count, size_t size) {
+  return granted(reallocarray(block, MAX(count, 1), size));
+}
+
+char *mem_string(const char *text, size_t len) { return memcpy(mem_alloc(len + 1, 1), text, len); }
+
+void *mem_map(size_t bytes) {
+  void *pages = mmap(NULL, MAX(bytes, 1), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return pages == MAP_FAILED ? NULL : pages;
+}
+
+void mem_unmap(void *pages, size_t bytes) {
+  if (pages) munmap(pages, MAX(bytes, 1));
+}
+
+void *arena_alloc(Arena *arena, size_t bytes) {
+  const size_t align = bytes % ARENA_ALIGN ? 8 : ARENA_ALIGN;
+  size_t skip = -(uintptr_t)arena->next & (align - 1);
+  if (!arena->next || skip + bytes > arena->left_bytes) {
+    arena->left_bytes = MAX(bytes + ARENA_ALIGN, ARENA_CHUNK_BYTES);
+    struct ArenaChunk *chunk = mem_alloc(1, sizeof *chunk + arena->left_bytes);
+    chunk->next = arena->chunks;
+    arena->chunks = chunk;
+    arena->next = (char *)(chunk + 1);
+    skip = -(uintptr_t)arena->next & (align - 1);
+  }
+  char *block = arena->next + skip;
+  arena->next = block + bytes;
+  arena->left_bytes -= skip + bytes;
+  return block;
+}
+
+void *arena_copy(Arena *arena, const void *source, size_t bytes) {
+  void *block = arena_alloc(arena, bytes);
+  return bytes ? memcpy(block, source, bytes) : block;
+}
+
+char *arena_string(Arena *arena, const char *text, size_t len) {
+  return memcpy(arena_alloc(arena, len + 1), text, len);
+}
+
+void arena_free(Arena *arena) {
+  while (arena->chunks) {
+    struct ArenaChunk *next = arena->chunks->next;
+    free(arena->chunks);
+    arena->chunks = next;
+  }
+  *arena = (Arena){0};
+}
+
+void *vec_grow(void *items, size_t *capacity, size_t item_bytes) {
+  *capacity = MAX(*capacity * 2, 8);
+  return mem_resize(items, *capacity, item_bytes);
+}

@@ -1,0 +1,288 @@
+/* The module itself: the embedded library, the device, and errors. */
+#include <lualib.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/embedded.h"
+#include "base/interrupt.h"
+#include "bind/bind.h"
+
+#define CONTEXT_KEY "cush.context"
+#define HOOKS_KEY "cush.hooks"
+#define TEXT_TYPE "cush.text"
+#define LIBRARY_CHUNK "@[cush]/"
+
+/* Pushes "file:line: " for the nearest Lua frame outside the library. */
+static void push_caller(lua_State *L) {
+  lua_Debug frame;
+  int level = 0;
+  while (lua_getstack(L, level, &frame) && lua_getinfo(L, "Sl", &frame) &&
+         (frame.currentline < 0 || span_starts(span_of(frame.source), LIBRARY_CHUNK)))
+    level++;
+  luaL_where(L, level);
+}
+
+void bind_fail(lua_State *L, const char *format, ...) {
+  char message[2048];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(message, sizeof message, format, args);
+  va_end(args);
+  push_caller(L);
+  lua_pushstring(L, message);
+  lua_concat(L, 2);
+  lua_error(L);
+  abort();
+}
+
+/* core.raise(message) */
+static int raise_at_caller(lua_State *L) {
+  push_caller(L);
+  lua_pushvalue(L, 1);
+  lua_concat(L, 2);
+  return lua_error(L);
+}
+
+void bind_push_hook(lua_State *L, const char *name) {
+  lua_getfield(L, LUA_REGISTRYINDEX, HOOKS_KEY);
+  lua_getfield(L, -1, name);
+  lua_remove(L, -2);
+}
+
+const char *bind_describe(lua_State *L, int index) {
+  index = lua_absindex(L, index);
+  bind_push_hook(L, "describe");
+  lua_pushvalue(L, index);
+  lua_call(L, 1, 1);
+  return lua_tostring(L, -1);
+}
+
+static int text_release(lua_State *L) {
+  Text *text = luaL_checkudata(L, 1, TEXT_TYPE);
+  free(text->data);
+  *text = (Text){0};
+  return 0;
+}
+
+Text *bind_push_text(lua_State *L) {
+  Text *text = lua_newuserdatauv(L, sizeof *text, 0);
+  *text = (Text){0};
+  if (luaL_newmetatable(L, TEXT_TYPE)) {
+    lua_pushcfunction(L, text_release);
+    lua_setfield(L, -2, "__gc");
+  }
+  lua_setmetatable(L, -2);
+  return text;
+}
+
+static int new_scratch(lua_State *L) {
+  lua_newuserdatauv(L, (size_t)lua_tointeger(L, 1), 0);
+  return 1;
+}
+
+void *bind_push_scratch(lua_State *L, size_t bytes) {
+  lua_pushcfunction(L, new_scratch);
+  lua_pushinteger(L, (lua_Integer)bytes);
+  if (lua_pcall(L, 1, 1, 0)) bind_fail(L, "out of memory: the host has no room for %zu bytes", bytes);
+  return lua_touserdata(L, -1);
+}
+
+void bind_set_string(lua_State *L, const char *key, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void bind_set_integer(lua_State *L, const char *key, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void bind_set_boolean(lua_State *L, const char *key, bool value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void bind_class(lua_State *L, const char *type, const char *field, const luaL_Reg *metamethods) {
+  luaL_newmetatable(L, type);
+  luaL_setfuncs(L, metamethods, 0);
+  lua_setfield(L, -2, field);
+}
+
+static const char *setting(const char *chosen, const char *variable) {
+  const char *value = chosen ? chosen : getenv(variable);
+  return value && *value ? value : NULL;
+}
+
+Context *bind_context(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, CONTEXT_KEY);
+  Context *context = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  if (context->device) return context;
+
+  const char *device = setting(context->settings.device, "CUSH_DEVICE");
+  const char *check = setting(context->settings.check, "CUSH_CHECK");
+  context->launcher = (Launcher){.timeout_s = context->settings.timeout_s, .console = bind_console};
+  if (check && !launch_find_check(check, &context->launcher.check))
+    bind_fail(L, "CUSH_CHECK must be off, guard or full; got '%s'", check);
+  Diag diag;
+  if (!(context->device = device_open(device ? device : "auto", &diag))) bind_fail(L, "%s", diag.message);
+  if (*diag.message) fprintf(stderr, "cush: %s; using the simulator\n", diag.message);
+  return context;
+}
+
+/* Lua finalises in the reverse order of creation, so every buffer and program has gone by now. */
+static int context_release(lua_State *L) {
+  Context *context = lua_touserdata(L, 1);
+  guard_state_free(context->launcher.guard);
+  if (context->device) context->device->ops->close(context->device);
+  *context = (Context){0};
+  return 0;
+}
+
+/* core.device() -> info */
+static int core_device(lua_State *L) {
+  Device *device = bind_context(L)->device;
+  const DeviceInfo *info = &device->info;
+  lua_newtable(L);
+  bind_set_string(L, "kind", info->kind);
+  bind_set_string(L, "name", info->name);
+  bind_set_integer(L, "index", info->index);
+  bind_set_integer(L, "arch", info->arch);
+  bind_set_integer(L, "multiprocessors", info->multiprocessors);
+  bind_set_integer(L, "max_shared_bytes", (int64_t)info->max_shared_bytes);
+  bind_set_integer(L, "total_bytes", (int64_t)info->total_bytes);
+  bind_set_integer(L, "free_bytes", (int64_t)device->ops->free_bytes(device));
+  bind_set_integer(L, "used_bytes", (int64_t)device->live_bytes);
+  return 1;
+}
+
+/* core.sync() */
+static int core_sync(lua_State *L) {
+  Device *device = bind_context(L)->device;
+  Diag diag;
+  if (!device->ops->wait(device, &diag)) bind_fail(L, "%s", diag.message);
+  return 0;
+}
+
+/* core.device_time(f, ...) -> milliseconds */
+static int core_device_time(lua_State *L) {
+  Device *device = bind_context(L)->device;
+  Diag diag;
+  double elapsed_ms;
+  if (!device->ops->mark(device, 0, &diag)) bind_fail(L, "%s", diag.message);
+  lua_call(L, lua_gettop(L) - 1, 0);
+  if (!device->ops->mark(device, 1, &diag) || !device->ops->elapsed(device, &elapsed_ms, &diag))
+    bind_fail(L, "%s", diag.message);
+  lua_pushnumber(L, elapsed_ms);
+  return 1;
+}
+
+/* core.clock() -> seconds */
+static int core_clock(lua_State *L) {
+  lua_pushnumber(L, clock_seconds());
+  return 1;
+}
+
+/* core.entropy() -> integer */
+static int core_entropy(lua_State *L) {
+  lua_Integer bits;
+  if (getentropy(&bits, sizeof bits)) bind_fail(L, "the system gave no random seed; pass one");
+  lua_pushinteger(L, bits);
+  return 1;
+}
+
+static const EmbeddedFile *find_embedded(const EmbeddedFile *file, const char *path) {
+  while (file->path && strcmp(file->path, path) != 0) file++;
+  return file->path ? file : NULL;
+}
+
+/* core.kernel_file(path) -> text */
+static int core_kernel_file(lua_State *L) {
+  const EmbeddedFile *file = find_embedded(embedded_kernels, luaL_checkstring(L, 1));
+  lua_pushstring(L, file ? file->text : NULL);
+  return 1;
+}
+
+static int open_core(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller}, {"device", core_device}, {"sync", core_sync},
+                                       {"device_time", core_device_time}, {"clock", core_clock}, {"entropy", core_entropy},
+                                       {"kernel_file", core_kernel_file}, {NULL, NULL}};
+  luaL_newlib(L, FUNCTIONS);
+  bind_set_string(L, "version", CUSH_VERSION);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, HOOKS_KEY);
+  lua_setfield(L, -2, "hooks");
+  bind_buffers(L);
+  bind_values(L);
+  bind_programs(L);
+  bind_launches(L);
+  return 1;
+}
+
+static int search_embedded(lua_State *L) {
+  const char *stem = luaL_gsub(L, luaL_checkstring(L, 1), ".", "/");
+  const EmbeddedFile *file = find_embedded(embedded_lua, lua_pushfstring(L, "%s.lua", stem));
+  if (!file) return 0;
+  const char *chunk = lua_pushfstring(L, LIBRARY_CHUNK "%s", file->path + strlen("cush/"));
+  return luaL_loadbufferx(L, file->text, file->len, chunk, "t") ? lua_error(L) : 1;
+}
+
+/* Fills the table `cush` from the module cush.init. */
+static void load_library(lua_State *L) {
+  lua_getglobal(L, "require");
+  lua_pushliteral(L, "cush.init");
+  lua_call(L, 1, 1);
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    lua_pushvalue(L, -2);
+    lua_pushvalue(L, -2);
+    lua_rawset(L, 1);
+  }
+  lua_pushnil(L);
+  lua_setmetatable(L, 1);
+}
+
+static int load_and_index(lua_State *L) {
+  load_library(L);
+  lua_settop(L, 2);
+  lua_rawget(L, 1);
+  return 1;
+}
+
+static int load_and_iterate(lua_State *L) {
+  load_library(L);
+  lua_getglobal(L, "next");
+  lua_pushvalue(L, 1);
+  return 2;
+}
+
+void bind_install(lua_State *L, BindSettings settings) {
+  static const luaL_Reg CONTEXT[] = {{"__gc", context_release}, {NULL, NULL}};
+  static const luaL_Reg LAZY[] = {{"__index", load_and_index}, {"__pairs", load_and_iterate}, {NULL, NULL}};
+  *(Context *)lua_newuserdatauv(L, sizeof(Context), 0) = (Context){.settings = settings};
+  luaL_newlib(L, CONTEXT);
+  lua_setmetatable(L, -2);
+  lua_setfield(L, LUA_REGISTRYINDEX, CONTEXT_KEY);
+
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, open_core);
+  lua_setfield(L, -2, "cush.core");
+
+  /* The embedded files come before any on disk. */
+  lua_getglobal(L, LUA_LOADLIBNAME);
+  lua_getfield(L, -1, "searchers");
+  for (lua_Integer i = luaL_len(L, -1); i >= 2; i--) {
+    lua_geti(L, -1, i);
+    lua_seti(L, -2, i + 1);
+  }
+  lua_pushcfunction(L, search_embedded);
+  lua_seti(L, -2, 2);
+  lua_pop(L, 3);
+
+  lua_newtable(L);
+  luaL_newlib(L, LAZY);
+  lua_setmetatable(L, -2);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_pushvalue(L, -2);
+  lua_setfield(L, -2, "cush");
+  lua_pop(L, 1);
+}

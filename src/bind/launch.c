@@ -1,0 +1,307 @@
+/* Launches: a userdata whose call takes Lua values to the kernel with no Lua code in between. */
+#include <stdio.h>
+
+#include "base/interrupt.h"
+#include "bind/bind.h"
+
+#define LAUNCH_TYPE "cush.launch"
+#define FINDINGS_TYPE "cush.findings"
+#define WORDS_TYPE "cush.words"
+
+/* Its user value is the kernel's Lua object, which keeps the program alive. */
+typedef struct {
+  Launch launch;
+  Context *context;
+} BoundLaunch;
+
+/* One call's arguments. They start at stack index 2, and temporary buffers pile up above them. */
+typedef struct {
+  lua_State *L;
+  bool is_rehearsal;
+  
+  Arguments arguments;
+} Call;
+
+static const Param *param_of(const Call *call, int index) {
+  return &call->arguments.kernel->signature->params[index];
+}
+
+/* Pushes "argument 3 (int side)". */
+static const char *push_subject(const Call *call, int index) {
+  const char *declaration = param_of(call, index)->declaration;
+  return lua_pushfstring(call->L, *declaration ? "%s: argument %d (%s)" : "%s: argument %d",
+                         call->arguments.kernel->signature->name, index + 1, declaration);
+}
+
+static bool expected(const Call *call, int at, const char *wanted, Diag *diag) {
+  return diag_fail(diag, 0, "expected %s; got %s", wanted, bind_describe(call->L, at));
+}
+
+static const View *view_at(lua_State *L, int at, Diag *diag) {
+  const Buffer *buffer = luaL_testudata(L, at, BUFFER_TYPE);
+  if (buffer && !buffer->view.memory) diag_fail(diag, 0, "the buffer was freed");
+  return buffer && buffer->view.memory ? &buffer->view : NULL;
+}
+
+/* Pushes a buffer that holds the table or string at `at`. A string keeps its terminator. */
+static const View *push_temporary(const Call *call, int index, int at) {
+  lua_State *L = call->L;
+  const Param *param = param_of(call, index);
+  luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
+  if (lua_istable(L, at)) {
+    const char *subject = push_subject(call, index);
+    return &bind_push_array(L, at, param->has_dtype ? &param->dtype : NULL, subject)->view;
+  }
+  const int64_t bytes = (int64_t)lua_rawlen(L, at) + (param->element_bytes <= 1);
+  const View *view = &bind_push_buffer(L, DTYPE_CHAR, 1, &bytes)->view;
+  bind_write(L, view, 0, lua_tostring(L, at), view->bytes);
+  return view;
+}
+
+static bool is_words(lua_State *L, int at) {
+  if (!lua_istable(L, at) || luaL_getmetafield(L, at, "__name") == LUA_TNIL) return false;
+  const bool is = lua_isstring(L, -1) && span_is(span_of(lua_tostring(L, -1)), WORDS_TYPE);
+  lua_pop(L, 1);
+  return is;
+}
+
+static bool set_pointer(Call *call, int index, Diag *diag) {
+  lua_State *L = call->L;
+  const int at = index + 2, type = lua_type(L, at);
+  if (type == LUA_TNIL) return arguments_set_view(&call->arguments, index, NULL, diag);
+  if (is_words(L, at)) return expected(call, at, "a buffer (a word list goes to a cush::Words parameter, or through :matrix())", diag);
+  if (type == LUA_TTABLE || type == LUA_TSTRING) {
+    if (!call->is_rehearsal && kernel_stores_to(call->arguments.kernel, index))
+      return diag_fail(diag, 0, "the kernel writes to it, and a %s is read-only; pass gpu.array(...)", lua_typename(L, type));
+    return arguments_set_view(&call->arguments, index, push_temporary(call, index, at), diag);
+  }
+  if (!luaL_testudata(L, at, BUFFER_TYPE)) return expected(call, at, "a buffer", diag);
+  const View *view = view_at(L, at, diag);
+  return view && arguments_set_view(&call->arguments, index, view, diag);
+}
+
+static bool set_pointers(Call *call, int index, Diag *diag) {
+  lua_State *L = call->L;
+  const int at = index + 2;
+  if (lua_isnil(L, at)) return arguments_set_view(&call->arguments, index, NULL, diag);
+  if (!lua_istable(L, at) || is_words(L, at)) return expected(call, at, "a table of buffers", diag);
+  const int64_t count = (int64_t)lua_rawlen(L, at);
+  luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
+  uint64_t *addresses = bind_push_scratch(L, (size_t)count * sizeof *addresses);
+  for (int64_t i = 0; i < count; i++) {
+    Diag cause;
+    const int type = lua_rawgeti(L, at, i + 1), entry = lua_gettop(L);
+    const bool is_temporary = type == LUA_TTABLE || type == LUA_TSTRING;
+    if (!is_temporary && !luaL_testudata(L, entry, BUFFER_TYPE)) expected(call, entry, "a buffer", &cause);
+    const View *view = is_temporary ? push_temporary(call, index, entry) : view_at(L, entry, &cause);
+    if (!view || !arguments_view_fits(param_of(call, index), view, &cause))
+      return diag_fail(diag, 0, "entry %lld: %s", (long long)i + 1, cause.message);
+    addresses[i] = view->address;
+    view->memory->is_fresh &= call->is_rehearsal || param_of(call, index)->is_const;
+    if (is_temporary) lua_remove(L, entry);
+    else lua_pop(L, 1);
+  }
+  const View *table = &bind_push_buffer(L, DTYPE_U64, 1, &count)->view;
+  bind_write(L, table, 0, addresses, table->bytes);
+  return arguments_set_view(&call->arguments, index, table, diag);
+}
+
+/* The layout is that of kernels/cush/words.cuh. */
+static bool set_words(Call *call, int index, Diag *diag) {
+  lua_State *L = call->L;
+  if (!is_words(L, index + 2)) return expected(call, index + 2, "a word list, as gpu.words makes", diag);
+  uint64_t fields[3];
+  for (int i = 0; i < 2; i++) {
+    lua_pushstring(L, i ? "offsets" : "chars");
+    lua_rawget(L, index + 2);
+    diag_fail(diag, 0, "the word list is damaged");
+    const View *view = view_at(L, -1, diag);
+    if (!view || !memory_is_usable(view->memory, diag)) return false;
+    fields[i] = view->address;
+    fields[2] = view->bytes / sizeof(int64_t) - 1;
+    lua_pop(L, 1);
+  }
+  return arguments_set_bytes(&call->arguments, index, (Span){(const char *)fields, sizeof fields}, diag);
+}
+
+static bool set_argument(Call *call, int index, Diag *diag) {
+  lua_State *L = call->L;
+  const Param *param = param_of(call, index);
+  const int at = index + 2, type = lua_type(L, at);
+  switch (param->kind) {
+    case PARAM_POINTER: return set_pointer(call, index, diag);
+    case PARAM_POINTERS: return set_pointers(call, index, diag);
+    case PARAM_WORDS: return set_words(call, index, diag);
+    case PARAM_STRUCT:
+      if (type != LUA_TSTRING) return expected(call, at, "a struct's bytes, as string.pack makes", diag);
+      return arguments_set_bytes(&call->arguments, index, (Span){lua_tostring(L, at), lua_rawlen(L, at)}, diag);
+    default: break;
+  }
+  if (lua_isinteger(L, at)) return arguments_set_integer(&call->arguments, index, lua_tointeger(L, at), diag);
+  if (type == LUA_TNUMBER) return arguments_set_float(&call->arguments, index, lua_tonumber(L, at), diag);
+  if (type == LUA_TBOOLEAN && param->kind == PARAM_BOOL)
+    return arguments_set_integer(&call->arguments, index, lua_toboolean(L, at), diag);
+  if (type == LUA_TSTRING && param->bytes == 1 && lua_rawlen(L, at) == 1)
+    return arguments_set_bytes(&call->arguments, index, (Span){lua_tostring(L, at), 1}, diag);
+  return expected(call, at, param->kind == PARAM_BOOL ? "a boolean" : "a number", diag);
+}
+
+static void set_arguments(Call *call) {
+  lua_State *L = call->L;
+  const Signature *signature = call->arguments.kernel->signature;
+  const int given = lua_gettop(L) - 1;
+  if (given != signature->param_count) {
+    lua_getiuservalue(L, 1, 1);
+    bind_fail(L, "%s takes %d argument%s; got %d\n  %s", signature->name, signature->param_count,
+              signature->param_count == 1 ? "" : "s", given, luaL_tolstring(L, -1, NULL));
+  }
+  for (int i = 0; i < given; i++) {
+    Diag diag;
+    if (!set_argument(call, i, &diag)) bind_fail(L, "%s: %s", push_subject(call, i), diag.message);
+  }
+}
+
+/* Frees the temporary buffers, and notes which of the others the kernel may have written. */
+static void finish_call(const Call *call) {
+  lua_State *L = call->L;
+  const int count = call->arguments.kernel->signature->param_count;
+  for (int i = 0; i < count && !call->is_rehearsal; i++) {
+    if (param_of(call, i)->kind != PARAM_POINTER || lua_type(L, i + 2) != LUA_TUSERDATA) continue;
+    Memory *memory = ((Buffer *)lua_touserdata(L, i + 2))->view.memory;
+    if (memory && memory->is_fresh)
+      memory->is_fresh = param_of(call, i)->is_const && !kernel_stores_to(call->arguments.kernel, i);
+  }
+  for (int at = lua_gettop(L); at > count + 1; at--) {
+    const Buffer *temporary = luaL_testudata(L, at, BUFFER_TYPE);
+    if (temporary) memory_free(temporary->view.memory);
+  }
+}
+
+static int findings_release(lua_State *L) {
+  findings_free(luaL_checkudata(L, 1, FINDINGS_TYPE));
+  return 0;
+}
+
+/* The launching function's own list, held for Lua to free. It is reused, so that a clean launch
+ * allocates nothing. */
+static Findings *shared_findings(lua_State *L) {
+  Findings *findings = lua_touserdata(L, lua_upvalueindex(1));
+  if (findings->list.items) findings_free(findings);
+  return findings;
+}
+
+/* Returns whether there is a report, which it then pushes. */
+static bool run(lua_State *L, bool is_rehearsal) {
+  BoundLaunch *bound = luaL_testudata(L, 1, LAUNCH_TYPE);
+  if (!bound) bind_fail(L, "expected a launch, as k{grid, block} makes; got %s", bind_describe(L, 1));
+  Call call;
+  call.L = L;
+  call.is_rehearsal = is_rehearsal;
+  call.arguments.kernel = bound->launch.kernel;
+  set_arguments(&call);
+
+  Findings *findings = shared_findings(L);
+  Launcher *launcher = &bound->context->launcher;
+  Diag diag;
+  
+  const bool ok = is_rehearsal ? launch_check(launcher, &bound->launch, &call.arguments, findings, &diag)
+                               : launch_run(launcher, &bound->launch, &call.arguments, findings, &diag);
+  finish_call(&call);
+  if (!ok) bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, diag.message);
+  if (!is_rehearsal && !findings->list.count) return false;
+
+  /* The report says that Ctrl-C stopped the kernel, so it need not stop Lua too. */
+  bool interrupted = false;
+  VEC_EACH (finding, findings->list) interrupted |= finding->cause && span_is(span_of(finding->cause), "interrupt");
+  if (interrupted) interrupt_set(false);
+  findings_sort(findings);
+  bind_push_hook(L, "report");
+  bind_push_findings(L, findings, &bound->launch.shape);
+  lua_pushvalue(L, 1);
+  lua_call(L, 2, 1);
+  if (interrupted || (!is_rehearsal && findings_have_error(findings))) lua_error(L);
+  return is_rehearsal;
+}
+
+/* launch(args...) */
+static int launch_call(lua_State *L) { return run(L, false); }
+
+/* core.check(launch, args...) -> report */
+static int core_check(lua_State *L) { return run(L, true); }
+
+static void check_sizes(lua_State *L, int index, uint32_t sizes[3]) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  for (int i = 0; i < 3; i++) {
+    lua_rawgeti(L, index, i + 1);
+    sizes[i] = (uint32_t)lua_tointeger(L, -1);
+    lua_pop(L, 1);
+  }
+}
+
+/* core.launch(kernel, program, number, grid, block, shared, check, timeout) -> launch, unchecked */
+static int core_launch(lua_State *L) {
+  Program *program = bind_check_program(L, 2);
+  const size_t number = (size_t)luaL_checkinteger(L, 3) - 1;
+  luaL_argcheck(L, number < program->compiled->kernels.count, 3, "no such kernel");
+  Launch launch = {.kernel = &program->kernels[number], .shape.shared_bytes = (size_t)luaL_checkinteger(L, 6),
+                   .timeout_s = luaL_optnumber(L, 8, 0)};
+  check_sizes(L, 4, launch.shape.grid);
+  check_sizes(L, 5, launch.shape.block);
+  luaL_argcheck(L, shape_threads(&launch.shape) || launch.shape.block[0], 5, "an empty block");
+  luaL_argcheck(L, lua_isnoneornil(L, 7) || launch_find_check(luaL_checkstring(L, 7), &launch.check), 7, "unknown check");
+  Context *context = bind_context(L);
+  Diag diag;
+  if (!launch_prepare(&context->launcher, &launch, &diag)) bind_fail(L, "%s: %s", launch.kernel->signature->name, diag.message);
+
+  *(BoundLaunch *)lua_newuserdatauv(L, sizeof(BoundLaunch), 1) = (BoundLaunch){launch, context};
+  luaL_setmetatable(L, LAUNCH_TYPE);
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
+  const Span unchecked = launch.check == CHECK_GUARD ? guard_unchecked(program->guard, number) : (Span){0};
+  if (unchecked.len) lua_pushlstring(L, unchecked.text, unchecked.len);
+  return unchecked.len ? 2 : 1;
+}
+
+static void set_sizes(lua_State *L, const char *key, const uint32_t sizes[3]) {
+  lua_createtable(L, 3, 0);
+  for (int i = 0; i < 3; i++) {
+    lua_pushinteger(L, sizes[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, key);
+}
+
+/* core.describe_launch(launch) -> {kernel, grid, block, shared, timeout} */
+static int core_describe_launch(lua_State *L) {
+  const Launch *launch = &((BoundLaunch *)luaL_checkudata(L, 1, LAUNCH_TYPE))->launch;
+  lua_newtable(L);
+  lua_getiuservalue(L, 1, 1);
+  lua_setfield(L, -2, "kernel");
+  set_sizes(L, "grid", launch->shape.grid);
+  set_sizes(L, "block", launch->shape.block);
+  bind_set_integer(L, "shared", (int64_t)launch->shape.shared_bytes);
+  lua_pushnumber(L, launch->timeout_s);
+  lua_setfield(L, -2, "timeout");
+  return 1;
+}
+
+static void push_runner(lua_State *L, lua_CFunction runner) {
+  *(Findings *)lua_newuserdatauv(L, sizeof(Findings), 0) = (Findings){0};
+  if (luaL_newmetatable(L, FINDINGS_TYPE)) {
+    lua_pushcfunction(L, findings_release);
+    lua_setfield(L, -2, "__gc");
+  }
+  lua_setmetatable(L, -2);
+  lua_pushcclosure(L, runner, 1);
+}
+
+void bind_launches(lua_State *L) {
+  static const luaL_Reg FUNCTIONS[] = {{"launch", core_launch}, {"describe_launch", core_describe_launch}, {NULL, NULL}};
+  luaL_setfuncs(L, FUNCTIONS, 0);
+  push_runner(L, core_check);
+  lua_setfield(L, -2, "check");
+  luaL_newmetatable(L, LAUNCH_TYPE);
+  push_runner(L, launch_call);
+  lua_setfield(L, -2, "__call");
+  lua_setfield(L, -2, "Launch");
+}

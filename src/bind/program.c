@@ -1,0 +1,145 @@
+/* Compiled programs: their kernels' signatures, and their variables. */
+#include <string.h>
+
+#include "bind/bind.h"
+
+#define PROGRAM_TYPE "cush.program"
+
+Program *bind_check_program(lua_State *L, int index) {
+  Program **owner = luaL_checkudata(L, index, PROGRAM_TYPE);
+  luaL_argcheck(L, *owner, index, "the program was released");
+  return *owner;
+}
+
+static int program_release(lua_State *L) {
+  Program **owner = luaL_checkudata(L, 1, PROGRAM_TYPE);
+  program_free(*owner);
+  *owner = NULL;
+  return 0;
+}
+
+/* The strings stay in the table, which the caller holds. */
+static const char **check_strings(lua_State *L, int index, size_t *count) {
+  luaL_checktype(L, index, LUA_TTABLE);
+  *count = lua_rawlen(L, index);
+  const char **strings = bind_push_scratch(L, *count * sizeof *strings);
+  for (size_t i = 0; i < *count; i++) {
+    luaL_argcheck(L, lua_rawgeti(L, index, (lua_Integer)i + 1) == LUA_TSTRING, index, "expected strings");
+    strings[i] = lua_tostring(L, -1);
+    lua_pop(L, 1);
+  }
+  return strings;
+}
+
+/* core.compile(source, flags, instances, is_builtin) -> program or nil, log, reason */
+static int core_compile(lua_State *L) {
+  const bool is_builtin = lua_toboolean(L, 4);
+  CompileJob job = {.source = luaL_checkstring(L, 1)};
+  job.flags = check_strings(L, 2, &job.flag_count);
+  job.instances = check_strings(L, 3, &job.instance_count);
+  Device *device = bind_context(L)->device;
+  Text *log = bind_push_text(L);
+  Program **owner = lua_newuserdatauv(L, sizeof(Program *), 0);
+  *owner = NULL;
+  luaL_setmetatable(L, PROGRAM_TYPE);
+
+  Diag diag = {0};
+  if (!(*owner = program_new(device, &job, is_builtin, log, &diag))) lua_pushnil(L);
+  lua_pushstring(L, text_span(log).text);
+  lua_pushstring(L, diag.message);
+  return 3;
+}
+
+static void push_signature(lua_State *L, const Signature *signature) {
+  static const char *const KINDS[] = {[PARAM_STRUCT] = "struct", [PARAM_NUMBER] = "number", [PARAM_BOOL] = "bool",
+                                      [PARAM_POINTER] = "pointer", [PARAM_POINTERS] = "pointers", [PARAM_WORDS] = "words"};
+  lua_newtable(L);
+  bind_set_string(L, "name", signature->name);
+  lua_newtable(L);
+  for (int i = 0; i < signature->param_count; i++) {
+    const Param *param = &signature->params[i];
+    lua_newtable(L);
+    bind_set_string(L, "name", param->name);
+    bind_set_string(L, "declaration", param->declaration);
+    bind_set_string(L, "kind", KINDS[param->kind]);
+    bind_set_string(L, "dtype", param->has_dtype ? dtype_info[param->dtype].name : NULL);
+    bind_set_integer(L, "element_bytes", (int64_t)param->element_bytes);
+    bind_set_boolean(L, "is_const", param->is_const);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "params");
+}
+
+/* core.signatures(program) -> signatures, names of templates */
+static int core_signatures(lua_State *L) {
+  const Compiled *compiled = bind_check_program(L, 1)->compiled;
+  lua_newtable(L);
+  for (size_t i = 0; i < compiled->kernels.count; i++) {
+    push_signature(L, &compiled->kernels.items[i]);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  lua_newtable(L);
+  for (size_t i = 0; i < compiled->templates.count; i++) {
+    lua_pushstring(L, compiled->templates.items[i]);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  return 2;
+}
+
+/* core.globals(program) -> {[name] = id} */
+static int core_globals(lua_State *L) {
+  const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
+  Text *name = bind_push_text(L);
+  lua_newtable(L);
+  VEC_EACH (variable, ptx->variables) {
+    if (!program_is_global(variable)) continue;
+    free(name->data);
+    *name = (Text){.data = ptx_demangle(variable->name)};
+    bind_set_integer(L, name->data, variable - ptx->variables.items);
+  }
+  return 1;
+}
+
+/* core.variable(program, id) -> buffer of bytes */
+static int core_variable(lua_State *L) {
+  Program *program = bind_check_program(L, 1);
+  const PtxModule *ptx = program->compiled->ptx;
+  const lua_Integer id = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, (size_t)id < ptx->variables.count && program_is_global(&ptx->variables.items[id]), 2, "no such variable");
+  const int64_t bytes = (int64_t)ptx->variables.items[id].bytes;
+  View *view = &bind_push_header(L, DTYPE_U8, 1, &bytes)->view;
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
+  Diag diag;
+  if (!(view->memory = program_variable(program, (int)id, &diag))) bind_fail(L, "%s", diag.message);
+  view->address = view->memory->address;
+  return 1;
+}
+
+/* core.constant(program, name) -> the first bytes of a variable's initial value */
+static int core_constant(lua_State *L) {
+  const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
+  const int id = ptx_find_variable(ptx, luaL_checkstring(L, 2));
+  luaL_argcheck(L, id >= 0, 2, "no such variable");
+  lua_pushlstring(L, (const char *)ptx->variables.items[id].initial, ptx->variables.items[id].initial_bytes);
+  return 1;
+}
+
+/* core.ptx(program, guarded) -> text */
+static int core_ptx(lua_State *L) {
+  Program *program = bind_check_program(L, 1);
+  const bool guarded = lua_toboolean(L, 2);
+  Diag diag;
+  if (guarded && !program_load(program, true, &diag)) bind_fail(L, "%s", diag.message);
+  const Span text = (guarded ? program->loaded : program->compiled->ptx)->text;
+  lua_pushlstring(L, text.text, text.len);
+  return 1;
+}
+
+void bind_programs(lua_State *L) {
+  static const luaL_Reg META[] = {{"__gc", program_release}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"compile", core_compile}, {"signatures", core_signatures}, {"globals", core_globals},
+                                       {"variable", core_variable}, {"constant", core_constant}, {"ptx", core_ptx}, {NULL, NULL}};
+  luaL_setfuncs(L, FUNCTIONS, 0);
+  bind_class(L, PROGRAM_TYPE, "Program", META);
+}

@@ -1,0 +1,199 @@
+/* PTX knows a parameter's size but not its type. So each kernel gets a probe: a variable, appended
+ * to the source, that kernels/cush/probe.cuh fills with a description of the parameters. The first
+ * run probes the kernels that a scan of the source finds; a second is needed only when that guess
+ * was wrong. */
+#include "compile/compile.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "compile/nvrtc.h"
+#include "compile/scan.h"
+#include "ptx/query.h"
+
+enum { PROBE_KIND, PROBE_DTYPE, PROBE_ELEMENT_BYTES, PROBE_IS_CONST, PROBE_FIELDS };
+
+typedef struct {
+  const CompileJob *job;
+  Compiled *result;
+  ScannedKernels scanned;
+  VEC(const char *) probes; /* an expression for each; the job's instances come first */
+  NvrtcOutput output;
+  Diag *diag;
+} Compiler;
+
+/* Moves `text` into the result's arena. */
+static const char *keep(Compiler *c, char *text) {
+  const char *kept = arena_string(&c->result->arena, text, strlen(text));
+  free(text);
+  return kept;
+}
+
+/* Fails only when the compiler cannot run. An error in the source leaves no `ptx`. */
+static bool run(Compiler *c) {
+  Text source = {0};
+  text_format(&source, "#include <cush/probe.cuh>\n#line 1\n%s\n\n", c->job->source);
+  text_put(&source, "#line 1 \"" PTX_LIBRARY_FOLDER "probes\"\n");
+  for (size_t i = 0; i < c->probes.count; i++)
+    text_format(&source, "CUSH_PROBE(%zu, %s)\n", i, c->probes.items[i]);
+
+  VEC(const char *) flags = {0};
+  bool has_arch = false;
+  for (size_t i = 0; i < c->job->flag_count; i++) {
+    const Span flag = span_of(c->job->flags[i]);
+    has_arch |= span_starts(flag, "-arch") || span_starts(flag, "--gpu-architecture");
+    VEC_PUSH(flags, flag.text);
+  }
+  if (!has_arch) VEC_PUSH(flags, keep(c, text_printf("-arch=compute_%d", c->job->arch)));
+  VEC_PUSH(flags, c->job->unoptimised ? "-G" : "-lineinfo");
+  VEC_PUSH(flags, "--device-int128");
+  VEC_PUSH(flags, "--diag-warn=175"); /* a constant subscript that is out of range */
+
+  const NvrtcJob job = {source.data, flags.items, flags.count, c->probes.items, c->probes.count};
+  ptx_free(c->result->ptx);
+  c->result->ptx = NULL;
+  bool ok = nvrtc_run(&job, &c->output, c->diag);
+  if (ok && c->output.ptx) ok = (c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), c->diag)) != NULL;
+  free(flags.items);
+  free(source.data);
+  return ok;
+}
+
+static int probe_of(const Compiler *c, const char *symbol) {
+  const char *line = c->output.symbols;
+  for (size_t i = 0; i < c->probes.count; i++) {
+    const Span found = {line, strcspn(line, "\n")};
+    if (span_is(found, symbol)) return (int)i;
+    line += found.len + 1;
+  }
+  return -1;
+}
+
+/* Splits a symbol into "ns::sum<float, 256>" and "(float*, int)", the latter empty for extern "C". */
+static const char *split_symbol(Compiler *c, const char *symbol, const char **types) {
+  static const char ANONYMOUS[] = "(anonymous namespace)::";
+  char *full = ptx_demangle(symbol);
+  for (char *at; (at = strstr(full, ANONYMOUS));) memmove(at, at + strlen(ANONYMOUS), strlen(at) - strlen(ANONYMOUS) + 1);
+  char *open = full + strlen(full);
+  for (int depth = 0; strchr(full, '(') && open > full && (*open != '(' || depth);) {
+    open--;
+    depth += (*open == ')') - (*open == '(');
+  }
+  *types = keep(c, text_printf("%s", open));
+  *open = '\0';
+  const char *name = keep(c, full);
+  return span_starts(span_of(name), "void ") ? name + strlen("void ") : name;
+}
+
+static bool probe_the_rest(Compiler *c) {
+  VEC(const char *) missing = {0};
+  VEC_EACH (function, c->result->ptx->functions) {
+    if (!function->is_kernel || !function->is_defined || probe_of(c, function->name) >= 0) continue;
+    const char *types, *name = split_symbol(c, function->name, &types);
+    if (span_starts(span_of(name), "cub::")) continue; /* its headers bring an empty kernel */
+    VEC_PUSH(missing, *types ? keep(c, text_printf("static_cast<void (*)%s>(%s)", types, name)) : name);
+  }
+  VEC_EACH (probe, missing) VEC_PUSH(c->probes, *probe);
+  free(missing.items);
+  return missing.count > 0;
+}
+
+static void probe_scanned(Compiler *c) {
+  VEC_EACH (kernel, c->scanned) {
+    if (!kernel->is_definition) continue;
+    if (kernel->is_template) VEC_PUSH(c->result->templates, kernel->name);
+    bool is_new = !kernel->is_template;
+    VEC_EACH (probe, c->probes) is_new &= strcmp(*probe, kernel->name) != 0;
+    if (is_new) VEC_PUSH(c->probes, kernel->name);
+  }
+}
+
+static const ScannedKernel *declaration_of(const Compiler *c, const char *name, int param_count) {
+  const ScannedKernel *best = NULL;
+  VEC_EACH (kernel, c->scanned)
+    if (span_is((Span){name, strcspn(name, "<")}, kernel->name) && kernel->param_count == (size_t)param_count &&
+        (!best || !best->is_definition))
+      best = kernel;
+  return best;
+}
+
+static uint32_t probed(const PtxVariable *probe, int param, int field) {
+  const size_t offset = sizeof(uint32_t) * (size_t)(param * PROBE_FIELDS + field);
+  uint32_t value = 0;
+  if (offset < probe->initial_bytes) memcpy(&value, probe->initial + offset, MIN(sizeof value, probe->initial_bytes - offset));
+  return value;
+}
+
+static void add_signature(Compiler *c, const PtxFunction *kernel) {
+  const PtxModule *ptx = c->result->ptx;
+  const int number = probe_of(c, kernel->name), count = kernel->header.param_count;
+  const int probe_id = ptx_find_variable(ptx, keep(c, text_printf("cush_probe_%d", number)));
+  if (probe_id < 0) return;
+  const PtxVariable *probe = &ptx->variables.items[probe_id];
+  const char *types, *name = split_symbol(c, kernel->name, &types);
+  const ScannedKernel *declared = declaration_of(c, name, count);
+  if ((size_t)number < c->job->instance_count) name = keep(c, text_printf("%s", c->job->instances[number]));
+  VEC_EACH (other, c->result->kernels)
+    if (!strcmp(other->name, name)) name = keep(c, text_printf("%s%s", name, types));
+
+  Param *params = arena_alloc(&c->result->arena, (size_t)count * sizeof *params);
+  for (int i = 0; i < count; i++) {
+    const PtxVariable *variable = &ptx->variables.items[kernel->header.first_param + i];
+    const uint32_t dtype = probed(probe, i, PROBE_DTYPE);
+    const bool named = declared && *declared->params[i].name;
+    params[i] = (Param){.kind = (ParamKind)probed(probe, i, PROBE_KIND),
+                        .name = named ? declared->params[i].name : keep(c, text_printf("argument%d", i + 1)),
+                        .declaration = declared ? declared->params[i].declaration : "",
+                        .offset_bytes = variable->offset_bytes,
+                        .bytes = variable->bytes,
+                        .has_dtype = dtype < DTYPE_COUNT,
+                        .dtype = dtype < DTYPE_COUNT ? (Dtype)dtype : DTYPE_U8,
+                        .element_bytes = probed(probe, i, PROBE_ELEMENT_BYTES),
+                        .is_const = probed(probe, i, PROBE_IS_CONST)};
+  }
+  VEC_PUSH(c->result->kernels, (Signature){name, kernel->name, params, count});
+}
+
+static bool first_error_is_a_probes(const char *log) {
+  const char *error = strstr(log, "): error"), *line = error;
+  while (line && line > log && line[-1] != '\n') line--;
+  return error && (span_starts(span_of(line), PTX_LIBRARY_FOLDER "probes") || span_starts(span_of(line), "__nv_name_map"));
+}
+
+static bool compile_with_probes(Compiler *c) {
+  for (size_t i = 0; i < c->job->instance_count; i++) VEC_PUSH(c->probes, c->job->instances[i]);
+  probe_scanned(c);
+  if (!run(c)) return false;
+  if (!c->output.ptx && c->probes.count > c->job->instance_count && first_error_is_a_probes(c->output.log)) {
+    c->probes.count = c->job->instance_count;
+    if (!run(c)) return false;
+  }
+  if (c->output.ptx && probe_the_rest(c) && !run(c)) return false;
+  return c->output.ptx || diag_fail(c->diag, 0, "the source does not compile");
+}
+
+Compiled *compile_source(const CompileJob *job, Text *log, Diag *diag) {
+  Compiler c = {.job = job, .result = mem_alloc(1, sizeof(Compiled)), .diag = diag};
+  scan_kernels(job->source, &c.result->arena, &c.scanned);
+  if (compile_with_probes(&c)) {
+    VEC_EACH (function, c.result->ptx->functions)
+      if (function->is_kernel && function->is_defined) add_signature(&c, function);
+  } else {
+    compile_free(c.result);
+    c.result = NULL;
+  }
+  if (c.output.storage.len) text_put(log, c.output.storage.data);
+  free(c.output.storage.data);
+  free(c.probes.items);
+  free(c.scanned.items);
+  return c.result;
+}
+
+void compile_free(Compiled *compiled) {
+  if (!compiled) return;
+  ptx_free(compiled->ptx);
+  free(compiled->kernels.items);
+  free(compiled->templates.items);
+  arena_free(&compiled->arena);
+  free(compiled);
+}

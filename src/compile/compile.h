@@ -1,0 +1,60 @@
+/* compile.h: turns CUDA source into parsed PTX and the signatures of its kernels. */
+#ifndef CUSH_COMPILE_H
+#define CUSH_COMPILE_H
+
+#include "base/dtype.h"
+#include "ptx/ptx.h"
+
+/* kernels/cush/probe.cuh gives these numbers to C++ types, in this order. */
+typedef enum {
+  PARAM_STRUCT, /* anything else that is passed by value */
+  PARAM_NUMBER,
+  PARAM_BOOL,
+  PARAM_POINTER,
+  PARAM_POINTERS, /* T ** */
+  PARAM_WORDS,    /* cush::Words */
+} ParamKind;
+
+typedef struct {
+  ParamKind kind;
+  const char *name, *declaration; /* "side" and "int side", as far as they are known */
+  size_t offset_bytes, bytes;     /* among the packed parameters */
+  /* These describe the value, or for a pointer what it leads to. */
+  bool has_dtype; /* a number or a vector of numbers */
+  Dtype dtype;
+  size_t element_bytes; /* 0 for void */
+  bool is_const;
+} Param;
+
+typedef struct {
+  const char *name;   /* as the user would write it: "sum<float, 256>" */
+  const char *symbol; /* in the PTX */
+  Param *params;
+  int param_count;
+} Signature;
+
+typedef struct {
+  const char *source;
+  const char *const *flags;
+  size_t flag_count;
+  const char *const *instances; /* of templates, to be compiled too */
+  size_t instance_count;
+  int arch;         /* 90 for compute_90 */
+  bool unoptimised; /* keeps every access that the source makes */
+} CompileJob;
+
+typedef struct {
+  PtxModule *ptx;
+  VEC(Signature) kernels;
+  VEC(const char *) templates; /* names of kernels that need template arguments */
+  Arena arena;
+} Compiled;
+
+/* Returns a result that the caller owns, or NULL with `diag` filled in. Either way the compiler's
+ * own messages are appended to `log`. */
+Compiled *compile_source(const CompileJob *job, Text *log, Diag *diag);
+
+/* Accepts NULL. */
+void compile_free(Compiled *compiled);
+
+#endif

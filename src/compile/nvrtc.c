@@ -1,0 +1,126 @@
+#include "compile/nvrtc.h"
+
+#include <dlfcn.h>
+#include <nvrtc.h>
+#include <string.h>
+
+#include "base/embedded.h"
+#include "base/mem.h"
+#include "compile/cache.h"
+#include "compile/includes.h"
+#include "compile/toolkit.h"
+#include "ptx/query.h"
+
+#define NVRTC_FUNCTIONS(X)                                                                       \
+  X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) \
+  X(GetProgramLog) X(GetLoweredName) X(GetPTXSize) X(GetPTX) X(GetErrorString)
+
+typedef struct {
+#define X(name) __typeof__(nvrtc##name) *name; // NOLINT(bugprone-macro-parentheses)
+  NVRTC_FUNCTIONS(X)
+#undef X
+} Nvrtc;
+
+static const Nvrtc *load(const Toolkit *toolkit, Diag *diag) {
+  static Nvrtc nvrtc;
+  static bool loaded;
+  if (loaded) return &nvrtc;
+  void *library = dlopen(toolkit->nvrtc_path, RTLD_LAZY);
+  loaded = library != NULL;
+#define X(name) loaded = loaded && (nvrtc.name = dlsym(library, "nvrtc" #name));
+  NVRTC_FUNCTIONS(X)
+#undef X
+  if (!loaded) diag_fail(diag, 0, "cannot load NVRTC: %s", dlerror());
+  return loaded ? &nvrtc : NULL;
+}
+
+/* The files under kernels/std/ stand in for the system's headers, under their bare names. */
+static nvrtcResult create_program(const Nvrtc *nvrtc, const char *source, nvrtcProgram *out) {
+  VEC(const char *) names = {0};
+  VEC(char *) texts = {0};
+  for (const EmbeddedFile *file = embedded_kernels; file->path; file++) {
+    VEC_PUSH(names, file->path + (span_starts(span_of(file->path), "std/") ? 4 : 0));
+    VEC_PUSH(texts, text_printf("#line 1 \"" PTX_LIBRARY_FOLDER "%s\"\n%s", file->path, file->text));
+  }
+  const nvrtcResult result = nvrtc->CreateProgram(out, source, NVRTC_SOURCE_NAME, (int)names.count,
+                                                  (const char *const *)texts.items, names.items);
+  VEC_EACH (text, texts) free(*text);
+  free(texts.items);
+  free(names.items);
+  return result;
+}
+
+static void add_output(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram, size_t *),
+                       nvrtcResult (*get)(nvrtcProgram, char *), Text *out) {
+  size_t bytes = 0;
+  measure(program, &bytes);
+  char *text = mem_alloc(bytes + 1, 1);
+  get(program, text);
+  text_add(out, text, strlen(text) + 1);
+  free(text);
+}
+
+/* Leaves in `out` the log, and on success the symbols and the PTX, each with its terminator. */
+static bool compile(const Toolkit *toolkit, const NvrtcJob *job, Text *out, Diag *diag) {
+  const Nvrtc *nvrtc = load(toolkit, diag);
+  if (!nvrtc) return false;
+  char *include = text_printf("-I%s", toolkit->include_folder);
+  char *include_cccl = text_printf("%scccl", include);
+  VEC(const char *) flags = {0};
+  VEC_PUSH(flags, include);
+  VEC_PUSH(flags, include_cccl);
+  for (size_t i = 0; i < job->flag_count; i++) VEC_PUSH(flags, job->flags[i]);
+
+  nvrtcProgram program = NULL;
+  nvrtcResult result = create_program(nvrtc, job->source, &program);
+  for (size_t i = 0; i < job->expression_count && !result; i++)
+    result = nvrtc->AddNameExpression(program, job->expressions[i]);
+  const bool started = result == NVRTC_SUCCESS;
+  if (started) {
+    result = nvrtc->CompileProgram(program, (int)flags.count, flags.items);
+    add_output(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, out);
+  }
+  if (result == NVRTC_SUCCESS) {
+    for (size_t i = 0; i < job->expression_count; i++) {
+      const char *symbol = "";
+      nvrtc->GetLoweredName(program, job->expressions[i], &symbol);
+      text_format(out, "%s\n", symbol);
+    }
+    text_add(out, "", 1);
+    add_output(program, nvrtc->GetPTXSize, nvrtc->GetPTX, out);
+  }
+  if (program) nvrtc->DestroyProgram(&program);
+  free(flags.items);
+  free(include_cccl);
+  free(include);
+  return !result || (started && out->len > 1) || diag_fail(diag, 0, "NVRTC failed: %s", nvrtc->GetErrorString(result));
+}
+
+static bool make_key(const Toolkit *toolkit, const NvrtcJob *job, Text *key) {
+  uint64_t own_headers = 0;
+  for (const EmbeddedFile *file = embedded_kernels; file->path; file++)
+    own_headers = own_headers * 31 + span_hash((Span){file->text, file->len});
+  text_format(key, "ptx %s %llx\n", toolkit->identity, (unsigned long long)own_headers);
+  for (size_t i = 0; i < job->flag_count; i++) text_add(key, job->flags[i], strlen(job->flags[i]) + 1);
+  for (size_t i = 0; i < job->expression_count; i++) text_format(key, "&%s\n", job->expressions[i]);
+  text_add(key, job->source, strlen(job->source) + 1);
+  return includes_describe(job->source, job->flags, job->flag_count, key);
+}
+
+bool nvrtc_run(const NvrtcJob *job, NvrtcOutput *out, Diag *diag) {
+  const Toolkit *toolkit = toolkit_find(diag);
+  if (!toolkit) return false;
+  Text key = {0}, *storage = &out->storage;
+  storage->len = 0;
+  const bool cacheable = make_key(toolkit, job, &key);
+  const bool hit = cacheable && cache_get(text_span(&key), storage);
+  const bool ran = hit || compile(toolkit, job, storage, diag);
+  if (ran) {
+    out->log = storage->data;
+    out->symbols = out->log + strlen(out->log) + 1;
+    out->ptx = out->symbols < storage->data + storage->len ? out->symbols + strlen(out->symbols) + 1 : NULL;
+    if (cacheable && !hit && out->ptx) cache_put(text_span(&key), text_span(storage));
+  }
+  free(key.data);
+  return ran;
+}

@@ -1,0 +1,17 @@
+/* toolkit.h: finds the CUDA toolkit on this machine, without loading any of it. */
+#ifndef CUSH_TOOLKIT_H
+#define CUSH_TOOLKIT_H
+
+#include "base/diag.h"
+
+typedef struct {
+  char *nvrtc_path, *include_folder;
+  char *ptxas_path; /* NULL when there is none */
+  char *identity;   /* changes whenever the compiler does */
+} Toolkit;
+
+/* Looks where cush was built against, then in $CUDA_HOME, $CUDA_PATH and /usr/local/cuda. The
+ * result lasts as long as the process; NULL when there is no toolkit. */
+const Toolkit *toolkit_find(Diag *diag);
+
+#endif

@@ -1,0 +1,50 @@
+/* cuda.h: what the files of the cuda device share. */
+#ifndef CUSH_DEVICE_CUDA_H
+#define CUSH_DEVICE_CUDA_H
+
+#include <cuda_runtime_api.h>
+
+#include "device/device.h"
+
+typedef struct {
+  Device base;
+  cudaStream_t stream;
+  cudaStream_t side_stream; /* reaches memory while a kernel runs; made on first use */
+  cudaMemPool_t pool;
+  cudaEvent_t marks[2];
+  uint32_t *mapped; /* host memory that kernels see: the signal, then a constant 1 */
+  bool has_print_buffer;
+} CudaDevice;
+
+typedef struct {
+  cudaKernel_t handle; /* NULL until the kernel is first used */
+  KernelLimits limits;
+  size_t dynamic_limit_bytes;
+  bool prints, syncs_grid;
+} CudaKernel;
+
+struct DeviceModule {
+  CudaDevice *device;
+  const PtxModule *ptx;
+  cudaLibrary_t library;
+  CudaKernel *kernels; /* by function */
+};
+
+static inline void *cuda_pointer(uint64_t address) {
+  return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Returns whether `error` is success. Otherwise describes it, and notes if it cost the context. */
+bool cuda_check(CudaDevice *device, cudaError_t error, const char *doing, Diag *diag);
+
+/* cuda_module.c */
+DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag);
+void cuda_unload(DeviceModule *module);
+bool cuda_variable(DeviceModule *module, int variable, uint64_t *address, Diag *diag);
+bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag);
+bool cuda_launch(DeviceModule *module, int kernel, const LaunchRequest *request, Diag *diag);
+
+/* cuda_mirror.c */
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag);
+
+#endif

@@ -1,0 +1,58 @@
+/* Runs a launch in the simulator on a GPU's memory. Each allocation is fetched when the kernel
+ * first needs it, and sent back if the kernel changed it. */
+#include "compile/toolkit.h"
+#include "device/cuda.h"
+#include "sim/sim.h"
+
+typedef struct {
+  DeviceModule *module;
+  SimMemory memory;
+  VEC(Memory *) variables;
+} Mirror;
+
+/* A failure shows again, and is reported, when the launch ends. */
+static bool fetch(const SimRegion *region) {
+  const Memory *memory = region->owner;
+  Diag ignored;
+  if (memory->is_fresh) return false;
+  cudaSetDevice(memory->device->info.index); /* this may be one of the simulator's threads */
+  memory->device->ops->read(memory->device, region->data, region->address, region->bytes, &ignored);
+  return true;
+}
+
+static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
+  Mirror *mirror = context;
+  const int id = ptx_find_variable(mirror->module->ptx, wanted->name);
+  uint64_t address;
+  Diag ignored;
+  if (id < 0 || !cuda_variable(mirror->module, id, &address, &ignored)) return NULL;
+  Memory *variable = device_variable(&mirror->module->device->base, address, wanted->bytes);
+  VEC_PUSH(mirror->variables, variable);
+  SimRegion *region = sim_mirror(&mirror->memory, address, wanted->bytes, variable);
+  region->is_constant = wanted->space == SPACE_CONST;
+  return region;
+}
+
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag) {
+  Device *device = &module->device->base;
+  const Toolkit *toolkit = toolkit_find(diag);
+  if (!toolkit) return false;
+  Mirror mirror = {.module = module};
+  sim_memory_init(&mirror.memory);
+  mirror.memory.fetch = fetch;
+  for (Memory *memory = device->allocations; memory; memory = memory->next)
+    sim_mirror(&mirror.memory, memory->address, memory->bytes, memory);
+
+  SimModule *code = sim_module_new(&mirror.memory, ptx, toolkit->include_folder, bind_variable, &mirror);
+  bool ok = sim_launch(code, kernel, request, diag) && device->ops->wait(device, diag);
+  VEC_EACH (region, mirror.memory.mirrors) {
+    if (!ok || !(*region)->is_dirty || request->is_rehearsal) continue;
+    ok = device->ops->write(device, (*region)->address, (*region)->data, (*region)->bytes, diag);
+    ((Memory *)(*region)->owner)->is_fresh = false;
+  }
+  sim_module_free(code);
+  sim_memory_release(&mirror.memory);
+  VEC_EACH (variable, mirror.variables) memory_release(*variable);
+  free(mirror.variables.items);
+  return ok;
+}

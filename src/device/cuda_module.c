@@ -1,0 +1,117 @@
+/* Loads modules onto a GPU and launches their kernels. */
+#include <unistd.h>
+
+#include "base/interrupt.h"
+#include "compile/assemble.h"
+#include "device/cuda.h"
+
+/* The runtime keeps only as much of a launch's printf output as this holds, 8 MB by default. */
+#define PRINT_BUFFER_BYTES ((size_t)256 << 20)
+#define SPIN_SECONDS 0.005
+enum { NAP_US = 100, MAX_PARAMS = 4096 };
+
+DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
+  CudaDevice *cuda = (CudaDevice *)device;
+  /* The size cannot change once a kernel that prints has been loaded. */
+  if (!cuda->has_print_buffer && (ptx_find_function(ptx, "vprintf") >= 0 || ptx_find_function(ptx, "__assertfail") >= 0)) {
+    if (!cuda_check(cuda, cudaDeviceSetLimit(cudaLimitPrintfFifoSize, PRINT_BUFFER_BYTES), "enlarging the printf buffer", diag))
+      return NULL;
+    cuda->has_print_buffer = true;
+  }
+  Text image = {0};
+  cudaLibrary_t library;
+  const bool ok = assemble_ptx(ptx->text, max_registers, &image, diag) &&
+                  cuda_check(cuda, cudaLibraryLoadData(&library, image.data, NULL, NULL, 0, NULL, NULL, 0), "loading the module", diag);
+  free(image.data);
+  if (!ok) return NULL;
+  DeviceModule *module = mem_alloc(1, sizeof *module);
+  *module = (DeviceModule){cuda, ptx, library, mem_alloc(ptx->functions.count, sizeof(CudaKernel))};
+  return module;
+}
+
+void cuda_unload(DeviceModule *module) {
+  cudaStreamSynchronize(module->device->stream);
+  cudaLibraryUnload(module->library);
+  free(module->kernels);
+  free(module);
+}
+
+bool cuda_variable(DeviceModule *module, int variable, uint64_t *address, Diag *diag) {
+  void *pointer = NULL;
+  const cudaError_t error = cudaLibraryGetGlobal(&pointer, NULL, module->library, module->ptx->variables.items[variable].name);
+  *address = (uintptr_t)pointer;
+  return cuda_check(module->device, error, "finding the variable", diag);
+}
+
+static CudaKernel *prepare(DeviceModule *module, int id, Diag *diag) {
+  CudaKernel *kernel = &module->kernels[id];
+  if (kernel->handle) return kernel;
+  cudaKernel_t handle;
+  struct cudaFuncAttributes attributes;
+  cudaError_t error = cudaLibraryGetKernel(&handle, module->library, module->ptx->functions.items[id].name);
+  if (!error) error = cudaFuncGetAttributes(&attributes, handle);
+  if (error) {
+    cuda_check(module->device, error, "loading the kernel", diag);
+    return NULL;
+  }
+  PtxReach reach = ptx_reach(module->ptx, id);
+  *kernel = (CudaKernel){handle,
+                         {attributes.numRegs, (unsigned)attributes.maxThreadsPerBlock, attributes.sharedSizeBytes, attributes.localSizeBytes},
+                         (size_t)attributes.maxDynamicSharedSizeBytes, reach.prints, reach.syncs_grid};
+  ptx_reach_free(&reach);
+  return kernel;
+}
+
+bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag) {
+  const CudaKernel *prepared = prepare(module, kernel, diag);
+  if (prepared) *out = prepared->limits;
+  return prepared != NULL;
+}
+
+/* Spins at first, since most kernels are short, and then naps. */
+static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request) {
+  const double start_s = clock_seconds();
+  bool stopping = false;
+  cudaError_t error;
+  while ((error = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady) {
+    const double waited_s = clock_seconds() - start_s;
+    if (!stopping && (interrupt_pending() || (request->timeout_s > 0 && waited_s > request->timeout_s))) {
+      cudaMemcpyAsync(cuda_pointer(request->stop_address), &cuda->mapped[1], sizeof(uint32_t), cudaMemcpyHostToDevice, cuda->side_stream);
+      stopping = true;
+    }
+    if (waited_s > SPIN_SECONDS) usleep(NAP_US);
+  }
+  if (!stopping || error) return error;
+  cuda->mapped[0] = 1; /* the flag must be cleared, even if the kernel ended without seeing it */
+  return cudaStreamSynchronize(cuda->side_stream);
+}
+
+bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Diag *diag) {
+  CudaDevice *cuda = module->device;
+  CudaKernel *kernel = prepare(module, id, diag);
+  if (!kernel) return false;
+  const LaunchShape *shape = &request->shape;
+  if (shape->shared_bytes > kernel->dynamic_limit_bytes) {
+    const cudaError_t error = cudaFuncSetAttribute(kernel->handle, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shape->shared_bytes);
+    if (!cuda_check(cuda, error, "enabling that much shared memory", diag)) return false;
+    kernel->dynamic_limit_bytes = shape->shared_bytes;
+  }
+
+  const PtxHeader *header = &module->ptx->functions.items[id].header;
+  void *args[MAX_PARAMS];
+  if (header->param_count > MAX_PARAMS) return diag_fail(diag, 0, "a kernel may have at most %d parameters", MAX_PARAMS);
+  for (int i = 0; i < header->param_count; i++)
+    args[i] = (char *)request->params + module->ptx->variables.items[header->first_param + i].offset_bytes;
+
+  if (kernel->prints) request->console->print("", 0); /* what Lua printed comes first */
+  const dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
+  const dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
+  cudaError_t error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
+  if (!error && request->stop_address) error = wait_and_stop(cuda, request);
+  /* The runtime writes a kernel's output when it is waited for. */
+  if (!error && kernel->prints) {
+    error = cudaStreamSynchronize(cuda->stream);
+    request->console->print("", 0);
+  }
+  return cuda_check(cuda, error, "the launch", diag);
+}

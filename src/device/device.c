@@ -1,0 +1,79 @@
+#include "device/device.h"
+
+#include <string.h>
+
+bool device_choice_is_valid(const char *choice) {
+  if (span_starts(span_of(choice), "cuda:")) {
+    const size_t digits = strspn(choice + 5, "0123456789");
+    return digits && digits < 6 && !choice[5 + digits];
+  }
+  return !strcmp(choice, "auto") || !strcmp(choice, "sim") || !strcmp(choice, "cuda");
+}
+
+Device *device_open(const char *choice, Diag *diag) {
+  *diag = (Diag){0};
+  if (!device_choice_is_valid(choice)) {
+    diag_fail(diag, 0, "the device must be auto, sim, cuda or cuda:N; got '%s'", choice);
+    return NULL;
+  }
+  if (!strcmp(choice, "sim")) return device_open_sim();
+  const char *colon = strchr(choice, ':');
+  Device *gpu = device_open_cuda(colon ? (int)strtol(colon + 1, NULL, 10) : 0, diag);
+  if (gpu || strcmp(choice, "auto") != 0) return gpu;
+  if (!diag->line) *diag = (Diag){0};
+  return device_open_sim();
+}
+
+Memory *device_variable(Device *device, uint64_t address, size_t bytes) {
+  Memory *memory = mem_alloc(1, sizeof *memory);
+  *memory = (Memory){.device = device, .address = address, .bytes = bytes, .is_variable = true, .references = 1};
+  return memory;
+}
+
+Memory *device_allocate(Device *device, size_t bytes, Diag *diag) {
+  uint64_t address;
+  if (!device->ops->allocate(device, bytes, &address, diag)) return NULL;
+  Memory *memory = mem_alloc(1, sizeof *memory);
+  *memory = (Memory){.device = device, .address = address, .bytes = bytes, .is_fresh = true, .references = 1, .next = device->allocations};
+  if (memory->next) memory->next->previous = memory;
+  device->allocations = memory;
+  device->live_bytes += bytes;
+  device->generation++;
+  return memory;
+}
+
+void memory_free(Memory *memory) {
+  if (memory->is_freed) return;
+  memory->is_freed = true;
+  if (memory->is_variable) return;
+  Device *device = memory->device;
+  device->ops->free(device, memory->address);
+  *(memory->previous ? &memory->previous->next : &device->allocations) = memory->next;
+  if (memory->next) memory->next->previous = memory->previous;
+  device->live_bytes -= memory->bytes;
+  device->generation++;
+}
+
+void memory_release(Memory *memory) {
+  if (!memory || --memory->references) return;
+  memory_free(memory);
+  free(memory);
+}
+
+bool memory_is_usable(const Memory *memory, Diag *diag) {
+  if (memory->is_freed) return diag_fail(diag, 0, "the buffer was freed");
+  return !memory->device->is_lost ||
+         diag_fail(diag, 0, "the buffer was lost when an unguarded kernel faulted and destroyed the GPU's context");
+}
+
+size_t device_static_shared_bytes(const PtxModule *ptx, int kernel) {
+  PtxReach reach = ptx_reach(ptx, kernel);
+  size_t bytes = 0;
+  for (size_t i = 0; i < ptx->variables.count; i++) {
+    const PtxVariable *variable = &ptx->variables.items[i];
+    if (reach.variables[i] && variable->space == SPACE_SHARED)
+      bytes = ROUND_UP(bytes, variable->align_bytes) + variable->bytes;
+  }
+  ptx_reach_free(&reach);
+  return bytes;
+}

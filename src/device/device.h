@@ -1,0 +1,105 @@
+/* device.h: something that holds memory and runs kernels: a GPU, or the simulator.
+ *
+ * Work is done in the order in which it was asked for. Only reading and waiting block, so a GPU
+ * may report one call's failure from a later one. */
+#ifndef CUSH_DEVICE_H
+#define CUSH_DEVICE_H
+
+#include "sim/request.h"
+
+typedef struct Device Device;
+typedef struct DeviceModule DeviceModule;
+
+/* An allocation, or a module's variable. */
+typedef struct Memory {
+  Device *device;
+  uint64_t address;
+  size_t bytes;
+  bool is_fresh;    /* nothing can have written it */
+  bool is_variable; /* its module owns the bytes */
+  bool is_freed;
+  int references;
+  struct Memory *previous, *next;
+} Memory;
+
+typedef struct {
+  const char *kind; /* "cuda" or "sim" */
+  char name[256];
+  int index, arch, multiprocessors;
+  size_t total_bytes, max_shared_bytes;
+  bool checks_fully; /* `full` is the default check */
+} DeviceInfo;
+
+typedef struct {
+  int registers; /* 0 where not known */
+  unsigned max_threads;
+  size_t shared_bytes, local_bytes;
+} KernelLimits;
+
+
+
+typedef struct {
+  void (*close)(Device *);
+  bool (*allocate)(Device *, size_t bytes, uint64_t *address, Diag *);
+  void (*free)(Device *, uint64_t address);
+  size_t (*free_bytes)(Device *);
+  bool (*write)(Device *, uint64_t to, const void *from, size_t bytes, Diag *);
+  bool (*read)(Device *, void *to, uint64_t from, size_t bytes, Diag *);
+  /* The ranges do not overlap. */
+  bool (*copy)(Device *, uint64_t to, uint64_t from, size_t bytes, Diag *);
+  bool (*fill)(Device *, uint64_t to, uint8_t value, size_t bytes, Diag *);
+  /* Whether anything may have written a byte of the range. */
+  bool (*is_written)(const Memory *, uint64_t address, size_t bytes);
+  bool (*wait)(Device *, Diag *);
+  /* Marks a moment in the queue of work, 0 or 1. `elapsed` waits, and measures between the two. */
+  bool (*mark)(Device *, int which, Diag *);
+  bool (*elapsed)(Device *, double *elapsed_ms, Diag *);
+  /* A word that a kernel can set and the host can read with no copy. */
+  volatile uint32_t *(*signal)(Device *, uint64_t *address, Diag *);
+
+  /* The module borrows `ptx`. Functions and variables go by their numbers in it. */
+  DeviceModule *(*load)(Device *, const PtxModule *ptx, int max_registers, Diag *);
+  void (*unload)(DeviceModule *);
+  bool (*variable)(DeviceModule *, int variable, uint64_t *address, Diag *);
+  bool (*limits)(DeviceModule *, int kernel, KernelLimits *, Diag *);
+  /* With a `stop_address`, waits for the kernel, and asks it to stop at its timeout or Ctrl-C. */
+  bool (*launch)(DeviceModule *, int kernel, const LaunchRequest *, Diag *);
+  /* Runs a kernel of `ptx` in the simulator, on this device's memory and this module's variables.
+   * `ptx` is the module's own, or another build of its source. */
+  bool (*simulate)(DeviceModule *, const PtxModule *ptx, int kernel, const LaunchRequest *, Diag *);
+} DeviceOps;
+
+struct Device {
+  const DeviceOps *ops;
+  DeviceInfo info;
+  Memory *allocations; /* the live ones */
+  size_t live_bytes;
+  uint64_t generation; /* changes with every allocation and release */
+  bool is_lost;        /* a fault destroyed the GPU's context, and all of its memory */
+};
+
+/* `choice` is "auto", "sim", "cuda" or "cuda:N". */
+bool device_choice_is_valid(const char *choice);
+
+/* Returns a device that the caller closes, or NULL. When "auto" passes over a GPU whose driver is
+ * installed, `diag` says why; otherwise success leaves its message empty. */
+Device *device_open(const char *choice, Diag *diag);
+
+/* Returns memory with one reference, or NULL. */
+Memory *device_allocate(Device *device, size_t bytes, Diag *diag);
+Memory *device_variable(Device *device, uint64_t address, size_t bytes);
+/* Gives the bytes back now; the record stays until its last reference goes. */
+void memory_free(Memory *memory);
+/* Accepts NULL. */
+void memory_release(Memory *memory);
+/* Fails, saying why, when the bytes are gone. */
+bool memory_is_usable(const Memory *memory, Diag *diag);
+
+/* The two implementations. A missing driver leaves `diag->line` at 0, any other failure at 1. */
+Device *device_open_cuda(int index, Diag *diag);
+Device *device_open_sim(void);
+
+/* The static shared memory that a kernel declares, from its PTX. */
+size_t device_static_shared_bytes(const PtxModule *ptx, int kernel);
+
+#endif

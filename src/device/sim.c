@@ -1,0 +1,169 @@
+/* The simulator as a device. All of its work is done by the time a call returns. */
+#include "sim/sim.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/interrupt.h"
+#include "compile/toolkit.h"
+#include "device/device.h"
+
+typedef struct {
+  Device base;
+  SimMemory memory;
+  SimRegion *signal;
+  double marks_s[2];
+} SimDevice;
+
+struct DeviceModule {
+  SimDevice *device;
+  const PtxModule *ptx;
+  const char *toolkit_folder;
+  SimModule *code;
+};
+
+static SimMemory *memory_of(Device *device) { return &((SimDevice *)device)->memory; }
+
+static SimRegion *locate(Device *device, uint64_t address, size_t *offset_bytes) {
+  SimRegion *region = sim_region_at(memory_of(device), address);
+  *offset_bytes = address - region->address;
+  return region;
+}
+
+static void close_device(Device *device) {
+  sim_memory_release(memory_of(device));
+  free(device);
+}
+
+static bool allocate(Device *device, size_t bytes, uint64_t *address, Diag *diag) {
+  const SimRegion *region = sim_allocate(memory_of(device), bytes, diag);
+  if (region) *address = region->address;
+  return region != NULL;
+}
+
+static void release(Device *device, uint64_t address) {
+  sim_free(memory_of(device), sim_region_at(memory_of(device), address));
+}
+
+static size_t free_bytes(Device *device) { return memory_of(device)->limit_bytes - memory_of(device)->live_bytes; }
+
+static bool write_bytes(Device *device, uint64_t to, const void *from, size_t bytes, Diag *diag) {
+  (void)diag;
+  size_t offset;
+  SimRegion *region = locate(device, to, &offset);
+  memcpy(region->data + offset, from, bytes);
+  sim_mark_written(region, offset, bytes);
+  return true;
+}
+
+static bool read_bytes(Device *device, void *to, uint64_t from, size_t bytes, Diag *diag) {
+  (void)diag;
+  size_t offset;
+  const SimRegion *region = locate(device, from, &offset);
+  memcpy(to, region->data + offset, bytes);
+  return true;
+}
+
+static bool copy(Device *device, uint64_t to, uint64_t from, size_t bytes, Diag *diag) {
+  size_t to_offset, from_offset;
+  SimRegion *target = locate(device, to, &to_offset), *source = locate(device, from, &from_offset);
+  return sim_copy(target, to_offset, source, from_offset, bytes, diag);
+}
+
+static bool fill(Device *device, uint64_t to, uint8_t value, size_t bytes, Diag *diag) {
+  (void)diag;
+  size_t offset;
+  SimRegion *region = locate(device, to, &offset);
+  sim_fill(region, offset, value, bytes);
+  return true;
+}
+
+static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
+  size_t offset;
+  const SimRegion *region = locate(memory->device, address, &offset);
+  return !region->written || memchr(region->written + offset, 1, bytes);
+}
+
+static bool wait_for_work(Device *device, Diag *diag) {
+  (void)device, (void)diag;
+  return true;
+}
+
+static bool mark(Device *device, int which, Diag *diag) {
+  (void)diag;
+  ((SimDevice *)device)->marks_s[which] = clock_seconds();
+  return true;
+}
+
+static bool elapsed(Device *device, double *elapsed_ms, Diag *diag) {
+  (void)diag;
+  const double *marks_s = ((SimDevice *)device)->marks_s;
+  *elapsed_ms = 1e3 * (marks_s[1] - marks_s[0]);
+  return true;
+}
+
+static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
+  SimDevice *sim = (SimDevice *)device;
+  if (!sim->signal && !(sim->signal = sim_allocate(&sim->memory, sizeof(uint32_t), diag))) return NULL;
+  sim_mark_written(sim->signal, 0, sizeof(uint32_t));
+  *address = sim->signal->address;
+  return (volatile uint32_t *)sim->signal->data;
+}
+
+static DeviceModule *load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
+  (void)max_registers;
+  const Toolkit *toolkit = toolkit_find(diag);
+  if (!toolkit) return NULL;
+  DeviceModule *module = mem_alloc(1, sizeof *module);
+  *module = (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
+                           sim_module_new(memory_of(device), ptx, toolkit->include_folder, NULL, NULL)};
+  return module;
+}
+
+static void unload(DeviceModule *module) {
+  sim_module_free(module->code);
+  free(module);
+}
+
+static bool variable(DeviceModule *module, int id, uint64_t *address, Diag *diag) {
+  const SimRegion *region = sim_variable(module->code, id, diag);
+  if (region) *address = region->address;
+  return region != NULL;
+}
+
+static bool limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag) {
+  (void)diag;
+  const unsigned bound = module->ptx->functions.items[kernel].max_threads;
+  *out = (KernelLimits){.max_threads = bound ? bound : 1024, .shared_bytes = device_static_shared_bytes(module->ptx, kernel)};
+  return true;
+}
+
+static bool launch(DeviceModule *module, int kernel, const LaunchRequest *request, Diag *diag) {
+  return sim_launch(module->code, kernel, request, diag);
+}
+
+static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
+  const DeviceModule *module = context;
+  const int id = ptx_find_variable(module->ptx, wanted->name);
+  Diag ignored;
+  return id < 0 ? NULL : sim_variable(module->code, id, &ignored);
+}
+
+static bool simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag) {
+  if (ptx == module->ptx) return launch(module, kernel, request, diag);
+  SimModule *other = sim_module_new(&module->device->memory, ptx, module->toolkit_folder, bind_variable, module);
+  const bool ok = sim_launch(other, kernel, request, diag);
+  sim_module_free(other);
+  return ok;
+}
+
+Device *device_open_sim(void) {
+  static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes, read_bytes, copy, fill,
+                                is_written, wait_for_work, mark, elapsed, signal_word, load, unload, variable, limits, launch, simulate};
+  SimDevice *sim = mem_alloc(1, sizeof *sim);
+  sim_memory_init(&sim->memory);
+  sim->base.ops = &OPS;
+  sim->base.info = (DeviceInfo){.kind = "sim", .name = "simulator", .arch = SIM_ARCH, .multiprocessors = SIM_MULTIPROCESSORS,
+                                .total_bytes = sim->memory.limit_bytes, .max_shared_bytes = SIM_MAX_SHARED_BYTES, .checks_fully = true};
+  return &sim->base;
+}

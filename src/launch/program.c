@@ -1,0 +1,134 @@
+#include "launch/program.h"
+
+#include <string.h>
+
+#include "compile/toolkit.h"
+#include "ptx/origins.h"
+
+static const char *const *copy_strings(Arena *arena, const char *const *strings, size_t count) {
+  const char **copies = arena_alloc(arena, count * sizeof *copies);
+  for (size_t i = 0; i < count; i++) copies[i] = arena_string(arena, strings[i], strlen(strings[i]));
+  return copies;
+}
+
+Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log, Diag *diag) {
+  Program *program = mem_alloc(1, sizeof *program);
+  *program = (Program){.device = device, .is_builtin = is_builtin, .job = *job};
+  Arena *arena = &program->arena;
+  program->job.arch = device->info.arch;
+  program->job.source = arena_string(arena, job->source, strlen(job->source));
+  program->job.flags = copy_strings(arena, job->flags, job->flag_count);
+  program->job.instances = copy_strings(arena, job->instances, job->instance_count);
+  if (!(program->compiled = compile_source(&program->job, log, diag))) {
+    program_free(program);
+    return NULL;
+  }
+  program->kernels = arena_alloc(arena, program->compiled->kernels.count * sizeof(Kernel));
+  Kernel *kernel = program->kernels;
+  VEC_EACH (signature, program->compiled->kernels) {
+    *kernel = (Kernel){.program = program, .signature = signature,
+                       .function = ptx_find_function(program->compiled->ptx, signature->symbol),
+                       .is_pointer = arena_alloc(arena, (size_t)signature->param_count)};
+    for (int i = 0; i < signature->param_count; i++)
+      kernel->is_pointer[i] = signature->params[i].kind == PARAM_POINTER || signature->params[i].kind == PARAM_POINTERS;
+    kernel++;
+  }
+  return program;
+}
+
+void program_free(Program *program) {
+  if (!program) return;
+  if (program->module) program->device->ops->unload(program->module);
+  guard_free(program->guard);
+  compile_free(program->compiled);
+  compile_free(program->unoptimised);
+  arena_free(&program->arena);
+  free(program);
+}
+
+bool program_is_global(const PtxVariable *variable) {
+  return (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST) && variable->function < 0 &&
+         !strchr(variable->name, '$') && !span_starts(span_of(variable->name), "cush_probe_") &&
+         !span_starts(span_of(variable->name), "__");
+}
+
+static int max_registers(const CompileJob *job) {
+  for (size_t i = 0; i < job->flag_count; i++) {
+    const char *flag = strstr(job->flags[i], "-maxrregcount=");
+    if (flag) return (int)strtol(strchr(flag, '=') + 1, NULL, 10);
+  }
+  return 0;
+}
+
+static bool make_guard(Program *program, Diag *diag) {
+  const Toolkit *toolkit = toolkit_find(diag);
+  if (!toolkit) return false;
+  const size_t count = program->compiled->kernels.count;
+  GuardTarget *targets = mem_alloc(count, sizeof *targets);
+  for (size_t i = 0; i < count; i++) targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer};
+  program->guard = guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
+  free(targets);
+  return program->guard != NULL;
+}
+
+/* The guard's PTX holds the unguarded kernels too, so that both see the same variables. A module
+ * that has variables therefore starts out with it: loading again would lose their values. */
+bool program_load(Program *program, bool guarded, Diag *diag) {
+  const DeviceOps *ops = program->device->ops;
+  if (program->module && (!guarded || program->loaded != program->compiled->ptx)) return true;
+  VEC_EACH (variable, program->compiled->ptx->variables) guarded |= !program->is_builtin && program_is_global(variable);
+  if (guarded && !program->guard && !make_guard(program, diag)) return false;
+  const PtxModule *ptx = guarded ? guard_ptx(program->guard) : program->compiled->ptx;
+  DeviceModule *module = ops->load(program->device, ptx, max_registers(&program->job), diag);
+  if (!module) return false;
+  if (program->module) ops->unload(program->module);
+  program->module = module;
+  program->loaded = ptx;
+  for (size_t i = 0; i < program->compiled->kernels.count; i++)
+    program->kernels[i].function = ptx_find_function(ptx, program->kernels[i].signature->symbol);
+  return true;
+}
+
+Memory *program_variable(Program *program, int variable, Diag *diag) {
+  const PtxVariable *declared = &program->compiled->ptx->variables.items[variable];
+  uint64_t address;
+  if (!program_load(program, false, diag) ||
+      !program->device->ops->variable(program->module, ptx_find_variable(program->loaded, declared->name), &address, diag))
+    return NULL;
+  return device_variable(program->device, address, declared->bytes);
+}
+
+const PtxModule *program_unoptimised(Program *program, Diag *diag) {
+  if (!program->unoptimised) {
+    CompileJob job = program->job;
+    job.unoptimised = true;
+    Text log = {0};
+    program->unoptimised = compile_source(&job, &log, diag);
+    free(log.data);
+  }
+  return program->unoptimised ? program->unoptimised->ptx : NULL;
+}
+
+const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
+  Program *program = kernel->program;
+  if (!kernel->has_limits)
+    kernel->has_limits = program_load(program, false, diag) &&
+                         program->device->ops->limits(program->module, kernel->function, &kernel->limits, diag);
+  return kernel->has_limits ? &kernel->limits : NULL;
+}
+
+bool kernel_stores_to(Kernel *kernel, int param) {
+  if (kernel->is_stored) return kernel->is_stored[param];
+  const PtxModule *ptx = kernel->program->compiled->ptx;
+  const PtxFunction *function = &ptx->functions.items[ptx_find_function(ptx, kernel->signature->symbol)];
+  kernel->is_stored = arena_alloc(&kernel->program->arena, (size_t)kernel->signature->param_count);
+  PtxOrigins *origins = ptx_origins(ptx, function, kernel->is_pointer);
+  VEC_EACH (instr, function->instrs) {
+    const bool stores = instr->op == OP_ST || instr->op == OP_ATOM || instr->op == OP_RED;
+    if (!stores || !ptx_address(instr, 0)) continue;
+    const PtxOrigin origin = ptx_origin_of(origins, ptx_address(instr, 0));
+    if (origin.kind == ORIGIN_PARAM) kernel->is_stored[origin.id] = true;
+  }
+  ptx_origins_free(origins);
+  return kernel->is_stored[param];
+}

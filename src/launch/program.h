@@ -1,0 +1,56 @@
+/* program.h: a compiled source, and its kernels as loaded on a device. */
+#ifndef CUSH_PROGRAM_H
+#define CUSH_PROGRAM_H
+
+#include "compile/compile.h"
+#include "device/device.h"
+#include "guard/guard.h"
+
+typedef struct Program Program;
+
+typedef struct {
+  Program *program;
+  const Signature *signature;
+  int function;     /* in the PTX */
+  bool *is_pointer; /* by parameter */
+  bool *is_stored;  /* likewise; NULL until kernel_stores_to asks */
+  bool has_limits;
+  KernelLimits limits;
+} Kernel;
+
+struct Program {
+  Device *device;
+  bool is_builtin;
+  CompileJob job; /* owned through `arena` */
+  Compiled *compiled, *unoptimised;
+  Kernel *kernels; /* one for each of compiled->kernels */
+  Guard *guard;    /* NULL until it is needed */
+  DeviceModule *module;
+  const PtxModule *loaded; /* the PTX of `module`: the compiler's, or the guard's */
+  Arena arena;
+};
+
+/* Returns a program that the caller owns, or NULL. `job->arch` is taken from the device, and
+ * nothing of `job` is borrowed. The compiler's messages are appended to `log`. */
+Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log, Diag *diag);
+/* Accepts NULL. */
+void program_free(Program *program);
+
+/* Makes sure that `module` is loaded, and with `guarded` that it has the guarded kernels. */
+bool program_load(Program *program, bool guarded, Diag *diag);
+
+/* Whether the user declared the variable at file scope, as __device__ or __constant__. */
+bool program_is_global(const PtxVariable *variable);
+/* Returns a global's memory, with one reference, or NULL. It is valid while the program is. */
+Memory *program_variable(Program *program, int variable, Diag *diag);
+
+/* The same source compiled without optimisation, or NULL. */
+const PtxModule *program_unoptimised(Program *program, Diag *diag);
+
+/* What the kernel needs and allows, unguarded; NULL on failure. */
+const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag);
+
+/* Whether the kernel plainly writes through this pointer parameter. */
+bool kernel_stores_to(Kernel *kernel, int param);
+
+#endif

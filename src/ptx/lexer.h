@@ -1,0 +1,67 @@
+/* lexer.h: the tokens of PTX, and the state that the files of the parser share. */
+#ifndef CUSH_PTX_LEXER_H
+#define CUSH_PTX_LEXER_H
+
+#include "ptx/ptx.h"
+
+/* Any other token is one punctuation character, and its kind is that character. A word keeps its
+ * dots, so `ld.global.f32`, `%tid.x` and `.reg` are one each. */
+enum { TOKEN_END = 0, TOKEN_WORD = 256, TOKEN_NUMBER, TOKEN_STRING };
+
+typedef struct {
+  int kind, line;
+  Span text;
+} Token;
+
+/* A name in scope inside a function: `count` registers from `id` on, or else a variable. */
+typedef struct {
+  Span name;
+  int id, count;
+  bool is_range, is_variable;
+} Binding;
+
+typedef struct {
+  PtxOperand *operand;
+  int scope;
+} LabelUse;
+
+typedef struct {
+  PtxModule *module;
+  Diag *diag;
+  Token token;
+  const char *next, *end, *previous_end;
+  int line;
+  Map vocabulary;
+
+  /* Inside a function: */
+  int function, scope, location;
+  uint32_t used_bytes;
+  VEC(Binding) bindings;
+  VEC(int) scope_parents;
+  VEC(LabelUse) label_uses;
+  VEC(PtxOperand) label_targets;
+  Map labels;    /* name and scope -> label_targets */
+  Map locations; /* file, line and column -> the latest such location */
+} Parser;
+
+void lexer_advance(Parser *p);
+/* These consume the token only if it matches. */
+bool lexer_take(Parser *p, int kind);
+bool lexer_take_word(Parser *p, const char *word);
+/* These fail with a message when it does not. */
+bool lexer_expect(Parser *p, int kind);
+bool lexer_expect_word(Parser *p, Span *out);
+bool lexer_expect_count(Parser *p, size_t *out);
+bool lexer_unexpected(Parser *p, const char *wanted);
+/* From `start` to the end of the last token consumed. */
+Span lexer_since(const Parser *p, const char *start);
+
+/* statement.c */
+void statement_learn_vocabulary(Parser *p);
+/* T_NONE for a word that names no type. */
+PtxType statement_type(const Parser *p, Span word);
+bool statement_parse_number(Parser *p, PtxOperand *out);
+bool statement_parse_labels(Parser *p, PtxOperand *out);
+bool statement_parse_instruction(Parser *p);
+
+#endif

@@ -1,0 +1,133 @@
+#include "ptx/query.h"
+
+#include <string.h>
+
+/* From the C++ ABI, whose header is not C. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+char *__cxa_demangle(const char *symbol, char *buffer, size_t *len, int *status);
+
+const PtxOperand *ptx_destination(const PtxInstr *instr) {
+  if (!instr->operand_count || instr->operands[0].is_address) return NULL;
+  const bool reduces = (instr->op == OP_BAR || instr->op == OP_BARRIER) && ptx_has(instr, M_red);
+  const bool writes = instr->op == OP_UNKNOWN || reduces || ptx_op_info[instr->op].has_destination;
+  return writes ? &instr->operands[0] : NULL;
+}
+
+const PtxOperand *ptx_address(const PtxInstr *instr, int nth) {
+  for (int i = 0; i < instr->operand_count; i++)
+    if (instr->operands[i].is_address && nth-- == 0) return &instr->operands[i];
+  return NULL;
+}
+
+const PtxVariable *ptx_named_param(const PtxModule *module, const PtxInstr *instr) {
+  if ((instr->op != OP_LD && instr->op != OP_ST) || instr->operand_count != 2) return NULL;
+  const PtxOperand *address = ptx_address(instr, 0);
+  if (!address || address->kind != OPERAND_VARIABLE) return NULL;
+  const PtxVariable *variable = &module->variables.items[address->id];
+  return variable->space == SPACE_PARAM ? variable : NULL;
+}
+
+/* call = results? target args? prototype? */
+bool ptx_call(const PtxModule *module, const PtxInstr *instr, PtxCall *out) {
+  static const PtxOperand NONE = {.kind = OPERAND_LIST};
+  if (instr->op != OP_CALL || !instr->operand_count) return false;
+  const PtxOperand *at = instr->operands, *end = at + instr->operand_count;
+  out->results = at->kind == OPERAND_LIST ? at++ : &NONE;
+  if (at == end) return false;
+  out->target = at++;
+  out->args = at < end && at->kind == OPERAND_LIST && span_starts(at->text, "(") ? at : &NONE;
+  const bool direct = out->target->kind == OPERAND_FUNCTION;
+  out->callee = direct ? &module->functions.items[out->target->id] : NULL;
+  return direct || out->target->kind == OPERAND_REGISTER;
+}
+
+typedef VEC(PtxOperand) Worklist;
+
+static void visit(PtxReach *reach, Worklist *work, const PtxOperand *operand, bool is_called) {
+  for (int i = 0; i < operand->count; i++) visit(reach, work, &operand->items[i], false);
+  if (operand->kind == OPERAND_SPECIAL) reach->syncs_grid |= operand->id == SR_ENVREG1;
+  if (operand->kind != OPERAND_FUNCTION && operand->kind != OPERAND_VARIABLE) return;
+  const bool is_function = operand->kind == OPERAND_FUNCTION;
+  if (is_function && !is_called) reach->address_taken[operand->id] = true;
+  bool *seen = &(is_function ? reach->functions : reach->variables)[operand->id];
+  if (!*seen) VEC_PUSH(*work, *operand);
+  *seen = true;
+}
+
+/* A pointer that one kernel stores, another may call: so a call through a pointer reaches every
+ * function whose address the module takes anywhere. */
+static void visit_pointer_targets(const PtxModule *module, PtxReach *reach, Worklist *work) {
+  VEC_EACH (variable, module->variables)
+    for (size_t i = 0; i < variable->relocation_count; i++)
+      if (variable->relocations[i].target.kind == OPERAND_FUNCTION)
+        visit(reach, work, &variable->relocations[i].target, false);
+  VEC_EACH (function, module->functions)
+    VEC_EACH (instr, function->instrs)
+      if (instr->op == OP_MOV && instr->operand_count == 2 && instr->operands[1].kind == OPERAND_FUNCTION)
+        visit(reach, work, &instr->operands[1], false);
+}
+
+PtxReach ptx_reach(const PtxModule *module, int kernel) {
+  PtxReach reach = {.functions = mem_alloc(module->functions.count, sizeof(bool)),
+                    .address_taken = mem_alloc(module->functions.count, sizeof(bool)),
+                    .variables = mem_alloc(module->variables.count, sizeof(bool))};
+  Worklist work = {0};
+  bool calls_pointers = false;
+  visit(&reach, &work, &(PtxOperand){.kind = OPERAND_FUNCTION, .id = kernel}, true);
+  while (work.count) {
+    const PtxOperand next = work.items[--work.count];
+    if (next.kind == OPERAND_VARIABLE) {
+      const PtxVariable *variable = &module->variables.items[next.id];
+      for (size_t i = 0; i < variable->relocation_count; i++)
+        visit(&reach, &work, &variable->relocations[i].target, false);
+      continue;
+    }
+    const PtxFunction *function = &module->functions.items[next.id];
+    reach.prints |= !strcmp(function->name, "vprintf");
+    reach.allocates |= !strcmp(function->name, "malloc") || !strcmp(function->name, "free");
+    VEC_EACH (instr, function->instrs) {
+      for (int i = 0; i < instr->operand_count; i++) visit(&reach, &work, &instr->operands[i], instr->op == OP_CALL);
+      PtxCall call;
+      if (calls_pointers || !ptx_call(module, instr, &call) || call.callee) continue;
+      calls_pointers = true;
+      visit_pointer_targets(module, &reach, &work);
+    }
+  }
+  free(work.items);
+  return reach;
+}
+
+void ptx_reach_free(PtxReach *reach) {
+  free(reach->functions);
+  free(reach->address_taken);
+  free(reach->variables);
+  *reach = (PtxReach){0};
+}
+
+SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
+  while (location >= 0) {
+    const PtxLocation *at = &module->locations.items[location];
+    const char *file = (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
+    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !span_starts(span_of(file), toolkit_folder))
+      return (SourceLine){file, at->line};
+    location = at->caller;
+  }
+  return (SourceLine){0};
+}
+
+char *ptx_demangle(const char *symbol) {
+  int status;
+  char *name = span_starts(span_of(symbol), "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+  return name ? name : text_printf("%s", symbol);
+}
+
+void ptx_source_name(const char *symbol, Text *out) {
+  /* The compiler marks its own copies of a variable with a suffix that starts with `$` or `_$`. */
+  char *plain = mem_string(symbol, strcspn(symbol + 1, "$") + 1);
+  if (strchr(symbol + 1, '$') && plain[strlen(plain) - 1] == '_') plain[strlen(plain) - 1] = '\0';
+  char *name = ptx_demangle(plain);
+  const char *colon = strrchr(name, ':');
+  text_put(out, symbol[0] == '$' ? "a string" : colon ? colon + 1 : name);
+  free(name);
+  free(plain);
+}

@@ -1,0 +1,58 @@
+/* query.h: questions about parsed PTX that both the simulator and the guard ask. */
+#ifndef CUSH_PTX_QUERY_H
+#define CUSH_PTX_QUERY_H
+
+#include "ptx/ptx.h"
+
+/* The operand that the instruction writes, or NULL. */
+const PtxOperand *ptx_destination(const PtxInstr *instr);
+
+/* The instruction's nth operand in brackets, from 0, or NULL. */
+const PtxOperand *ptx_address(const PtxInstr *instr, int nth);
+
+/* The bytes that one lane's ld, st, atom or red touches. */
+static inline unsigned ptx_access_bytes(const PtxInstr *instr) {
+  return instr->vector * ptx_bits(instr->types[0]) / 8;
+}
+
+/* For an ld.param or st.param that names its parameter, that variable; else NULL. */
+const PtxVariable *ptx_named_param(const PtxModule *module, const PtxInstr *instr);
+
+typedef struct {
+  const PtxOperand *results, *target, *args; /* the lists are empty when absent */
+  const PtxFunction *callee;                 /* NULL for a call through a pointer */
+} PtxCall;
+
+/* Returns false when the instruction is no well-formed call. */
+bool ptx_call(const PtxModule *module, const PtxInstr *instr, PtxCall *out);
+
+/* What a kernel can reach. Release it with ptx_reach_free. */
+typedef struct {
+  bool *functions, *variables;
+  bool *address_taken; /* by function: an indirect call may land here */
+  bool prints, allocates, syncs_grid;
+} PtxReach;
+
+PtxReach ptx_reach(const PtxModule *module, int kernel);
+void ptx_reach_free(PtxReach *reach);
+
+typedef struct {
+  const char *file; /* borrowed from the module */
+  int line;         /* 0 when unknown */
+} SourceLine;
+
+/* The innermost line of an inlining chain that is the user's own: not in a header of cush or
+ * under `toolkit_folder`. */
+SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder);
+
+/* The folder in which NVRTC sees cush's own headers. */
+#define PTX_LIBRARY_FOLDER "/cush/include/"
+
+/* Writes a variable's name in the CUDA source: "tile" for _ZZ1kPfE4tile. */
+void ptx_source_name(const char *symbol, Text *out);
+
+/* Returns the C++ name that a symbol stands for, or a copy of the symbol, for the caller to
+ * free. */
+char *ptx_demangle(const char *symbol);
+
+#endif

@@ -1,0 +1,26 @@
+/* options.h: the command line: the options of `lua`, and cush's own. */
+#ifndef CUSH_OPTIONS_H
+#define CUSH_OPTIONS_H
+
+#include "bind/bind.h"
+
+/* An -e, -l or -W, which take effect in the order given. */
+typedef struct {
+  char letter;
+  const char *value;
+} Action;
+
+typedef struct {
+  BindSettings settings;
+  VEC(Action) actions;
+  int script; /* its position in argv, or 0 */
+  bool script_is_stdin;
+  bool interactive, has_statement, shows_version, shows_help, ignores_environment;
+} Options;
+
+extern const char options_usage[];
+
+/* Borrows from `argv`. The caller frees `actions.items`, also after a failure. */
+bool options_parse(int argc, char **argv, Options *out, Diag *diag);
+
+#endif

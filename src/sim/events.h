@@ -1,0 +1,129 @@
+/* events.h: what the simulator announces, and the watchers that listen.
+ *
+ * A watcher keeps its own state and never changes the run. A block's events come in order on one
+ * thread, but different blocks may run on different threads at once. */
+#ifndef CUSH_SIM_EVENTS_H
+#define CUSH_SIM_EVENTS_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "sim/memory.h"
+#include "sim/request.h"
+
+enum { WARP_LANES = 32, MAX_WARPS = 32, MAX_BLOCK_THREADS = WARP_LANES * MAX_WARPS };
+#define ALL_LANES 0xffffffffu
+
+/* Visits the lanes of a mask, from the lowest. */
+#define EACH_LANE(lane, mask) \
+  for (uint32_t lane##_left = (mask), lane; lane##_left && (lane = (uint32_t)__builtin_ctz(lane##_left), true); lane##_left &= lane##_left - 1)
+
+/* The user's lines are numbered from 1 within a kernel. 0 stands for library code. */
+typedef uint16_t LineId;
+enum { LINE_BITS = 14 };
+
+/* Something that an access must stay inside. */
+typedef struct {
+  ArrayLabel label;
+  uint64_t address;    /* generic */
+  SimRegion *region;   /* NULL unless in global or constant memory */
+  size_t start_bytes;  /* in the region, or in the block's shared memory */
+  int index;           /* in the launch's list, or -1 */
+  bool is_record;      /* its elements may have padding */
+  bool is_read_only;   /* the kernel has no store that could reach its memory */
+} SimArray;
+
+/* Lanes of one warp, at a line. */
+typedef struct {
+  uint64_t block;
+  uint32_t warp, mask;
+  LineId line;
+} Actor;
+
+typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC } AccessKind;
+typedef enum { STRENGTH_PLAIN, STRENGTH_VOLATILE, STRENGTH_BLOCK, STRENGTH_DEVICE } Strength;
+
+/* What is known about an access before it runs. */
+typedef struct {
+  AccessKind kind;
+  Strength strength;
+  bool acquires, releases;
+  bool is_relaxed;     /* says so: it acquires only at a later fence */
+  bool is_polling;     /* a volatile read of one place in a loop */
+  bool is_speculative; /* may go unused; it is announced again for the lanes that use it */
+  bool is_echo;        /* that second announcement */
+  bool is_piece;       /* part of a larger operation, so no request of its own */
+  uint32_t used_bytes; /* of each lane's, as a mask */
+} Site;
+
+typedef enum { PATTERN_SCATTERED, PATTERN_UNIFORM, PATTERN_CONTIGUOUS } Pattern;
+
+/* An access that is in bounds, just before it happens. */
+typedef struct {
+  Actor actor;
+  const Site *site;
+  const SimArray *array;
+  Pattern pattern; /* contiguous: the mask has no gap, and each lane follows the one before */
+  unsigned bytes;  /* for each lane */
+  uint8_t *data, *written;      /* the whole region or shared memory; `written` may be NULL */
+  uint64_t offsets[WARP_LANES]; /* into those */
+  const uint8_t *values;        /* of a write: `bytes` for each of the 32 lanes */
+} Access;
+
+typedef enum {
+  SYNC_BLOCK,   /* every thread of the block has arrived */
+  SYNC_WARP,    /* the actor's lanes have met */
+  SYNC_FENCE,
+  SYNC_ARRIVE,  /* the lanes arrive at a barrier that need not hold the whole block */
+  SYNC_DEPART,  /* the lanes have seen that barrier complete */
+} SyncKind;
+
+typedef struct {
+  SyncKind kind;
+  Actor actor;
+  Strength scope;   /* of a fence */
+  uint64_t barrier; /* names one completion of the barrier */
+} Sync;
+
+/* Something wrong that the interpreter met and went past. */
+typedef struct {
+  Actor actor;
+  Finding finding;        /* without its line, thread, count and offset */
+  const int64_t *offsets; /* by lane, in the array; or NULL */
+  bool is_refusal;        /* it changed the run: an access was skipped, or threads were stopped */
+} Mistake;
+
+/* A launch as watchers see it. */
+typedef struct {
+  const LaunchRequest *request;
+  const SourceLine *lines; /* by LineId */
+  LineId kernel_line;
+  const SimArray *arrays; /* the parameters by position, and then the variables */
+  size_t array_count, param_count, shared_bytes;
+  size_t spare_bytes; /* of host memory, for all watchers' shadows */
+  bool is_parallel;
+
+  /* The only things here that a watcher may change: */
+  pthread_mutex_t lock;    /* guards the request's findings, and watchers' launch-wide state */
+  atomic_bool wants_order; /* the result depends on scheduling: run again on one core */
+  atomic_bool is_starved;  /* `spare_bytes` ran out */
+} WatchedLaunch;
+
+/* Any function may be NULL. A block's state is the launch's if there is no `start_block`. */
+struct Watcher {
+  void *(*start)(WatchedLaunch *launch);
+  /* `is_complete` is false when the launch was stopped or will be repeated. */
+  void (*finish)(void *state, bool is_complete);
+  void *(*start_block)(void *state, uint64_t block);
+  void (*finish_block)(void *block_state);
+  void (*access)(void *block_state, const Access *access);
+  void (*sync)(void *block_state, const Sync *sync);
+  void (*mistake)(void *block_state, const Mistake *mistake);
+  bool may_want_order;
+};
+
+static inline const char *access_action(AccessKind kind) {
+  return kind == ACCESS_READ ? "read" : kind == ACCESS_WRITE ? "write" : "atomic";
+}
+
+#endif
