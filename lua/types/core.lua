@@ -1,0 +1,184 @@
+---@meta cush.core
+--- The functions that src/bind/ gives the library. A dtype here is always its short name.
+
+---@class cush.DeviceInfo
+---@field kind "cuda"|"sim"
+---@field name string
+---@field index integer
+---@field arch integer the compute capability, such as 90
+---@field multiprocessors integer
+---@field max_shared_bytes integer for one block
+---@field total_bytes integer
+---@field free_bytes integer
+---@field used_bytes integer in this shell's buffers
+
+---@class cush.Param
+---@field name string
+---@field declaration string as the source has it, or empty
+---@field kind "number"|"bool"|"struct"|"pointer"|"pointers"|"words"
+---@field dtype? string of the number, or of what the pointer points to
+---@field element_bytes integer
+---@field is_const boolean
+
+---@class cush.Signature
+---@field name string
+---@field params cush.Param[]
+
+---@class cush.LaunchInfo
+---@field kernel cush.Kernel
+---@field grid integer[]
+---@field block integer[]
+---@field shared integer bytes
+---@field timeout number seconds, or 0
+
+---@class cush.core
+---@field version string
+---@field hooks table<string, function> what C calls back: `describe`, `assign` and `report`
+---@field Buffer table the metatable of buffers; its `methods` holds theirs
+---@field Program table the metatable of programs
+---@field Launch table the metatable of launches
+local core = {}
+
+--- Raises an error at the line of the nearest caller outside the library.
+---@param message string
+function core.raise(message) end
+
+--- Opens the device if nothing has yet.
+---@return cush.DeviceInfo
+function core.device() end
+
+--- Waits for the device's queued work.
+function core.sync() end
+
+--- Calls `f`, and times the work that it gives the device.
+---@param f function|cush.Launch
+---@param ... any its arguments
+---@return number elapsed_ms
+function core.device_time(f, ...) end
+
+---@return number seconds since an arbitrary moment
+function core.clock() end
+
+---@return integer bits 64 random ones from the system
+function core.entropy() end
+
+---@param path string relative to kernels/
+---@return string? text
+function core.kernel_file(path) end
+
+---@param shape integer[]
+---@param dtype string
+---@return cush.Buffer
+function core.empty(shape, dtype) end
+
+---@param buffer cush.Buffer
+---@param offset_bytes integer
+---@param shape integer[]
+---@param dtype string
+---@return cush.Buffer
+function core.view(buffer, offset_bytes, shape, dtype) end
+
+---@param buffer cush.Buffer
+---@param bytes string exactly as many as the buffer holds
+function core.write(buffer, bytes) end
+
+---@param buffer cush.Buffer
+---@return string bytes
+function core.read(buffer) end
+
+--- The two have as many bytes, and may overlap.
+---@param to cush.Buffer
+---@param from cush.Buffer
+function core.copy(to, from) end
+
+---@param buffer cush.Buffer
+---@param byte integer
+function core.fill(buffer, byte) end
+
+--- False only when the device knows that nothing has written the element.
+---@param buffer cush.Buffer
+---@param index integer among all the elements
+---@return boolean
+function core.is_written(buffer, index) end
+
+---@param buffer cush.Buffer
+---@return string? reason nil for a buffer that can be used
+function core.unusable(buffer) end
+
+--- Freeing a view leaves the buffer that it views.
+---@param buffer cush.Buffer
+function core.free(buffer) end
+
+---@param values table nested lists of numbers
+---@param dtype? string chosen from the values by default
+---@param subject string starts the message of an error
+---@return cush.Buffer
+function core.from_table(values, dtype, subject) end
+
+---@param buffer cush.Buffer
+---@return table
+function core.to_table(buffer) end
+
+--- Converts a value to one element.
+---@param value any
+---@param dtype string
+---@return string? bytes nil if the value does not fit
+---@return any stored the number that the bytes hold, or else the reason
+function core.encode(value, dtype) end
+
+---@param source string
+---@param flags string[]
+---@param instances string[] of templates
+---@param is_builtin? boolean
+---@return userdata? program
+---@return string log the compiler's
+---@return string reason why there is no program
+function core.compile(source, flags, instances, is_builtin) end
+
+---@param program userdata
+---@return cush.Signature[] kernels
+---@return string[] templates their names
+function core.signatures(program) end
+
+---@param program userdata
+---@return table<string, integer> ids of the __device__ and __constant__ variables, by name
+function core.globals(program) end
+
+---@param program userdata
+---@param id integer
+---@return cush.Buffer bytes the variable's own memory, as u8
+function core.variable(program, id) end
+
+---@param program userdata
+---@param name string
+---@return string bytes the variable's initial value, perhaps without its trailing zeros
+function core.constant(program, name) end
+
+---@param program userdata
+---@param guarded? boolean
+---@return string
+function core.ptx(program, guarded) end
+
+---@param kernel cush.Kernel which the launch keeps alive
+---@param program userdata
+---@param number integer among the program's signatures
+---@param grid integer[] three sizes
+---@param block integer[] three sizes
+---@param shared_bytes integer
+---@param check? string
+---@param timeout? number seconds
+---@return cush.Launch launch
+---@return string? unchecked what the guard cannot check in this kernel
+function core.launch(kernel, program, number, grid, block, shared_bytes, check, timeout) end
+
+---@param launch cush.Launch
+---@return cush.LaunchInfo
+function core.describe_launch(launch) end
+
+--- Runs a launch on copies, under every checker.
+---@param launch cush.Launch
+---@param ... any the kernel's arguments
+---@return cush.Report
+function core.check(launch, ...) end
+
+return core
