@@ -4,9 +4,29 @@ find_package(Lua 5.4 EXACT REQUIRED)
 find_path(READLINE_INCLUDE_DIR readline/readline.h REQUIRED)
 find_library(READLINE_LIBRARY readline REQUIRED)
 
-find_package(CUDAToolkit 12.8 QUIET)
-if(NOT CUDAToolkit_FOUND)
-  message(FATAL_ERROR "cush needs the CUDA toolkit, 12.8 or later, but no GPU. "
-                      "Pass -DCUDAToolkit_ROOT=FOLDER, or let scripts/run install one.")
+include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)
+if(NOT CUSH_TOOLKIT_ROOT)
+  message(FATAL_ERROR "cush needs the CUDA toolkit, 12.8 or later, with NVRTC and the cuRAND "
+                      "headers, but no GPU. Pass -DCUDAToolkit_ROOT=FOLDER, or let scripts/run "
+                      "install one.")
 endif()
-get_filename_component(CUSH_TOOLKIT_ROOT ${CUDAToolkit_BIN_DIR} DIRECTORY)
+if(CUDAToolkit_ROOT)
+  get_filename_component(chosen_root "${CUDAToolkit_ROOT}" ABSOLUTE)
+  if(NOT chosen_root STREQUAL CUSH_TOOLKIT_ROOT)
+    message(WARNING "${chosen_root} holds no complete CUDA toolkit of 12.8 or later; "
+                    "using ${CUSH_TOOLKIT_ROOT}")
+  endif()
+endif()
+
+# FindCUDAToolkit would keep the paths of a toolkit that is no longer the one in use.
+if(NOT CUSH_TOOLKIT_ROOT STREQUAL "${CUSH_LAST_TOOLKIT_ROOT}")
+  get_directory_property(cached CACHE_VARIABLES)
+  list(FILTER cached INCLUDE REGEX "^CUDA(Toolkit)?_")
+  list(REMOVE_ITEM cached CUDAToolkit_ROOT)
+  foreach(name ${cached})
+    unset(${name} CACHE)
+  endforeach()
+  set(CUSH_LAST_TOOLKIT_ROOT "${CUSH_TOOLKIT_ROOT}" CACHE INTERNAL "")
+endif()
+set(CUDAToolkit_ROOT "${CUSH_TOOLKIT_ROOT}")
+find_package(CUDAToolkit 12.8 REQUIRED)

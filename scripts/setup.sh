@@ -1,0 +1,151 @@
+# shellcheck shell=bash
+# What run, test and lint share: installing what is missing, and building. Nothing here reads
+# standard input or writes to standard output, which both belong to the user's script.
+
+root=$(cd -P -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd)
+build=${CUSH_BUILD:-$root/build}
+[[ $build == /* ]] || build=$PWD/$build
+data_home=${XDG_DATA_HOME:-}
+[[ $data_home == /* ]] || data_home=${HOME:-}/.local/share
+
+# NVIDIA's own packages. nvcc's brings ptxas, and lets CMake recognise the toolkit.
+CUDA_WHEELS=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
+  nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-cccl==13.0.85 nvidia-curand==10.4.0.35)
+
+say() { printf 'cush: %s\n' "$*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+preprocesses() { printf '%s\n' "$@" | "${CC:-cc}" -E -x c - >/dev/null 2>&1; }
+
+has_lua_headers() {
+  local folder
+  for folder in lua5.4/ lua-5.4/ lua54/ ""; do
+    preprocesses "#include <${folder}lua.h>" '#if LUA_VERSION_NUM != 504' '#error' '#endif' && return
+  done
+  return 1
+}
+
+# Debian's names for what is missing, and plain ones for other distributions.
+missing_packages=()
+missing_things=()
+
+# need PACKAGE DESCRIPTION TEST...: notes the package as missing unless the test passes.
+need() {
+  "${@:3}" && return
+  missing_packages+=("$1")
+  missing_things+=("$2")
+}
+
+install_missing() {
+  ((${#missing_packages[@]})) || return 0
+  if ! has apt-get; then
+    say "please install these with your package manager, and then try again:"
+    printf '  %s\n' "${missing_things[@]}" >&2
+    exit 1
+  fi
+  local as_root=()
+  if ((EUID != 0)); then
+    has sudo || fail "please run this as root, and then try again: apt-get install ${missing_packages[*]}"
+    as_root=(sudo)
+  fi
+  say "installing with ${as_root[*]:+sudo }apt-get: ${missing_packages[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  "${apt[@]}" update </dev/null >&2 || say "apt-get could not update its lists; trying with the old ones"
+  "${apt[@]}" install -y --no-install-recommends "${missing_packages[@]}" </dev/null >&2 ||
+    fail "could not install ${missing_packages[*]}"
+  missing_packages=()
+  missing_things=()
+}
+
+install_build_tools() {
+  need gcc "a C compiler" has "${CC:-cc}"
+  need g++ "a C++ compiler, with the static libstdc++" has "${CXX:-c++}"
+  need make "make" has make
+  need cmake "CMake 3.18 or later" has cmake
+  need liblua5.4-dev "Lua 5.4, with its headers" has_lua_headers
+  need libreadline-dev "GNU Readline, with its headers" preprocesses '#include <readline/readline.h>'
+  # The shell runs without busted, so that alone is no reason to ask for a password.
+  if ((${#missing_packages[@]})) && [[ " ${missing_packages[*]} " != *" lua-busted "* ]]; then
+    need lua-busted "busted for Lua 5.4, to run specs" has busted
+  fi
+  install_missing
+}
+
+has_pip() { python3 -m pip --version >/dev/null 2>&1; }
+
+# The toolkit appears by a rename, so an interrupted download leaves no half of one.
+install_toolkit() {
+  local folder=$data_home/cush/cuda draft library
+  say "found no complete CUDA toolkit of 12.8 or later"
+  need python3-pip "Python 3 with pip, or else the CUDA toolkit" has_pip
+  install_missing
+  say "installing with pip into $folder (about 250 MB to download): ${CUDA_WHEELS[*]}"
+  mkdir -p "$data_home/cush"
+  draft=$(mktemp -d "$folder.XXXXXX")
+  (
+    trap 'rm -rf "$draft"' EXIT
+    PIP_ROOT_USER_ACTION=ignore PIP_USER=0 python3 -m pip install --quiet --no-deps --only-binary :all: \
+      --target "$draft" "${CUDA_WHEELS[@]}" || fail "could not install the CUDA toolkit"
+    cd "$draft/nvidia/cu13" || exit
+    # Only cuRAND's headers are used. Wheels hold no links, and CMake looks for these.
+    rm -f lib/libcurand.so.* lib/libnvrtc*.alt.so.*
+    for library in lib/*.so.*; do ln -sf "${library#lib/}" "${library%%.so.*}.so"; done
+    ln -s lib lib64
+    rm -rf "$folder"
+    mv -T "$draft/nvidia/cu13" "$folder"
+  )
+}
+
+# cached NAME: prints a setting of the build folder, if it has been configured.
+cached() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt" 2>/dev/null || true; }
+
+find_toolkit() { cmake "-DCUDAToolkit_ROOT=$(cached CUDAToolkit_ROOT)" -P "$root/cmake/Toolkit.cmake"; }
+
+# build_in FOLDER [CMAKE OPTIONS]: shows the build's output only if it fails.
+build_in() {
+  local folder=$1 log=$1/build.log
+  mkdir -p "$folder"
+  # CMake refuses a build folder that has been moved or copied.
+  if ! grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$folder/CMakeCache.txt"; then
+    rm -rf "$folder/CMakeCache.txt" "$folder/CMakeFiles"
+  fi
+  { cmake -S "$root" -B "$folder" "${@:2}" && cmake --build "$folder" --parallel "$(nproc)"; } >"$log" 2>&1 && return
+  grep -vE '^(\[ *[0-9]+%\]|-- )' "$log" | tail -n 60 >&2
+  say "the build failed; $log has its whole output"
+  return 1
+}
+
+# The stamp names the sources and the toolkit, and dates from the start of the last good build.
+is_built() {
+  local source toolkit
+  [[ -x $build/cush && -f $build/stamp ]] || return
+  { read -r source && read -r toolkit; } <"$build/stamp" || return
+  [[ $source == "$root" && -x $toolkit/bin/nvcc ]] || return
+  [[ -z $(find "$root"/{CMakeLists.txt,cmake,kernels,lua,src} -cnewer "$build/stamp" -print -quit) ]]
+}
+
+install_dependencies() {
+  install_build_tools
+  [[ -n $(find_toolkit) ]] || install_toolkit
+}
+
+# Leaves an up-to-date $build/cush, or exits.
+build_cush() {
+  is_built && return
+  mkdir -p "$build"
+  (
+    flock 9 # Shells that start together build once.
+    is_built && exit
+    install_dependencies
+    printf '%s\n' "$root" "$(find_toolkit)" >"$build/stamp.new"
+    say "building $build/cush"
+    build_in "$build"
+    mv "$build/stamp.new" "$build/stamp"
+  ) 9>"$build/lock" </dev/null >&2
+}
