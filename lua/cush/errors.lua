@@ -41,11 +41,13 @@ function errors.describe(problem)
     local is_top_of_prompt = frame.what == "main" and frame.source == "=prompt"
     if frame.currentline > 0 and not frame.source:find("^@%[cush%]") and not is_top_of_prompt then
       local place = ("%s:%d"):format(frame.short_src, frame.currentline)
-      local is_told = #frames == 0 and frame.what == "main" and text:find(place, 1, true) == 1
-      frames[#frames + 1] = not is_told and ("\n  at %s%s"):format(place, frame.name and ", in " .. frame.name or "") or nil
+      local is_told = #frames == 0 and not frame.name and text:find(place .. ":", 1, true) == 1
+      local line = ("\n  at %s%s"):format(place, frame.name and ", in " .. frame.name or "")
+      frames[#frames + 1] = not is_told and line or nil
     end
   end
-  return text .. table.concat(frames, "", 1, math.min(#frames, MAX_FRAMES)) .. (#frames > MAX_FRAMES and "\n  ..." or "")
+  local rest = #frames > MAX_FRAMES and "\n  ..." or ""
+  return text .. table.concat(frames, "", 1, math.min(#frames, MAX_FRAMES)) .. rest
 end
 
 return errors

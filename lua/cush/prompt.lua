@@ -39,13 +39,28 @@ local function parse(text)
   if expression then return expression end
   local chunk, problem = load(text, "=prompt")
   if chunk then return chunk end
-  return nil, problem, (problem .. "\n" .. as_expression .. "\n"):find("<eof>\n") ~= nil
+  local problems = ("%s\n%s\n"):format(problem, as_expression)
+  -- Only a backslash carries a quoted string on to the next line.
+  local is_open_string = problems:find("unfinished string near <eof>\n") and not text:find("\\z?%s*$")
+  return nil, problem, not is_open_string and problems:find("<eof>\n") ~= nil
 end
 
 ---@param text string
 local function complain(text)
   io.stdout:flush()
   io.stderr:write(text:find("^error: ") and "" or "error: ", (text:gsub("^prompt:1: ", "")), "\n")
+end
+
+local LEAVING = "Ctrl-D or os.exit() leaves"
+local ADVICE = { exit = LEAVING, quit = LEAVING, help = "gpu lists the library, and cush's docs/ describe it" }
+
+--- What to tell a user whose chunk is valid Lua, but will not do what they expect.
+---@param text string
+---@return string?
+local function advice_for(text)
+  if text:find("^%s*local%s[^\n;]*$") then return "a local ends with its line here; leave out `local` to keep it" end
+  local name = text:match("^%s*(%l+)%s*$") or text:match("^%s*(%l+)%(%)%s*$")
+  return name and rawget(_G, name) == nil and ADVICE[name] or nil
 end
 
 ---@param ... any
@@ -92,6 +107,11 @@ local function step(remember)
   until not is_unfinished
   if is_typed then remember(text) end
   if not chunk then error(errors.describe_syntax(problem --[[@as string]], text), 0) end
+  local advice = advice_for(text)
+  if advice then
+    io.stdout:flush()
+    io.stderr:write("note: ", advice, "\n")
+  end
   if text:find(";%s*$") then chunk() else show(chunk()) end
   return true
 end
@@ -99,8 +119,9 @@ end
 --- Runs the prompt until the input ends. No error ends it.
 function prompt.run()
   local has_device, device = pcall(core.device)
-  print(("cush %s on %s"):format(core.version, not has_device and "no device" or device.kind == "sim" and "the simulator" or device.name))
-  print("Try gpu.pairs({1, 2, 3, 4}, \"a * 10 + b\"). Ctrl-D leaves.")
+  local where = not has_device and "no device" or device.kind == "sim" and "the simulator" or device.name
+  print(("cush %s on %s"):format(core.version, where))
+  print('Try gpu.pairs({1, 2, 3, 4}, "a * 10 + b"). Ctrl-D leaves.')
   if not has_device then complain(tostring(device)) end
   local remember = terminal.is_terminal and open_history() or function() end
   local function loop()

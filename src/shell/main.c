@@ -32,10 +32,11 @@ static void stop_lua(lua_State *L, lua_Debug *frame) {
 
 static void on_interrupt(int signal_number) {
   (void)signal_number;
-  /* A script that did not answer the first Ctrl-C is waiting for something that cannot be stopped. */
+  /* A script that did not answer the first Ctrl-C is in something that cannot be stopped. */
   if (interrupt_pending() && !at_prompt) _exit(EXIT_INTERRUPTED);
   interrupt_set(true);
   was_interrupted = true;
+  if (at_prompt) terminal_end_echo();
   lua_sethook(running, stop_lua, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
 }
 
@@ -64,7 +65,8 @@ static int describe_error(lua_State *L) {
 static bool report(lua_State *L, int status) {
   if (status == LUA_OK) return true;
   fflush(stdout);
-  fprintf(stderr, "cush: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that has no message");
+  fprintf(stderr, "cush: %s\n",
+          lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that has no message");
   lua_pop(L, 1);
   return false;
 }
@@ -103,7 +105,8 @@ static bool load_file(lua_State *L, const char *path) {
   for (size_t len; (len = fread(chunk, 1, sizeof chunk, stdin));) text_add(text, chunk, len);
   size_t skip = span_starts(text_span(text), "\xEF\xBB\xBF") ? 3 : 0;
   if (text->data[skip] == '#') skip += strcspn(text->data + skip, "\n");
-  return loaded(L, luaL_loadbuffer(L, text->data + skip, text->len - skip, "=stdin"), text->data, NULL);
+  return loaded(L, luaL_loadbuffer(L, text->data + skip, text->len - skip, "=stdin"), text->data,
+                NULL);
 }
 
 static bool run_script(lua_State *L, const Command *command) {
@@ -192,7 +195,8 @@ int main(int argc, char **argv) {
   Diag diag;
   int status = EXIT_SUCCESS;
   if (!options_parse(argc, argv, &command.options, &diag)) {
-    fprintf(stderr, "cush: %s\n%.*s (--help lists the options)\n", diag.message, (int)strcspn(options_usage, "\n"), options_usage);
+    fprintf(stderr, "cush: %s\n%.*s (--help lists the options)\n", diag.message,
+            (int)strcspn(options_usage, "\n"), options_usage);
     status = EXIT_USAGE;
   } else if (command.options.shows_help) {
     fputs(options_usage, stdout);

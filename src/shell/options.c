@@ -38,15 +38,18 @@ static bool check_settings(const BindSettings *settings, Diag *diag) {
   const char *check = settings->check ? settings->check : getenv("CUSH_CHECK");
   CheckLevel level;
   if (device && (*device || settings->device) && !device_choice_is_valid(device))
-    return diag_fail(diag, 0, "%s must be auto, sim, cuda or cuda:N; got '%s'", settings->device ? "--device" : "CUSH_DEVICE", device);
+    return diag_fail(diag, 0, "%s must be auto, sim, cuda or cuda:N; got '%s'",
+                     settings->device ? "--device" : "CUSH_DEVICE", device);
   if (check && (*check || settings->check) && !launch_find_check(check, &level))
-    return diag_fail(diag, 0, "%s must be off, guard or full; got '%s'", settings->check ? "--check" : "CUSH_CHECK", check);
+    return diag_fail(diag, 0, "%s must be off, guard or full; got '%s'",
+                     settings->check ? "--check" : "CUSH_CHECK", check);
   return true;
 }
 
 static bool parse_option(char **argv, int *at, Options *out, Diag *diag) {
   const char *option = argv[*at], *value = "", *timeout = NULL;
-  if (takes_value(argv, at, "-e", &value) || takes_value(argv, at, "-l", &value) || !strcmp(option, "-W")) {
+  if (takes_value(argv, at, "-e", &value) || takes_value(argv, at, "-l", &value) ||
+      !strcmp(option, "-W")) {
     VEC_PUSH(out->actions, (Action){option[1], value});
     out->has_statement |= option[1] == 'e';
   } else if (takes_value(argv, at, "--device", &value)) {

@@ -35,7 +35,13 @@ static void abandon_line(void) {
   rl_crlf();
 }
 
-static volatile sig_atomic_t resized;
+static volatile sig_atomic_t resized, terminal_echoes;
+
+void terminal_end_echo(void) {
+  const int error = errno;
+  if (terminal_echoes) file_write_all(STDERR_FILENO, "\n", 1);
+  errno = error;
+}
 
 static void note_resize(int signal_number) { resized = signal_number; }
 
@@ -46,16 +52,20 @@ static bool edit_line(const char *prompt) {
   sigaddset(&held, SIGINT);
   sigprocmask(SIG_BLOCK, &held, &usual);
   input.is_done = false;
+  terminal_echoes = false;
   rl_callback_handler_install(prompt, take_line);
   while (!input.is_done && !interrupt_pending()) {
     struct pollfd keyboard = {.fd = STDIN_FILENO, .events = POLLIN};
-    if (ppoll(&keyboard, 1, NULL, &usual) > 0) rl_callback_read_char();
-    else if (errno != EINTR) take_line(NULL);
+    if (ppoll(&keyboard, 1, NULL, &usual) > 0)
+      rl_callback_read_char();
+    else if (errno != EINTR)
+      take_line(NULL);
     if (resized && !input.is_done) rl_resize_terminal();
     resized = 0;
   }
   if (!input.is_done) abandon_line();
   interrupt_set(false);
+  terminal_echoes = isatty(STDERR_FILENO);
   sigprocmask(SIG_SETMASK, &usual, NULL);
   return input.is_done;
 }
@@ -65,8 +75,10 @@ static int terminal_read(lua_State *L) {
   const char *prompt = luaL_checkstring(L, 1);
   Text *line = bind_push_text(L);
   fflush(stdout);
-  if (!edit_line(prompt)) lua_pushboolean(L, false);
-  else lua_pushstring(L, line->data = input.line);
+  if (!edit_line(prompt))
+    lua_pushboolean(L, false);
+  else
+    lua_pushstring(L, line->data = input.line);
   return 1;
 }
 
@@ -89,8 +101,10 @@ static int terminal_history_path(lua_State *L) {
 }
 
 int terminal_open(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"read", terminal_read}, {"remember", terminal_remember},
-                                       {"history_path", terminal_history_path}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"read", terminal_read},
+                                       {"remember", terminal_remember},
+                                       {"history_path", terminal_history_path},
+                                       {NULL, NULL}};
   rl_readline_name = "cush";
   rl_catch_signals = rl_catch_sigwinch = 0;
   sigaction(SIGWINCH, &(struct sigaction){.sa_handler = note_resize, .sa_flags = SA_RESTART}, NULL);

@@ -1,0 +1,74 @@
+--- Starts cush as another process, in a folder of its own, for the specs of the shell itself.
+local lfs = require("lfs")
+
+local process = {}
+
+--- The binary that is running these specs.
+process.CUSH = lfs.symlinkattributes("/proc/self/exe", "target")
+
+function process.quote(word) return "'" .. word:gsub("'", [['\'']]) .. "'" end
+
+function process.join(words)
+  local quoted = {}
+  for i, word in ipairs(words) do quoted[i] = process.quote(word) end
+  return table.concat(quoted, " ")
+end
+
+--- Runs a line of sh, and returns its output and status.
+function process.shell(line)
+  local pipe = assert(io.popen(line))
+  local output = pipe:read("a")
+  local _, how, code = pipe:close()
+  return output, how == "signal" and -code or code
+end
+
+--- A temporary folder, which is also the home and the cache of what runs in it.
+local Sandbox = {}
+Sandbox.__index = Sandbox
+
+function process.sandbox()
+  return setmetatable({ folder = process.shell("mktemp -d"):match("[^\n]+") }, Sandbox)
+end
+
+function Sandbox:remove() os.execute("rm -rf " .. process.quote(self.folder)) end
+
+function Sandbox:path(name) return self.folder .. "/" .. name end
+
+function Sandbox:write(name, text)
+  local file <close> = assert(io.open(self:path(name), "wb"))
+  assert(file:write(text))
+end
+
+function Sandbox:read(name)
+  local file <close> = assert(io.open(self:path(name), "rb"))
+  return file:read("a")
+end
+
+--- Runs a line of sh in the folder, where $CUSH is the binary and the user's settings do not reach.
+function Sandbox:shell(line)
+  return process.shell(([[
+cd %s || exit
+unset CUSH_CHECK LUA_INIT LUA_INIT_5_4 XDG_STATE_HOME XDG_CACHE_HOME INPUTRC TMUX
+export CUSH=%s HOME="$PWD" CUSH_CACHE="$PWD/cache" CUSH_DEVICE=%s
+%s]]):format(process.quote(self.folder), process.quote(process.CUSH), gpu.device().kind, line))
+end
+
+--- Runs cush with the listed arguments, the text `stdin` in a pipe, and the variables of `env`.
+--- Returns {out, err, status}.
+function Sandbox:run(command)
+  local variables = {}
+  for name, value in pairs(command.env or {}) do variables[#variables + 1] = name .. "=" .. value end
+  self:write("stdin", command.stdin or "")
+  local line = ('cat stdin | timeout -s KILL 120 env %s "$CUSH" %s 2>stderr')
+  local out, status = self:shell(line:format(process.join(variables), process.join(command)))
+  return { out = out, err = self:read("stderr"), status = status }
+end
+
+--- Like `run`, for a command that must succeed in silence. Returns its output.
+function Sandbox:output(command)
+  local result = self:run(command)
+  assert(result.status == 0 and result.err == "", ("cush ended with status %d:\n%s"):format(result.status, result.err))
+  return result.out
+end
+
+return process
