@@ -25,6 +25,8 @@ static const Nvrtc *load(const Toolkit *toolkit, Diag *diag) {
   static Nvrtc nvrtc;
   static bool loaded;
   if (loaded) return &nvrtc;
+  /* NVRTC asks for this by its bare name, which only a system-wide toolkit would answer to. */
+  if (toolkit->builtins_path) dlopen(toolkit->builtins_path, RTLD_LAZY);
   void *library = dlopen(toolkit->nvrtc_path, RTLD_LAZY);
   loaded = library != NULL;
 #define X(name) loaded = loaded && (nvrtc.name = dlsym(library, "nvrtc" #name));

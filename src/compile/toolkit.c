@@ -8,6 +8,8 @@
 #include "base/mem.h"
 #include "base/text.h"
 
+#define LIBRARY_FOLDERS "{lib64,lib,targets/*/lib,lib/*-linux-gnu}"
+
 static char *first_match(const char *root, const char *pattern) {
   char *path = text_printf("%s/%s", root, pattern), *match = NULL;
   glob_t found;
@@ -20,7 +22,7 @@ static char *first_match(const char *root, const char *pattern) {
 }
 
 static bool look_in(const char *root, Toolkit *out) {
-  char *nvrtc = first_match(root, "{lib64,lib,targets/*/lib,lib/*-linux-gnu}/libnvrtc.so.[0-9]*");
+  char *nvrtc = first_match(root, LIBRARY_FOLDERS "/libnvrtc.so.[0-9]*");
   char *header = first_match(root, "{include,targets/*/include}/cuda_runtime.h");
   struct stat status;
   if (!nvrtc || !header || stat(nvrtc, &status)) {
@@ -29,7 +31,7 @@ static bool look_in(const char *root, Toolkit *out) {
     return false;
   }
   strrchr(header, '/')[1] = '\0';
-  *out = (Toolkit){nvrtc, header, first_match(root, "bin/ptxas"),
+  *out = (Toolkit){nvrtc, header, first_match(root, "bin/ptxas"), first_match(root, LIBRARY_FOLDERS "/libnvrtc-builtins.so.[0-9]*"),
                    text_printf("%s %lld %lld", nvrtc, (long long)status.st_size, (long long)status.st_mtime)};
   return true;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
   char *nvrtc_path, *include_folder;
-  char *ptxas_path; /* NULL when there is none */
+  char *ptxas_path, *builtins_path; /* NULL when there is none */
   char *identity;   /* changes whenever the compiler does */
 } Toolkit;
 

@@ -139,6 +139,8 @@ typedef struct {
   uint32_t (*locate)(uint64_t *offsets, const uint64_t *bases, uint64_t shift, uint64_t last, uint64_t phase, uint64_t align, uint64_t start);
   /* The lanes whose value is not first + lane x step. */
   uint32_t (*off_line)(const uint64_t *values, uint64_t first, uint64_t step);
+  /* These add `shift` to each lane: the first in 64 bits, and the second in 32, within `window`. */
+  void (*offset)(uint64_t *to, const uint64_t *from, uint64_t shift);
   void (*widen)(uint64_t *to, const void *from, unsigned bits, uint32_t shift, uint64_t window);
 } LaneSet;
 

@@ -233,6 +233,10 @@ static u32 off_line(const u64 *values, u64 first, u64 step) {
   return (u32)off;
 }
 
+static void offset(u64 *restrict to, const u64 *restrict from, u64 shift) {
+  ALL_LANES_DO (lane) to[lane] = from[lane] + shift;
+}
+
 static void widen(u64 *restrict to, const void *restrict from, unsigned bits, u32 shift, u64 window) {
   if (bits > 32) ALL_LANES_DO (lane) to[lane] = window + (u32)(((const u64 *)from)[lane] + shift);
   else ALL_LANES_DO (lane) to[lane] = window + (u32)(((const u32 *)from)[lane] + shift);
@@ -242,4 +246,4 @@ static void widen(u64 *restrict to, const void *restrict from, unsigned bits, u3
 static const LaneEntry ENTRIES[] = {VALUE_KERNELS(X) MIXED_KERNELS(X) COMPARISONS(X) PREDICATE_KERNELS(X){0}};
 #undef X
 
-const LaneSet LANE_SET = {ENTRIES, blend32, blend64, locate, off_line, widen};
+const LaneSet LANE_SET = {ENTRIES, blend32, blend64, locate, off_line, offset, widen};

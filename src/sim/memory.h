@@ -23,7 +23,10 @@ typedef struct SimRegion {
   uint8_t *data;    /* NULL in a mirror until it is needed */
   uint8_t *written; /* 1 for each byte that something wrote; NULL when all were */
   bool is_constant, is_heap;
+  bool is_freed; /* by the running launch, which keeps it until it ends */
   bool is_dirty; /* a launch may have changed it */
+  void *backup;  /* during a launch: what undoes its writes */
+  void *shadow;  /* during a launch: the race checker's record of it */
   void *owner;   /* for whoever made it */
 } SimRegion;
 

@@ -103,10 +103,10 @@ typedef struct {
   int watcher_count;
   void *watcher_states[MAX_WATCHERS];
   Undo *undo;                /* NULL when nothing will be undone */
-  VEC(SimRegion *) heap_changes; /* allocated or freed by this attempt */
+  VEC(SimRegion *) heap_made, heap_freed; /* by this attempt */
 
   uint64_t block_count, max_resident;
-  _Atomic uint64_t next_block, finished_blocks, resident;
+  _Atomic uint64_t next_block, finished_blocks;
   _Atomic RunState state;
   atomic_bool was_asked_to_stop;
   double start_s, deadline_s;

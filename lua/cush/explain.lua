@@ -1,0 +1,271 @@
+--- Turns a finding into what a patient expert would say.
+local explain = {}
+
+--- A finding with what its sentences need.
+---@class cush.Scene
+---@field finding cush.Finding
+---@field launch {kernel: cush.Kernel, grid: integer[], block: integer[], shared: integer, timeout: number}
+---@field name string of the array
+---@field element_bytes integer
+---@field length integer of the array, in elements
+---@field lines string[]
+
+local PAST = { read = "read", write = "wrote", atomic = "atomically updated" }
+local UNNAMED = { global = "a buffer", shared = "shared memory", ["local"] = "a local array", param = "a parameter" }
+
+---@param place cush.Place
+---@param sizes integer[]
+---@return string
+local function coordinates(place, sizes)
+  if sizes[3] > 1 then return ("(%d, %d, %d)"):format(place.x, place.y, place.z) end
+  return sizes[2] > 1 and ("(%d, %d)"):format(place.x, place.y) or tostring(place.x)
+end
+
+---@param s cush.Scene
+---@param party? cush.Party the finding's own by default
+---@return string
+local function who(s, party)
+  party = party or s.finding
+  return ("thread %s of block %s"):format(coordinates(party.thread, s.launch.block), coordinates(party.block, s.launch.grid))
+end
+
+---@param s cush.Scene
+---@param offset_bytes? integer the finding's own by default
+---@return string
+local function element(s, offset_bytes)
+  local index = (offset_bytes or s.finding.offset_bytes) // s.element_bytes
+  return s.finding.buffer and ("%s[%d]"):format(s.name, index) or ("element %d of %s"):format(index, s.name)
+end
+
+---@param s cush.Scene
+---@param format string
+---@param ... any
+local function say(s, format, ...) s.lines[#s.lines + 1] = format:format(...) end
+
+---@param s cush.Scene
+local function say_count(s)
+  local f = s.finding
+  if (f.count or 0) < 2 then return end
+  local least, greatest = f.least_offset_bytes, f.greatest_offset_bytes
+  if f.array and least and least // s.element_bytes ~= greatest // s.element_bytes then
+    say(s, "%d threads did so, at %s to %s", f.count, element(s, least), element(s, greatest))
+  else
+    say(s, "%d threads did so", f.count)
+  end
+end
+
+--- The place of a party's thread in the whole grid, along x.
+---@param s cush.Scene
+---@return integer
+local function global_x(s) return s.finding.block.x * s.launch.block[1] + s.finding.thread.x end
+
+---@param s cush.Scene
+local function hint_range(s)
+  local f, threads = s.finding, s.launch.grid[1] * s.launch.block[1]
+  local stride = global_x(s) > 0 and f.index // global_x(s) or 0
+  local starts_at_end = f.index >= s.length and f.least_offset_bytes // s.element_bytes <= s.length
+  if f.index < 0 then
+    say(s, "hint: the index is negative%s", f.index < -(1 << 24) and "; it may have overflowed an int" or "")
+  elseif f.array.is_dynamic then
+    say(s, "hint: the launch gives %d bytes of dynamic shared memory; `shared` counts bytes", s.launch.shared)
+  elseif f.array.space == "global" and starts_at_end and stride > 0 and f.index == stride * global_x(s) then
+    say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on return", threads, global_x(s))
+  elseif f.index == s.length and f.greatest_offset_bytes == f.offset_bytes then
+    say(s, "hint: that is one past the end; indices start at 0, so look for a <= that should be <")
+  end
+end
+
+local STRAYS = {
+  call = "%s called through a pointer that is no function of this signature",
+  jump = "%s jumped outside a switch's table",
+  free = "%s freed a pointer that malloc did not return, or that was freed before",
+}
+
+---@type table<string, fun(s: cush.Scene)>
+local SENTENCES = {}
+
+SENTENCES["out-of-bounds"] = function(s)
+  local f = s.finding
+  if STRAYS[f.cause] then
+    say(s, STRAYS[f.cause], who(s))
+  elseif f.cause == "null" then
+    say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], f.buffer and (": %s is nil"):format(f.buffer) or "")
+  elseif f.cause == "freed" then
+    say(s, "%s %s through a pointer to memory that was freed", who(s), PAST[f.action])
+  elseif f.cause == "wild" then
+    say(s, "%s %s address 0x%x, which is in no live buffer", who(s), PAST[f.action], f.offset_bytes)
+  elseif f.cause == "constant" then
+    say(s, "%s %s %s, which kernels may only read", who(s), PAST[f.action], element(s))
+  else
+    local unit = f.array.element_type or ("elements of %d byte%s"):format(s.element_bytes, s.element_bytes > 1 and "s" or "")
+    local holds = s.length > 0 and ("holds %d %s (0 to %d)"):format(s.length, unit, s.length - 1) or "is empty"
+    local width = f.index >= 0 and f.index < s.length and ("%d bytes at "):format(f.access_bytes) or ""
+    say(s, "%s %s %s%s, but %s %s", who(s), PAST[f.action], width, element(s), f.buffer or "it", holds)
+  end
+  say_count(s)
+  if f.cause == "range" then hint_range(s) end
+end
+
+function SENTENCES.misaligned(s)
+  local f = s.finding
+  say(s, "%s %s %d bytes at %s, whose address is no multiple of %d", who(s), PAST[f.action], f.access_bytes,
+    f.array and element(s) or "a place", math.floor(f.figures[1]))
+  say_count(s)
+  say(s, "hint: a cast to a wider type needs an aligned address; memcpy does not")
+end
+
+local FRESH_HINTS = {
+  shared = "hint: shared memory starts undefined in each block; write it, then __syncthreads()",
+  global = "hint: gpu.empty leaves elements unwritten; gpu.zeros does not",
+}
+
+function SENTENCES.uninitialized(s)
+  local f = s.finding
+  if f.cause == "variable" then
+    say(s, "%s used a variable that was never given a value", who(s))
+  else
+    say(s, "%s read %s, which nothing had written, and used the value", who(s), element(s))
+  end
+  say_count(s)
+  s.lines[#s.lines + 1] = f.array and FRESH_HINTS[f.array.space]
+end
+
+function SENTENCES.race(s)
+  local f, other = s.finding, s.finding.other --[[@as cush.Party]]
+  say(s, "%s %s %s on line %d,", who(s), PAST[f.action], element(s), f.line or 0)
+  say(s, "and %s %s it on line %d, with nothing to order the two", who(s, other), PAST[other.action], other.line or 0)
+  if f.count > 1 then say(s, "%d threads met such a race", f.count) end
+  local same_block = f.block.x == other.block.x and f.block.y == other.block.y and f.block.z == other.block.z
+  if f.cause == "volatile" then
+    say(s, "hint: the lanes of a warp need not run in step, even with volatile; use __syncwarp()")
+  elseif f.cause == "strong" and f.action == "atomic" then
+    say(s, "hint: an atomic of block scope does not protect against other blocks")
+  elseif f.line == other.line and other.action == "write" then
+    say(s, "hint: give each thread its own element, or use an atomic such as atomicAdd")
+  elseif not same_block then
+    say(s, "hint: no barrier joins blocks; use an atomic, a second buffer or a second launch")
+  else
+    say(s, "hint: put a __syncthreads() between the two, or use an atomic")
+  end
+end
+
+function SENTENCES.barrier(s)
+  local f, other, figure = s.finding, s.finding.other, math.floor(s.finding.figures[1])
+  if f.cause == "divergent" and other and other.line == f.line then
+    say(s, "%s waits here from line %d, but %s from line %d", who(s), figure, who(s, other), math.floor(f.figures[2]))
+  elseif f.cause == "divergent" and other then
+    say(s, "%s waits here, but %s waits at the barrier on line %d", who(s), who(s, other), other.line or 0)
+  elseif f.cause == "skipped" then
+    say(s, "%s waits here for %s, which went around it and carried on", who(s), who(s, other))
+  elseif f.cause == "mask" then
+    say(s, "%s is not in the mask that it passed, 0x%08x", who(s), figure)
+  elseif f.cause == "absent" then
+    say(s, "%s used a value shuffled from lane %d, which took no part", who(s), figure)
+  elseif f.cause == "partial" then
+    say(s, "%s ran a matrix instruction without all 32 lanes of its warp", who(s))
+  elseif other then
+    say(s, "deadlock: %s waits here for %s, which waits on line %d", who(s), who(s, other), other.line or 0)
+  else
+    say(s, "deadlock: %s waits here for threads that never come", who(s))
+  end
+  say_count(s)
+  if f.cause == "divergent" or f.cause == "skipped" then
+    say(s, "hint: all threads must reach the same one; move it out of the condition")
+  elseif figure ~= 0 then
+    say(s, "hint: a mask must name exactly the lanes that make the call; __ballot_sync gives one")
+  end
+end
+
+function SENTENCES.assert(s)
+  local f = s.finding
+  if f.cause == "trap" then
+    say(s, "%s trapped: it called __trap(), or the compiler proved this a use of a null pointer", who(s))
+  else
+    say(s, "%s failed the assertion%s", who(s), f.text and " " .. f.text or "")
+  end
+  say_count(s)
+end
+
+function SENTENCES.timeout(s)
+  local f = s.finding
+  local when = f.cause == "interrupt" and "at Ctrl-C" or ("after %g s"):format(s.launch.timeout)
+  if f.cause == "runaway" then
+    say(s, "%s was stopped in this loop, which ran on after its accesses were refused", who(s))
+  elseif f.thread then
+    say(s, "%s was still running this line %s", who(s), when)
+  elseif f.figures[2] > 0 then
+    say(s, "the launch was stopped %s, with %.0f of its %.0f blocks done", when, f.figures[1], f.figures[2])
+  else
+    say(s, "the launch was stopped %s", when)
+  end
+  if (f.count or 0) > 1 then say(s, "%d threads were", f.count) end
+end
+
+SENTENCES["division-by-zero"] = function(s)
+  say(s, "%s %s an integer by zero", who(s), s.finding.cause == "remainder" and "took the remainder of" or "divided")
+  say_count(s)
+end
+
+SENTENCES["stack-overflow"] = function(s)
+  local depth = s.finding.figures[1]
+  say(s, "%s ran out of stack%s", who(s), depth > 0 and (", %.0f calls deep"):format(depth) or "")
+  say_count(s)
+  say(s, depth == 1 and "hint: the local arrays are too large" or "hint: the recursion may never reach its base case")
+end
+
+function SENTENCES.unwritten(s)
+  local f = s.finding
+  say(s, "the kernel wrote %.0f of %.0f elements of %s", f.figures[1], f.figures[2], s.name)
+  if f.least_offset_bytes == f.greatest_offset_bytes then return say(s, "%s is unwritten", element(s)) end
+  say(s, "the first unwritten is %s, and the last %s", element(s), element(s, f.greatest_offset_bytes))
+end
+
+---@param value number
+---@return string
+local function rounded(value) return (("%.1f"):format(value):gsub("%.0$", "")) end
+
+function SENTENCES.uncoalesced(s)
+  local f = s.finding
+  say(s, "%ss of %s take %s sectors a request where %s would do", f.action, s.name, rounded(f.figures[1]), rounded(f.figures[2]))
+  say(s, "hint: give neighbouring threads (threadIdx.x) neighbouring elements")
+end
+
+SENTENCES["bank-conflict"] = function(s)
+  local f = s.finding
+  say(s, "%ss of %s take %s passes a request where %s would do", f.action, s.name, rounded(f.figures[1]), rounded(f.figures[2]))
+  say(s, "hint: lanes meet in one of the 32 banks; pad each row by one element")
+end
+
+function SENTENCES.idle(s)
+  say(s, "only %.0f of %.0f threads touched memory", s.finding.figures[1], s.finding.figures[2])
+  say(s, "hint: size the launch by the output, as in k{threads = #out}")
+end
+
+--- Sets the finding's `index` and `message`.
+---@param finding cush.Finding
+---@param launch table as core.describe_launch gives
+function explain.complete(finding, launch)
+  local array = finding.array
+  local scene = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0 }
+  if array then
+    scene.name = finding.buffer or UNNAMED[array.space] or "an array"
+    scene.element_bytes = array.element_bytes > 0 and array.element_bytes or finding.access_bytes or 1
+    scene.length = array.bytes // scene.element_bytes
+    finding.index = finding.offset_bytes and finding.offset_bytes // scene.element_bytes
+  end
+  SENTENCES[finding.kind](scene)
+  finding.message = table.concat(scene.lines, "\n")
+end
+
+local TITLES = { assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads" }
+
+--- What follows "error: " in a finding's first line.
+---@param finding cush.Finding
+---@return string
+function explain.title(finding)
+  if finding.cause == "interrupt" then return "interrupted" end
+  local names_action = finding.action and finding.kind ~= "race"
+  return TITLES[finding.kind] or finding.kind .. (names_action and " " .. finding.action or "")
+end
+
+return explain

@@ -1,0 +1,118 @@
+--- Reports: what the checkers or the guard found in a launch.
+local compile = require("cush.compile")
+local core = require("cush.core")
+local explain = require("cush.explain")
+
+---@alias cush.Place {x: integer, y: integer, z: integer}
+
+--- One side of a mistake.
+---@class cush.Party
+---@field file? string
+---@field line? integer
+---@field source? string that line's text
+---@field action? "read"|"write"|"atomic"
+---@field thread? cush.Place
+---@field block? cush.Place
+
+--- There is one for each kind, line and buffer, and it names the lowest thread.
+---@class cush.Finding: cush.Party
+---@field kind string
+---@field severity "error"|"warning"
+---@field message string
+---@field kernel string
+---@field found_by "simulator"|"guard"
+---@field buffer? string its name in the kernel
+---@field index? integer in the elements of the kernel's pointer
+---@field count? integer of threads
+---@field other? cush.Party the other side of a race or a barrier
+---@field cause? string which mistake of its kind
+---@field text? string an assertion's condition
+---@field array? {space: string, element_type: string?, element_bytes: integer, bytes: integer, is_dynamic: boolean}
+---@field offset_bytes? integer
+---@field least_offset_bytes? integer
+---@field greatest_offset_bytes? integer
+---@field access_bytes? integer
+---@field figures number[]
+
+---@class cush.Report
+---@field ok boolean whether no finding is an error
+---@field findings cush.Finding[] errors first
+local Report = { __name = "cush.report", noun = "a report" }
+
+local Finding = { __name = "cush.finding" }
+
+---@param party cush.Party
+---@return string
+local function quote(party)
+  return party.source and ("\n%5d | %s"):format(party.line, party.source) or ""
+end
+
+---@param finding cush.Finding
+---@return string
+function Finding.__tostring(finding)
+  local is_own = not finding.file or finding.file == compile.file_name(compile.SOURCE_FILE)
+  local place = finding.line and (", %sline %d"):format(is_own and "" or finding.file .. " ", finding.line)
+  local lines, other = quote(finding), finding.other
+  if other and other.line and other.line ~= finding.line then
+    lines = other.line < (finding.line or 0) and quote(other) .. lines or lines .. quote(other)
+  end
+  local title = ("%s: %s in %s"):format(finding.severity, explain.title(finding), finding.kernel)
+  return title .. (place or "") .. lines .. "\n  " .. finding.message:gsub("\n", "\n  ")
+end
+
+---@return string
+function Report:__tostring()
+  local texts = {}
+  for i, finding in ipairs(self.findings) do texts[i] = tostring(finding) end
+  return #texts > 0 and table.concat(texts, "\n") or "no findings"
+end
+
+function Report.__concat(a, b) return tostring(a) .. tostring(b) end
+Finding.__concat = Report.__concat
+
+---@param party cush.Party
+---@param unit cush.Unit
+local function locate(party, unit)
+  if not party.line then return end
+  party.source = compile.source_line(unit, party.file, party.line)
+  party.file = compile.file_name(party.file)
+end
+
+--- PTX merges a function's local arrays and forgets their names. When the line indexes just one
+--- array that the source declares plainly, that is the one.
+---@param finding cush.Finding
+---@param k cush.Kernel
+---@return string?
+local function local_name(finding, k)
+  local found
+  for name in (finding.source or ""):gmatch("([%a_][%w_]*)%s*%[") do
+    for declaration in k.unit.source:gmatch("[^;{}()\n]*[%w_>*][%s*]+" .. name .. "%s*%b[]") do
+      if not declaration:find("__%l+__") and not declaration:find("[=?]") and not declaration:find("%f[%w]return%f[%W]")
+        and not declaration:find("%f[%w]else%f[%W]") then
+        if found and found ~= name then return nil end
+        found = name
+      end
+    end
+  end
+  return found
+end
+
+--- Completes the findings of a launch.
+---@param findings cush.Finding[]
+---@param launch cush.Launch
+---@return cush.Report
+function core.hooks.report(findings, launch)
+  local about, ok = core.describe_launch(launch), true
+  for _, finding in ipairs(findings) do
+    finding.kernel = about.kernel.name
+    locate(finding, about.kernel.unit)
+    if finding.other then locate(finding.other, about.kernel.unit) end
+    if finding.array and finding.array.space == "local" then finding.buffer = local_name(finding, about.kernel) end
+    explain.complete(finding, about)
+    setmetatable(finding, Finding)
+    ok = ok and finding.severity ~= "error"
+  end
+  return setmetatable({ ok = ok, findings = findings }, Report --[[@as metatable]])
+end
+
+return Report

@@ -1,0 +1,297 @@
+/* Runs one warp: its paths, their branches and their calls.
+ *
+ * Of the paths that are ready, the one in the deepest call and then the one furthest behind runs,
+ * until it catches up with another and they merge. A path that spins yields to the others. */
+#include "sim/state.h"
+
+/* A slice is this many backward branches. A path that keeps running yields after some number of
+ * them even if it is not seen to spin. */
+enum { SLICE_FUEL = 64, WARP_SLICES = 256, PATH_SLICES = 16384 };
+enum { STACK_ALIGN = 64 };
+
+void warp_banks(const Exec *x, const Path *path, uint8_t *banks[BANK_COUNT]) {
+  memcpy(banks, x->banks, sizeof x->banks);
+  banks[BANK_FRAME] = path->frame->registers;
+}
+
+static void reserve_stack(Warp *warp, uint32_t mask, size_t from, size_t to) {
+  if (to > warp->stack_bytes) {
+    const size_t bytes = ROUND_UP(MAX(to, 2 * warp->stack_bytes), STACK_ALIGN);
+    uint8_t *stack = mem_alloc((size_t)2 * WARP_LANES, bytes);
+    for (size_t row = 0; warp->stack && row < (size_t)2 * WARP_LANES; row++)
+      memcpy(stack + row * bytes, warp->stack + row * warp->stack_bytes, warp->stack_bytes);
+    free(warp->stack);
+    warp->stack = stack;
+    warp->stack_written = stack + WARP_LANES * bytes;
+    warp->stack_bytes = bytes;
+  }
+  EACH_LANE (lane, to > from ? mask : 0) {
+    memset(warp->stack + lane * warp->stack_bytes + from, 0, to - from);
+    memset(warp->stack_written + lane * warp->stack_bytes + from, 0, to - from);
+  }
+}
+
+static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uint32_t mask) {
+  Frame *frame = x->free_frames[function->id];
+  if (frame) {
+    x->free_frames[function->id] = frame->parent;
+  } else {
+    frame = mem_alloc(1, sizeof *frame + function->frame_bytes + UNIT_BYTES);
+    frame->registers = (uint8_t *)(frame + 1) + -(uintptr_t)(frame + 1) % UNIT_BYTES;
+  }
+  const size_t start = parent ? ROUND_UP(parent->local_end, STACK_ALIGN) : 0;
+  *frame = (Frame){.function = function, .parent = parent, .lanes = mask, .depth = parent ? parent->depth + 1 : 0,
+                   .local_start = start, .local_end = start + function->local_bytes, .line = x->run->kernel->kernel_line,
+                   .registers = frame->registers};
+  reserve_stack(x->warp, mask, start, frame->local_end);
+  return frame;
+}
+
+static void leave_frame(Exec *x, Warp *warp, Frame *frame, uint32_t mask) {
+  if (frame->lanes &= ~mask) return;
+  if (frame->taint) undefined_forget(warp, frame);
+  frame->parent = x->free_frames[frame->function->id];
+  x->free_frames[frame->function->id] = frame;
+}
+
+static void leave_frames(Exec *x, Warp *warp, Frame *frame, uint32_t mask) {
+  while (frame) {
+    Frame *parent = frame->parent;
+    leave_frame(x, warp, frame, mask);
+    frame = parent;
+  }
+}
+
+void warp_abandon(Exec *x, Warp *warp) {
+  for (int i = 0; i < warp->path_count; i++)
+    if (warp->paths[i].mask) leave_frames(x, warp, warp->paths[i].frame, warp->paths[i].mask);
+  warp->path_count = 0;
+}
+
+void warp_free_frames(Exec *x) {
+  for (size_t id = 0; id < x->run->kernel->function_count; id++) {
+    while (x->free_frames[id]) {
+      Frame *frame = x->free_frames[id];
+      x->free_frames[id] = frame->parent;
+      free(frame);
+    }
+  }
+}
+
+/* Moves lanes of the current path into a path of their own, and hands over to the scheduler. */
+static Path *split(Exec *x, uint32_t mask, const Op *pc, Frame *frame, PathState state) {
+  x->mask &= ~mask;
+  x->limit = NULL;
+  Path *path = x->mask ? &x->warp->paths[x->warp->path_count++] : x->path;
+  *path = (Path){.pc = pc, .frame = frame, .mask = mask, .state = state};
+  if (!x->mask) x->path = NULL;
+  return path;
+}
+
+Path *warp_suspend(Exec *x, uint32_t mask, PathState state) { return split(x, mask, x->pc, x->frame, state); }
+
+void exec_exit(Exec *x, const Op *op, uint32_t mask) {
+  (void)op;
+  if (x->warp->copies.count) async_flush(x, mask);
+  leave_frames(x, x->warp, x->frame, mask);
+  x->warp->live &= ~mask;
+  x->block->live_warps -= !x->warp->live;
+  x->mask &= ~mask;
+  x->limit = NULL;
+  x->block_has_advanced = true;
+}
+
+void warp_fail(Exec *x, const Op *op, uint32_t mask, Finding finding) {
+  announce_mistake(x, &(Mistake){actor_of(x, op, mask), finding, NULL, true});
+  exec_exit(x, op, mask);
+}
+
+void exec_trap(Exec *x, const Op *op, uint32_t mask) { warp_fail(x, op, mask, (Finding){.kind = FINDING_ASSERT, .cause = "trap"}); }
+
+void exec_mark(Exec *x, const Op *op, uint32_t mask) {
+  x->warp->marked[op->mark] |= mask;
+  x->warp->has_marks = true;
+}
+
+/* Burns fuel, and when it runs out ends the slice: warp_run decides what follows. */
+static void burn(Exec *x, const Op *op) {
+  if (--x->fuel > 0) return;
+  x->path->loop = op;
+  x->limit = NULL;
+}
+
+static void jump(Exec *x, const Op *op, uint32_t mask, const Op *target) {
+  if (target <= op) burn(x, op);
+  if (mask == x->mask) {
+    x->pc = target;
+    return;
+  }
+  const Op *loop = x->path->loop;
+  if (target <= op) x->path->loop = NULL;
+  split(x, mask, target, x->frame, PATH_READY)->loop = loop;
+}
+
+void exec_bra(Exec *x, const Op *op, uint32_t mask) { jump(x, op, mask, op->target); }
+
+static uint32_t lanes_with_value(const Exec *x, Slot slot, uint32_t mask, uint64_t value) {
+  uint32_t group = 0;
+  EACH_LANE (lane, mask) group |= (uint32_t)(slot_get(x->banks, slot, lane) == value) << lane;
+  return group;
+}
+
+void exec_brx(Exec *x, const Op *op, uint32_t mask) {
+  for (uint32_t group; mask; mask &= ~group) {
+    const uint64_t index = slot_get(x->banks, op->in[0], first_lane(mask));
+    group = lanes_with_value(x, op->in[0], mask, index);
+    if (index < (uint64_t)op->instr->operands[1].count) jump(x, op, group, op->targets[index]);
+    else warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "jump"});
+  }
+}
+
+/* Parameters and results are whole 64-bit slots of a frame. */
+static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from, const Slot *from_slots, int count, uint32_t mask) {
+  for (int i = 0; i < count; i++) {
+    x->lanes->blend64(to->registers + to_slots[i].offset_bytes, from->registers + from_slots[i].offset_bytes, mask);
+    EACH_LANE (lane, x->warp->tainted_slots && i % 2 == 0 ? mask : 0) undefined_copy(x, to, to_slots[i], lane, from, from_slots[i], lane);
+  }
+}
+
+static Finding overflow(const Frame *frame, size_t more_bytes) {
+  return (Finding){.kind = FINDING_STACK_OVERFLOW, .figures = {frame ? frame->depth + 1 : 0, (double)((frame ? frame->local_end : 0) + more_bytes)}};
+}
+
+static void enter(Exec *x, const Op *op, uint32_t mask, const SimFunction *callee) {
+  Frame *caller = x->frame;
+  if (caller->depth >= MAX_CALL_DEPTH || caller->local_end + callee->local_bytes > MAX_STACK_BYTES)
+    return warp_fail(x, op, mask, overflow(caller, callee->local_bytes));
+  Frame *frame = new_frame(x, callee, caller, mask);
+  frame->call = op;
+  frame->line = line_in(caller, op);
+  frame->outer_line = caller->parent ? caller->outer_line : op->outer_line;
+  pass(x, frame, callee->params, caller, op->in, MIN(callee->param_count, op->in_count), mask);
+  split(x, mask, callee->ops, frame, PATH_READY)->loop = --x->fuel > 0 ? NULL : op;
+}
+
+void exec_call(Exec *x, const Op *op, uint32_t mask) {
+  if (op->callee) return enter(x, op, mask, op->callee);
+  const SimKernel *kernel = x->run->kernel;
+  const Slot pointer = op->in[op->in_count - 1];
+  for (uint32_t group; mask; mask &= ~group) {
+    const uint64_t address = slot_get(x->banks, pointer, first_lane(mask)), id = (address - function_address(0)) / 16;
+    group = lanes_with_value(x, pointer, mask, address);
+    const SimFunction *callee = id < kernel->function_count && address == function_address((int)id) ? &kernel->functions[id] : NULL;
+    if (callee && callee->ops && callee != kernel->entry && callee->param_count == op->in_count - 1 && callee->result_count == op->out_count)
+      enter(x, op, group, callee);
+    else warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "call"});
+  }
+}
+
+void exec_ret(Exec *x, const Op *op, uint32_t mask) {
+  Frame *frame = x->frame;
+  if (!frame->parent) return exec_exit(x, op, mask);
+  const Op *call = frame->call;
+  pass(x, frame->parent, call->out, frame, frame->function->results, MIN(frame->function->result_count, call->out_count), mask);
+  split(x, mask, call + 1, frame->parent, PATH_READY);
+  leave_frame(x, x->warp, frame, mask);
+}
+
+/* Every lane gets the room that the greediest asks for. */
+void exec_alloca(Exec *x, const Op *op, uint32_t mask) {
+  uint64_t bytes = 0;
+  EACH_LANE (lane, mask) bytes = MAX(bytes, MIN(slot_get(x->banks, op->in[0], lane), MAX_STACK_BYTES + 1));
+  const size_t start = ROUND_UP(x->frame->local_end, STACK_ALIGN);
+  if (start + bytes > MAX_STACK_BYTES) return warp_fail(x, op, mask, overflow(x->frame, bytes));
+  reserve_stack(x->warp, mask, start, x->frame->local_end = start + bytes);
+  EACH_LANE (lane, mask) slot_set(x->banks, op->out[0], lane, SLOT_ADDRESS(SLOT_LOCAL) + start);
+}
+
+static bool precedes(const Path *a, const Path *b) {
+  return a->frame->depth != b->frame->depth ? a->frame->depth > b->frame->depth : a->pc < b->pc;
+}
+
+/* Merges and drops paths, and makes the first that is ready current. */
+static bool pick(Exec *x) {
+  Warp *warp = x->warp;
+  Path *best = NULL;
+  int kept = 0;
+  for (int i = 0; i < warp->path_count; i++) {
+    const Path path = warp->paths[i];
+    if (!path.mask) continue;
+    if (path.state == PATH_READY && best && path.pc == best->pc && path.frame == best->frame) {
+      best->mask |= path.mask;
+      continue;
+    }
+    warp->paths[kept++] = path;
+    if (path.state == PATH_READY && (!best || precedes(&path, best))) best = &warp->paths[kept - 1];
+  }
+  warp->path_count = kept;
+  if (!best) return false;
+  x->path = best;
+  x->pc = best->pc;
+  x->mask = best->mask;
+  x->frame = best->frame;
+  x->banks[BANK_FRAME] = best->frame->registers;
+  x->limit = (const Op *)UINTPTR_MAX; // NOLINT(performance-no-int-to-ptr)
+  for (const Path *other = warp->paths; other < warp->paths + kept; other++)
+    if (other != best && other->state == PATH_READY && other->frame == best->frame && other->pc > best->pc) x->limit = MIN(x->limit, other->pc);
+  return true;
+}
+
+static void run_path(Exec *x) {
+  const Warp *warp = x->warp;
+  do {
+    const Op *op = x->pc++;
+    const uint32_t mask = op->predicate.bits ? x->mask & slot_mask(x->banks, op->predicate) : x->mask;
+    if (warp->tainted_slots) undefined_step(x, op, mask);
+    if (mask) op->run(x, op, mask);
+  } while (x->pc < x->limit);
+  if (!x->path) return;
+  x->path->pc = x->pc;
+  x->path->mask = x->mask;
+}
+
+/* Returns whether the warp may keep running. */
+static bool end_slice(Exec *x) {
+  Warp *warp = x->warp;
+  const bool spins = x->has_polled && !x->has_changed;
+  x->block_has_advanced |= !spins;
+  x->has_polled = x->has_changed = false;
+  x->fuel = SLICE_FUEL;
+  if (!run_tick(x)) return false;
+  if (spins || ++warp->long_slices % PATH_SLICES == 0) {
+    for (int i = 0; i < warp->path_count; i++)
+      if (warp->paths[i].loop && warp->paths[i].state == PATH_READY) warp->paths[i].state = PATH_YIELDED;
+    return true;
+  }
+  return warp->long_slices % WARP_SLICES != 0;
+}
+
+static void start(Exec *x, Warp *warp) {
+  const SimFunction *entry = x->run->kernel->entry;
+  warp->has_started = true;
+  if (entry->local_bytes > MAX_STACK_BYTES) {
+    const Actor actor = {x->block->number, warp->index, warp->live, x->run->kernel->kernel_line};
+    announce_mistake(x, &(Mistake){actor, overflow(NULL, entry->local_bytes), NULL, true});
+    warp->live = 0;
+    x->block->live_warps--;
+    return;
+  }
+  warp->paths[0] = (Path){.pc = entry->ops, .frame = new_frame(x, entry, NULL, warp->live), .mask = warp->live};
+  warp->path_count = 1;
+}
+
+void warp_run(Exec *x, Warp *warp) {
+  x->warp = warp;
+  x->banks[BANK_WARP] = x->run->warp_specials + warp->index * x->run->warp_specials_bytes;
+  x->has_polled = x->has_changed = false;
+  if (x->fuel <= 0) x->fuel = SLICE_FUEL;
+  if (!warp->has_started) start(x, warp);
+  for (int i = 0; i < warp->path_count; i++)
+    if (warp->paths[i].state == PATH_YIELDED) warp->paths[i].state = PATH_READY;
+  while (pick(x) || (warp->path_count && sync_release_collectives(x) && pick(x))) {
+    x->path->loop = NULL;
+    run_path(x);
+    if (x->fuel <= 0 && !end_slice(x)) break;
+  }
+  x->block_has_advanced |= x->has_changed;
+}
