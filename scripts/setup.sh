@@ -85,7 +85,7 @@ install_toolkit() {
   say "found no complete CUDA toolkit of 12.8 or later"
   need python3-pip "Python 3 with pip, or else the CUDA toolkit" has_pip
   install_missing
-  say "installing with pip into $folder (about 250 MB to download): ${CUDA_WHEELS[*]}"
+  say "installing with pip into $folder (400 MB): ${CUDA_WHEELS[*]}"
   mkdir -p "$data_home/cush"
   draft=$(mktemp -d "$folder.XXXXXX")
   (
