@@ -16,17 +16,22 @@ struct Both {
     T a, b;
   };
   template <class From>
-  __device__ Pair operator()(From a, From b, i64, i64) const { return {convert<T>(a), convert<T>(b)}; }
+  __device__ Pair operator()(From a, From b, i64, i64) const {
+    return {convert<T>(a), convert<T>(b)};
+  }
 };
 
 // With no type chosen, a result has the expression's own, except that floats keep the input's
 // width whatever the literals are.
 template <class T, class Value>
-using Natural = If<is_float<T> && is_float<Value>, T, If<same<Value, bool>, unsigned char, If<same<Value, Number<T>>, T, Value>>>;
+using Natural = If<is_float<T> && is_float<Value>, T,
+                   If<same<Value, bool>, unsigned char, If<same<Value, Number<T>>, T, Value>>>;
 template <class T, class Function>
 using NaturalResult = Natural<T, decltype(Function{}(T{}, T{}, 0ll, 0ll))>;
 
-__device__ inline u64 triangle(u64 side) { return side % 2 ? (side + 1) / 2 * side : side / 2 * (side + 1); }
+__device__ inline u64 triangle(u64 side) {
+  return side % 2 ? (side + 1) / 2 * side : side / 2 * (side + 1);
+}
 
 template <class Index>
 struct Place {
@@ -49,7 +54,8 @@ struct Place {
 };
 
 template <class T, class Result, class Function, class Index, int ROUNDS>
-__global__ void __launch_bounds__(256) pairs(Result *__restrict__ out, const T *__restrict__ in, Index n, i64 first, i64 count) {
+__global__ void __launch_bounds__(256)
+    pairs(Result *__restrict__ out, const T *__restrict__ in, Index n, i64 first, i64 count) {
   constexpr int N = per_vector<Result>;
   const auto value = [](T a, T b, i64 i, i64 j) { return convert<Result>(Function{}(a, b, i, j)); };
   i64 at = (i64{blockIdx.x} * (256 * ROUNDS) + threadIdx.x) * N;

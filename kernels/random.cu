@@ -8,7 +8,8 @@ using namespace cush;
 enum Stream : unsigned { LETTERS, VALUES };
 
 __device__ inline uint4 philox(u64 seed, Stream stream, u64 block) {
-  return curand_Philox4x32_10(make_uint4(block, block >> 32, stream, 0), make_uint2(seed, seed >> 32));
+  return curand_Philox4x32_10(make_uint4(block, block >> 32, stream, 0),
+                              make_uint2(seed, seed >> 32));
 }
 
 // random_values: uniform values from `low` up to `high`; for integers, `span` of them (0 for 2^64).
@@ -16,7 +17,8 @@ __device__ inline uint4 philox(u64 seed, Stream stream, u64 block) {
 // Launch    256 threads a block; each thread makes 16 bytes.
 // Limit     The multiplications of Philox.
 template <class T>
-__global__ void random_values(T *out, i64 count, u64 seed, If<is_float<T>, double, i64> low, If<is_float<T>, double, u64> high_or_span) {
+__global__ void random_values(T *out, i64 count, u64 seed, If<is_float<T>, double, i64> low,
+                              If<is_float<T>, double, u64> high_or_span) {
   constexpr int N = per_vector<T>, PER_BLOCK = is_float<T> && sizeof(T) < 8 ? 4 : 2;
   const i64 first = thread_number() * N;
   if (first >= count) return;
@@ -25,12 +27,15 @@ __global__ void random_values(T *out, i64 count, u64 seed, If<is_float<T>, doubl
   for (int k = 0; k < N; k++) {
     const uint4 block = philox(seed, VALUES, first / PER_BLOCK + k / PER_BLOCK);
     const unsigned words[] = {block.x, block.y, block.z, block.w};
-    const u64 bits = PER_BLOCK == 4 ? u64{words[k % 4]} << 32 : u64{words[k % 2 * 2 + 1]} << 32 | words[k % 2 * 2];
+    const u64 bits = PER_BLOCK == 4 ? u64{words[k % 4]} << 32
+                                    : u64{words[k % 2 * 2 + 1]} << 32 | words[k % 2 * 2];
     if constexpr (is_float<T>) {
       constexpr int DIGITS = sizeof(T) == 8 ? 53 : sizeof(T) == 4 ? 24 : same<T, __half> ? 11 : 8;
       const double fraction = double(bits >> (64 - DIGITS)) / double(1ull << DIGITS);
       const T value = convert<T>(fma(fraction, high_or_span - low, low));
-      run.at[k] = convert<double>(value) < high_or_span ? value : convert<T>(low); // rounding may reach `high`
+      run.at[k] = convert<double>(value) < high_or_span
+                      ? value
+                      : convert<T>(low); // rounding may reach `high`
     } else {
       run.at[k] = T(u64(low) + (high_or_span ? __umul64hi(bits, high_or_span) : bits));
     }
@@ -49,7 +54,8 @@ struct Letters {
   const unsigned char *table;
 
   // Every thread of a block of 256 must construct it.
-  __device__ Letters(u64 seed, const unsigned char *alphabet, unsigned lowest) : seed(seed), lowest(lowest) {
+  __device__ Letters(u64 seed, const unsigned char *alphabet, unsigned lowest)
+      : seed(seed), lowest(lowest) {
     if constexpr (!IS_RANGE) {
       __shared__ unsigned char copy[SIZE];
       if (threadIdx.x < SIZE) copy[threadIdx.x] = alphabet[threadIdx.x];
@@ -61,8 +67,10 @@ struct Letters {
   __device__ unsigned two(unsigned digits) const {
     constexpr unsigned RECIPROCAL = ((1u << 24) + SIZE - 1) / SIZE;
     const unsigned high = digits * RECIPROCAL >> 24; // exact, as digits x SIZE < 2^24
-    if constexpr (IS_RANGE) return (digits << 8) + high * (1 - (SIZE << 8));
-    else return table[high] | table[digits - high * SIZE] << 8;
+    if constexpr (IS_RANGE)
+      return (digits << 8) + high * (1 - (SIZE << 8));
+    else
+      return table[high] | table[digits - high * SIZE] << 8;
   }
 
   // Takes the fraction's next four digits in base SIZE.
@@ -92,7 +100,8 @@ struct Letters {
 //           stream, it takes the rest of its 16 from the next lane.
 // Limit     Integer multiplications.
 template <unsigned SIZE, bool IS_RANGE, bool IS_SKEWED, int ROUNDS>
-__global__ void __launch_bounds__(256) word_rows(char *out, i64 count, u64 seed, i64 first, const unsigned char *alphabet, unsigned lowest) {
+__global__ void __launch_bounds__(256) word_rows(char *out, i64 count, u64 seed, i64 first,
+                                                 const unsigned char *alphabet, unsigned lowest) {
   constexpr int LANES = WARP - IS_SKEWED;
   const Letters<SIZE, IS_RANGE> letters(seed, alphabet, lowest);
   const unsigned lane = threadIdx.x % WARP;
@@ -105,7 +114,8 @@ __global__ void __launch_bounds__(256) word_rows(char *out, i64 count, u64 seed,
       for (int k = 0; k < 4; k++) words[4 + k] = __shfl_down_sync(ALL_LANES, words[k], 1);
       for (int k = 0; k < 6; k++) words[k] = first & 8 ? words[k + 2] : words[k];
       for (int k = 0; k < 5; k++) words[k] = first & 4 ? words[k + 1] : words[k];
-      for (int k = 0; k < 4; k++) words[k] = __funnelshift_r(words[k], words[k + 1], 8 * (first & 3));
+      for (int k = 0; k < 4; k++)
+        words[k] = __funnelshift_r(words[k], words[k + 1], 8 * (first & 3));
     }
     Run<char, 16> run;
     memcpy(run.at, words, 16);
@@ -121,20 +131,24 @@ __global__ void __launch_bounds__(256) word_rows(char *out, i64 count, u64 seed,
 //           lane gathers one letter of four words, and stores them at once.
 // Limit     Integer multiplications, and the rate of shared memory.
 template <unsigned SIZE, bool IS_RANGE>
-__global__ void __launch_bounds__(256) word_columns(char *out, i64 count, int length, int tile_words, u64 seed, i64 first,
-                                                    const unsigned char *alphabet, unsigned lowest) {
+__global__ void __launch_bounds__(256)
+    word_columns(char *out, i64 count, int length, int tile_words, u64 seed, i64 first,
+                 const unsigned char *alphabet, unsigned lowest) {
   extern __shared__ uint4 groups[];
   const Letters<SIZE, IS_RANGE> letters(seed, alphabet, lowest);
   const i64 word = i64{blockIdx.x} * tile_words, start = (first + word) * length;
   const int words = min(count - word, i64{tile_words}), skew = start % 16;
-  for (int k = threadIdx.x; 16 * k < skew + words * length; k += 256) groups[k] = letters(start / 16 + k);
+  for (int k = threadIdx.x; 16 * k < skew + words * length; k += 256)
+    groups[k] = letters(start / 16 + k);
   __syncthreads();
   for (int k = 0; k < length; k++) {
     const char *from = reinterpret_cast<const char *>(groups) + skew + k;
     char *row = out + k * count + word;
-    const int head = min(words, int(-reinterpret_cast<u64>(row) % 4)), tail = head + (words - head) / 4 * 4;
+    const int head = min(words, int(-reinterpret_cast<u64>(row) % 4)),
+              tail = head + (words - head) / 4 * 4;
     for (int w = head + 4 * threadIdx.x; w < tail; w += 4 * 256)
-      *reinterpret_cast<char4 *>(row + w) = make_char4(from[w * length], from[(w + 1) * length], from[(w + 2) * length], from[(w + 3) * length]);
+      *reinterpret_cast<char4 *>(row + w) = make_char4(
+          from[w * length], from[(w + 1) * length], from[(w + 2) * length], from[(w + 3) * length]);
     const int odd = threadIdx.x < head ? threadIdx.x : threadIdx.x - head + tail;
     if (odd < words) row[odd] = from[odd * length];
   }
@@ -146,13 +160,17 @@ __global__ void __launch_bounds__(256) word_columns(char *out, i64 count, int le
 // Plan      A thread makes 16 letters of one word. Lanes take neighbouring words.
 // Limit     The rate of one-byte stores.
 template <unsigned SIZE, bool IS_RANGE>
-__global__ void __launch_bounds__(256) long_word_columns(char *out, i64 count, i64 length, u64 seed, i64 first, const unsigned char *alphabet, unsigned lowest) {
+__global__ void __launch_bounds__(256)
+    long_word_columns(char *out, i64 count, i64 length, u64 seed, i64 first,
+                      const unsigned char *alphabet, unsigned lowest) {
   const Letters<SIZE, IS_RANGE> letters(seed, alphabet, lowest);
-  const i64 word = thread_number() % count, start = (first + word) * length, group = start / 16 + thread_number() / count;
+  const i64 word = thread_number() % count, start = (first + word) * length,
+            group = start / 16 + thread_number() / count;
   const uint4 made = letters(group);
   char held[16];
   memcpy(held, &made, 16);
 #pragma unroll
   for (int k = 0; k < 16; k++)
-    if (const u64 letter = 16 * group + k - start; letter < length) out[letter * count + word] = held[k];
+    if (const u64 letter = 16 * group + k - start; letter < length)
+      out[letter * count + word] = held[k];
 }

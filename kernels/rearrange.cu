@@ -9,7 +9,8 @@ using namespace cush;
 // Plan      A thread reads all of its elements before it writes any, to keep many reads in flight.
 // Limit     Memory bandwidth: the GPU fetches 32 or 64 bytes around each element.
 template <class T, int ITEMS>
-__global__ void __launch_bounds__(256) column(void *out, const void *in, i64 rows, i64 width, i64 j) {
+__global__ void __launch_bounds__(256)
+    column(void *out, const void *in, i64 rows, i64 width, i64 j) {
   const i64 first = i64{blockIdx.x} * (256 * ITEMS) + threadIdx.x;
   const T *from = static_cast<const T *>(in) + first * width + j;
   T *to = static_cast<T *>(out) + first;
@@ -41,8 +42,10 @@ __global__ void __launch_bounds__(256) rotations(void *out, const void *in, i64 
     for (T &element : run.at) {
       element = text[from];
       // A row starts with the element that the row before ended with.
-      if (++col == n) col = 0;
-      else if (++from == n) from = 0;
+      if (++col == n)
+        col = 0;
+      else if (++from == n)
+        from = 0;
     }
   }
   run.store(static_cast<T *>(out), first, n * n);
@@ -98,9 +101,11 @@ __global__ void reverse_axes(void *out, const void *in, i64 count, const i64 *sh
 // Launch    256 threads a block, a block for each 256 x ITEMS of count x max(width, 1) elements.
 // Limit     Scattered reads.
 template <class T, class Index, bool IS_FLAT, int ITEMS>
-__global__ void __launch_bounds__(256) gather(void *__restrict__ out, u64 *__restrict__ first_bad, const void *__restrict__ in,
-                                              i64 rows, i64 width, const Index *__restrict__ indices, i64 count) {
-  const i64 first = i64{blockIdx.x} * (256 * ITEMS) + threadIdx.x, step = IS_FLAT ? 1 : max(width, 1ll);
+__global__ void __launch_bounds__(256)
+    gather(void *__restrict__ out, u64 *__restrict__ first_bad, const void *__restrict__ in,
+           i64 rows, i64 width, const Index *__restrict__ indices, i64 count) {
+  const i64 first = i64{blockIdx.x} * (256 * ITEMS) + threadIdx.x,
+            step = IS_FLAT ? 1 : max(width, 1ll);
   i64 from[ITEMS];
   for (int item = 0; item < ITEMS; item++) {
     const i64 at = first + 256 * item, k = at / step;
@@ -108,11 +113,14 @@ __global__ void __launch_bounds__(256) gather(void *__restrict__ out, u64 *__res
     if (k >= count) continue;
     const Number<Index> index = indices[k];
     const u64 row = index < Number<Index>{1} && index ? index + rows : index;
-    if (row >= rows) atomicMin(first_bad, k);
-    else if (width) from[item] = row * step + (at - k * step);
+    if (row >= rows)
+      atomicMin(first_bad, k);
+    else if (width)
+      from[item] = row * step + (at - k * step);
   }
   T held[ITEMS];
-  for (int item = 0; item < ITEMS; item++) held[item] = from[item] < 0 ? 0 : static_cast<const T *>(in)[from[item]];
+  for (int item = 0; item < ITEMS; item++)
+    held[item] = from[item] < 0 ? 0 : static_cast<const T *>(in)[from[item]];
   for (int item = 0; item < ITEMS; item++)
     if (from[item] >= 0) static_cast<T *>(out)[first + 256 * item] = held[item];
 }

@@ -16,7 +16,8 @@ template <class Length>
 __global__ void measure(Length *longest, Words words) {
   const i64 i = thread_number();
   Length length = i < words.size() ? words[i].size() : 0;
-  for (int gap = WARP / 2; gap; gap /= 2) length = max(length, __shfl_xor_sync(ALL_LANES, length, gap));
+  for (int gap = WARP / 2; gap; gap /= 2)
+    length = max(length, __shfl_xor_sync(ALL_LANES, length, gap));
   if (threadIdx.x % WARP == 0) atomicMax(longest, length);
 }
 

@@ -8,9 +8,13 @@ using u64 = unsigned long long;
 constexpr unsigned WARP = 32, ALL_LANES = 0xffffffffu;
 
 template <bool CONDITION, class Then, class Else>
-struct Choose { using Type = Then; };
+struct Choose {
+  using Type = Then;
+};
 template <class Then, class Else>
-struct Choose<false, Then, Else> { using Type = Else; };
+struct Choose<false, Then, Else> {
+  using Type = Else;
+};
 template <bool CONDITION, class Then, class Else>
 using If = typename Choose<CONDITION, Then, Else>::Type;
 
@@ -30,14 +34,19 @@ using Number = If<is_narrow_float<T>, float, If<same<T, char>, unsigned char, T>
 
 template <class To, class From>
 __device__ To convert(From value) {
-  if constexpr (same<To, From>) return value;
-  else if constexpr (is_narrow_float<To> && same<From, double>) return To(value);
-  else return To(Number<To>(Number<From>(value)));
+  if constexpr (same<To, From>)
+    return value;
+  else if constexpr (is_narrow_float<To> && same<From, double>)
+    return To(value);
+  else
+    return To(Number<To>(Number<From>(value)));
 }
 
 // An unsigned type of this many bytes.
 template <int BYTES>
-using Bits = If<BYTES == 1, unsigned char, If<BYTES == 2, unsigned short, If<BYTES == 4, unsigned, If<BYTES == 8, u64, uint4>>>>;
+using Bits =
+    If<BYTES == 1, unsigned char,
+       If<BYTES == 2, unsigned short, If<BYTES == 4, unsigned, If<BYTES == 8, u64, uint4>>>>;
 
 // The elements in 16 bytes.
 template <class T>
@@ -74,7 +83,8 @@ struct Run {
     if (is_aligned(from, UNIT)) return load_aligned(from);
     if constexpr (SLACK && BYTES % 4 == 0) {
       const unsigned skew = reinterpret_cast<u64>(from) % 4;
-      const unsigned *words = reinterpret_cast<const unsigned *>(reinterpret_cast<const char *>(from) - skew);
+      const unsigned *words =
+          reinterpret_cast<const unsigned *>(reinterpret_cast<const char *>(from) - skew);
 #pragma unroll
       for (int k = 0; k < BYTES / 4; k++) {
         const unsigned word = __funnelshift_r(words[k], words[k + 1], 8 * skew);
@@ -87,7 +97,9 @@ struct Run {
   }
 
   // Whether `load` at element `first` stays inside an array of `count`.
-  __device__ static bool fits(i64 first, i64 count) { return first >= SLACK && first + N + SLACK <= count; }
+  __device__ static bool fits(i64 first, i64 count) {
+    return first >= SLACK && first + N + SLACK <= count;
+  }
 
   __device__ void store_aligned(T *to) const {
 #pragma unroll

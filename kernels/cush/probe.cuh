@@ -13,13 +13,25 @@ class Words;
 // In the order of ParamKind (src/compile/compile.h) and of Dtype (src/base/dtype.h).
 enum { cush_struct, cush_number, cush_bool, cush_pointer, cush_pointers, cush_words };
 enum {
-  cush_i8, cush_u8, cush_i16, cush_u16, cush_i32, cush_u32, cush_i64, cush_u64,
-  cush_f16, cush_bf16, cush_f32, cush_f64, cush_char, cush_no_dtype
+  cush_i8,
+  cush_u8,
+  cush_i16,
+  cush_u16,
+  cush_i32,
+  cush_u32,
+  cush_i64,
+  cush_u64,
+  cush_f16,
+  cush_bf16,
+  cush_f32,
+  cush_f64,
+  cush_char,
+  cush_no_dtype
 };
 
 template <unsigned cush_Kind, unsigned cush_Dtype, unsigned cush_Const = 0>
 struct cush_facts {
-  static constexpr unsigned cush_kind = cush_Kind, cush_dtype = cush_Dtype, cush_const = cush_Const;
+  enum : unsigned { cush_kind = cush_Kind, cush_dtype = cush_Dtype, cush_const = cush_Const };
 };
 
 template <class cush_T, bool = __is_enum(cush_T)>
@@ -64,18 +76,19 @@ CUSH_VALUE(cush::Words, cush_words, cush_no_dtype)
 // The size of a type, or 0 for one that has none.
 template <class cush_T, class = char>
 struct cush_size {
-  static constexpr unsigned cush_bytes = 0;
+  enum : unsigned { cush_bytes = 0 };
 };
 template <class cush_T>
 struct cush_size<cush_T, decltype(char(sizeof(cush_T)))> {
-  static constexpr unsigned cush_bytes = sizeof(cush_T);
+  enum : unsigned { cush_bytes = sizeof(cush_T) };
 };
 
 // What a pointer leads to, without qualifiers or array bounds.
 template <class cush_T, unsigned cush_Kind = cush_pointer, unsigned cush_Const = 0>
-struct cush_pointee : cush_facts<cush_Kind, cush_value<cush_T>::cush_dtype, cush_Const>, cush_size<cush_T> {};
-#define CUSH_POINTEE(pattern, kind, is_const)                         \
-  template <class cush_T, unsigned cush_Kind, unsigned cush_Const>    \
+struct cush_pointee : cush_facts<cush_Kind, cush_value<cush_T>::cush_dtype, cush_Const>,
+                      cush_size<cush_T> {};
+#define CUSH_POINTEE(pattern, kind, is_const)                      \
+  template <class cush_T, unsigned cush_Kind, unsigned cush_Const> \
   struct cush_pointee<pattern, cush_Kind, cush_Const> : cush_pointee<cush_T, kind, is_const> {};
 CUSH_POINTEE(const cush_T, cush_Kind, 1)
 CUSH_POINTEE(volatile cush_T, cush_Kind, cush_Const)
@@ -99,18 +112,22 @@ struct cush_description {
 template <class... cush_P>
 struct cush_signature {
   cush_description cush_params[sizeof...(cush_P) + 1] = {
-      {cush_param<cush_P>::cush_kind, cush_param<cush_P>::cush_dtype, cush_param<cush_P>::cush_bytes, cush_param<cush_P>::cush_const}...};
+      {cush_param<cush_P>::cush_kind, cush_param<cush_P>::cush_dtype,
+       cush_param<cush_P>::cush_bytes, cush_param<cush_P>::cush_const}...};
 };
 
 template <class... cush_P>
 __device__ cush_signature<cush_P...> cush_signature_of(void (*)(cush_P...));
 
-#define CUSH_PROBE(number, ...) __device__ decltype(cush_signature_of(__VA_ARGS__)) cush_probe_##number;
+#define CUSH_PROBE(number, ...) \
+  __device__ decltype(cush_signature_of(__VA_ARGS__)) cush_probe_##number;
 
 // Describes any type, for lua/cush/module.lua: its size, its dtype, and the lengths of its axes.
 template <class cush_T, size_t... cush_N>
 struct cush_axes {
-  size_t cush_dtype = cush_pointee<cush_T>::cush_kind == cush_pointers ? cush_u64 : cush_pointee<cush_T>::cush_dtype;
+  size_t cush_dtype = cush_pointee<cush_T>::cush_kind == cush_pointers
+                          ? cush_u64
+                          : cush_pointee<cush_T>::cush_dtype;
   size_t cush_lengths[sizeof...(cush_N) + 1] = {cush_N...};
 };
 template <class cush_T, size_t cush_M, size_t... cush_N>

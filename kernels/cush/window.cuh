@@ -18,8 +18,10 @@ struct Sum {
   template <class Result>
   __device__ static Result finish(Total total, double width) {
     using Real = If<same<Total, double> || sizeof(Result) == 8 || !is_float<Result>, double, float>;
-    if constexpr (IS_MEAN) return convert<Result>(Real(total) / Real(width));
-    else return convert<Result>(total);
+    if constexpr (IS_MEAN)
+      return convert<Result>(Real(total) / Real(width));
+    else
+      return convert<Result>(total);
   }
 };
 
@@ -28,16 +30,22 @@ template <class Type, bool IS_MAX>
 struct Extreme {
   using Total = Type;
   __device__ static Total identity() {
-    if constexpr (is_float<Total>) return (IS_MAX ? -1 : 1) * INFINITY;
-    else return Total(u64{Total(-1) < Total(1)} << (8 * sizeof(Total) - 1) ^ (IS_MAX ? 0 : ~0ull));
+    if constexpr (is_float<Total>)
+      return (IS_MAX ? -1 : 1) * INFINITY;
+    else
+      return Total(u64{Total(-1) < Total(1)} << (8 * sizeof(Total) - 1) ^ (IS_MAX ? 0 : ~0ull));
   }
   __device__ static Total combine(Total a, Total b) {
-    if constexpr (is_float<Total>) return (IS_MAX ? a > b : a < b) || a != a ? a : b;
-    else return IS_MAX ? max(a, b) : min(a, b);
+    if constexpr (is_float<Total>)
+      return (IS_MAX ? a > b : a < b) || a != a ? a : b;
+    else
+      return IS_MAX ? max(a, b) : min(a, b);
   }
   __device__ static Total repeat(Total value, i64) { return value; }
   template <class Result>
-  __device__ static Result finish(Total total, double) { return convert<Result>(total); }
+  __device__ static Result finish(Total total, double) {
+    return convert<Result>(total);
+  }
 };
 
 // In the order of lua/cush/stencil.lua.
@@ -65,10 +73,13 @@ struct Line {
   const T *elements;
   const Geometry &shape;
 
-  __device__ Total element(i64 index) const { return convert<Total>(elements[index * shape.stride]); }
+  __device__ Total element(i64 index) const {
+    return convert<Total>(elements[index * shape.stride]);
+  }
 
   __device__ Total operator[](i64 position) const {
-    if (u64(position) >= u64(shape.length)) position = fold(position, shape.length, shape.period(), shape.edge);
+    if (u64(position) >= u64(shape.length))
+      position = fold(position, shape.length, shape.period(), shape.edge);
     return position < 0 ? Total{} : element(position);
   }
 
@@ -104,7 +115,8 @@ __device__ typename Op::Total scan_lanes(typename Op::Total value) {
   using Total = typename Op::Total;
   const int behind = BACKWARD ? LANES - 1 - threadIdx.x % LANES : threadIdx.x % LANES;
   const auto fetch = [&](Total mine, int gap) {
-    const Total theirs = BACKWARD ? __shfl_down_sync(ALL_LANES, +mine, gap, LANES) : __shfl_up_sync(ALL_LANES, +mine, gap, LANES);
+    const Total theirs = BACKWARD ? __shfl_down_sync(ALL_LANES, +mine, gap, LANES)
+                                  : __shfl_up_sync(ALL_LANES, +mine, gap, LANES);
     return behind >= gap ? theirs : Op::identity();
   };
   if (LANES == 1) return Op::identity();

@@ -27,7 +27,8 @@ class Word {
   // Negative, zero or positive, in the order of unsigned bytes.
   __device__ int compare(Word other) const {
     for (long long k = 0; k < size_ && k < other.size_; k++)
-      if (chars_[k] != other.chars_[k]) return (unsigned char)chars_[k] - (unsigned char)other.chars_[k];
+      if (chars_[k] != other.chars_[k])
+        return (unsigned char)chars_[k] - (unsigned char)other.chars_[k];
     return (size_ > other.size_) - (size_ < other.size_);
   }
 

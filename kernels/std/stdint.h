@@ -2,7 +2,7 @@
 #pragma once
 #include <limits.h>
 
-#define CUSH_INTEGERS(bits, type)                                       \
+#define CUSH_INTEGERS(bits, type)                                             \
   typedef signed type int##bits##_t, int_least##bits##_t, int_fast##bits##_t; \
   typedef unsigned type uint##bits##_t, uint_least##bits##_t, uint_fast##bits##_t;
 CUSH_INTEGERS(8, char)

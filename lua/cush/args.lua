@@ -17,7 +17,7 @@ function args.is_buffer(value) return getmetatable(value) == core.Buffer end
 ---@param value any
 ---@return boolean
 function args.is_plain_table(value)
-  local meta = type(value) == "table" and getmetatable(value)
+  local meta = getmetatable(value)
   return type(value) == "table" and not (type(meta) == "table" and meta.noun)
 end
 
@@ -46,8 +46,11 @@ function args.integer(value, subject, least, greatest)
   local integer = type(value) == "number" and math.tointeger(value)
   if not integer then
     local is_number = type(value) == "number" and value == value
-    if is_number and math.abs(value) >= 2 ^ 63 then args.fail("%s is too large: %s overflows 64 bits", subject, value) end
-    args.fail("%s must be an integer; got %s%s", subject, args.describe(value), is_number and " (// divides and rounds down)" or "")
+    if is_number and math.abs(value) >= 2 ^ 63 then
+      args.fail("%s is too large: %s overflows 64 bits", subject, value)
+    end
+    local hint = is_number and " (// divides and rounds down)" or ""
+    args.fail("%s must be an integer; got %s%s", subject, args.describe(value), hint)
   end
   if greatest and (integer < least or integer > greatest) then
     args.fail("%s must be %d to %d; got %d", subject, least, greatest, integer)
@@ -55,6 +58,18 @@ function args.integer(value, subject, least, greatest)
     args.fail("%s must be %d or more; got %d", subject, least, integer)
   end
   return integer --[[@as integer]]
+end
+
+--- Likewise, for an argument that may be left out.
+---@param value any
+---@param default integer
+---@param subject string
+---@param least? integer
+---@param greatest? integer
+---@return integer
+function args.integer_or(value, default, subject, least, greatest)
+  if value == nil then return default end
+  return args.integer(value, subject, least, greatest)
 end
 
 --- An index into `length` things, from 0; a negative one counts from the end.
@@ -104,14 +119,17 @@ end
 ---@param b string
 ---@return integer
 local function distance(a, b)
-  local rows = {}
-  for i = 0, #a do
-    local row = { [0] = i }
+  local rows = { [0] = {} }
+  for j = 0, #b do rows[0][j] = j end
+  for i = 1, #a do
+    local row, above = { [0] = i }, rows[i - 1]
     rows[i] = row
     for j = 1, #b do
-      row[j] = i == 0 and j
-        or math.min(rows[i - 1][j] + 1, row[j - 1] + 1, rows[i - 1][j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
-      if i > 1 and j > 1 and a:sub(i - 1, i) == b:sub(j - 1, j):reverse() then row[j] = math.min(row[j], rows[i - 2][j - 2] + 1) end
+      local change = a:byte(i) == b:byte(j) and 0 or 1
+      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + change)
+      if i > 1 and j > 1 and a:sub(i - 1, i) == b:sub(j - 1, j):reverse() then
+        row[j] = math.min(row[j], rows[i - 2][j - 2] + 1)
+      end
     end
   end
   return rows[#a][#b]
@@ -141,7 +159,8 @@ function args.choice(value, subject, choices)
   for i, choice in ipairs(choices) do
     if value == choice or value == nil then return choice, i end
   end
-  args.fail("%s must be one of %s; got %s%s", subject, table.concat(choices, ", "), args.describe(value), args.suggest(value, choices))
+  local listed = table.concat(choices, ", ")
+  args.fail("%s must be one of %s; got %s%s", subject, listed, args.describe(value), args.suggest(value, choices))
   return "", 0
 end
 
@@ -161,7 +180,8 @@ function args.options(options, operation, known, positional)
     for i = 1, #known do is_known = is_known or key == known[i] end
     if not is_known then
       local name = type(key) == "string" and "'" .. key .. "'" or "[" .. args.describe(key) .. "]"
-      args.fail("%s: unknown option %s%s; the options are %s", operation, name, args.suggest(key, known), table.concat(known, ", "))
+      local listed = table.concat(known, ", ")
+      args.fail("%s: unknown option %s%s; the options are %s", operation, name, args.suggest(key, known), listed)
     end
   end
   return options
@@ -193,7 +213,9 @@ function args.buffer(value, subject)
     return text
   end
   if args.is_plain_table(value) then return core.from_table(value, nil, subject) end
-  if not args.is_buffer(value) then args.fail("%s must be a buffer, a table or a string; got %s", subject, args.describe(value)) end
+  if not args.is_buffer(value) then
+    args.fail("%s must be a buffer, a table or a string; got %s", subject, args.describe(value))
+  end
   local reason = core.unusable(value)
   if reason then args.fail("%s: %s", subject, reason) end
   return value
@@ -207,7 +229,8 @@ end
 function args.buffer_of_axes(value, subject, axes)
   local buffer = args.buffer(value, subject)
   if #buffer.shape ~= axes then
-    args.fail("%s must have %d ax%ss; its shape is {%s}", subject, axes, axes == 1 and "i" or "e", table.concat(buffer.shape, ", "))
+    local noun = axes == 1 and "axis" or "axes"
+    args.fail("%s must have %d %s; its shape is {%s}", subject, axes, noun, table.concat(buffer.shape, ", "))
   end
   return buffer
 end

@@ -31,7 +31,7 @@ function buffer.slice(b, from, to)
   b = args.buffer(b, "slice: the buffer")
   local shape, length = b.shape, #b
   local function bound(value, name, default)
-    value = value == nil and default or args.integer(value, "slice: " .. name)
+    value = args.integer_or(value, default, "slice: " .. name)
     return value < 0 and math.max(value + length, 0) or math.min(value, length)
   end
   from = bound(from, "from", 0)
@@ -56,7 +56,9 @@ function buffer.reshape(b, shape, ...)
     shape[free] = math.floor(b.count // product)
     product = product * shape[free]
   end
-  if product ~= b.count or free and shape[free] == -1 then args.fail("reshape: shape %s does not hold the buffer's %d elements", asked, b.count) end
+  if product ~= b.count or free and shape[free] == -1 then
+    args.fail("reshape: shape %s does not hold the buffer's %d elements", asked, b.count)
+  end
   return core.view(b, 0, shape, b.dtype)
 end
 
@@ -69,7 +71,8 @@ function buffer.view(b, dtype)
   local shape, element = b.shape, dtypes.check(dtype, "view: dtype")
   local row_bytes = shape[#shape] * dtypes.of(b).bytes
   if row_bytes % element.bytes ~= 0 then
-    args.fail("view: the last axis has %d bytes, which is no multiple of the %d of %s", row_bytes, element.bytes, element.name)
+    args.fail("view: the last axis has %d bytes, which is no multiple of the %d of %s",
+      row_bytes, element.bytes, element.name)
   end
   shape[#shape] = row_bytes // element.bytes
   return core.view(b, 0, shape, element.name)
@@ -126,8 +129,12 @@ end
 ---@param source any
 ---@param operation string
 local function copy_into(b, source, operation)
-  if type(source) == "string" and dtypes.of(b).bytes == 1 then source = buffer.view(source, b.dtype) end
-  source = args.is_plain_table(source) and core.from_table(source, b.dtype, operation) or args.buffer(source, operation .. ": the source")
+  if type(source) == "string" and dtypes.of(b).bytes == 1 then
+    source = buffer.view(source, b.dtype)
+  elseif args.is_plain_table(source) then
+    source = core.from_table(source, b.dtype, operation)
+  end
+  source = args.buffer(source, operation .. ": the source")
   local is_flat = #source.shape == 1 or #b.shape == 1
   if source.count ~= b.count or not is_flat and braced(source.shape) ~= braced(b.shape) then
     args.fail("%s: the source's shape is %s, but the buffer's is %s", operation, braced(source.shape), braced(b.shape))
@@ -170,12 +177,16 @@ end
 ---@param value any
 ---@param subject? string
 function core.hooks.assign(b, value, subject)
-  if type(value) == "number" or type(value) == "boolean" then
-    buffer.fill(b, value == true and 1 or value or 0)
+  subject = subject or "assigning to a row"
+  if type(value) == "boolean" then value = value and 1 or 0 end
+  if type(value) == "number" then
+    local fits, reason = core.encode(value, b.dtype)
+    if not fits then args.fail("%s: %s", subject, reason) end
+    buffer.fill(b, value)
   elseif type(value) == "string" and #value < b.count and b.dtype == "char" then
     core.write(b, value .. ("\0"):rep(b.count - #value))
   else
-    copy_into(b, value, subject or "assigning to a row")
+    copy_into(b, value, subject)
   end
 end
 

@@ -26,9 +26,11 @@ function builtin.kernel(file, name, parameters, appendix)
   local instance = ("%s<%s>"):format(name, table.concat(texts, ", "))
   local key = instance .. (appendix or "")
   if not known[key] then
-    local header = (key:find("__half") and "#include <cuda_fp16.h>\n" or "") .. (key:find("__nv_bfloat16") and "#include <cuda_bf16.h>\n" or "")
-    local source = ('%s#line 1 "/cush/kernels/%s"\n%s%s'):format(header, file, core.kernel_file(file), appendix or "")
-    local unit = compile.unit({ source = source, flags = { "-default-device" }, instances = { instance }, is_builtin = true }, name)
+    local source = ('#line 1 "/cush/kernels/%s"\n%s%s'):format(file, core.kernel_file(file), appendix or "")
+    if key:find("__nv_bfloat16") then source = "#include <cuda_bf16.h>\n" .. source end
+    if key:find("__half") then source = "#include <cuda_fp16.h>\n" .. source end
+    local job = { source = source, flags = { "-default-device" }, instances = { instance }, is_builtin = true }
+    local unit = compile.unit(job, name)
     if known_count == MAX_KERNELS then known, known_count = {}, 0 end
     known[key], known_count = kernel.new(unit, 1), known_count + 1
     known[key].name = name
@@ -55,14 +57,28 @@ end
 ---@return integer
 function builtin.per_block(dtype, rounds) return THREADS * (rounds or 1) * 16 // dtype.bytes end
 
+local EXPRESSION = [[
+
+#include <float.h>
+#include <math.h>
+#include <stdint.h>
+struct Expression {
+  __device__ auto operator()(%s) const {
+    return (
+#line 1 "%s"
+%s
+);
+  }
+};
+]]
+
 --- Returns source for a function object `Expression` around a user's expression, placed so that
 --- the compiler reports mistakes against the user's own text.
 ---@param parameters string
 ---@param expression string
 ---@return string
 function builtin.expression(parameters, expression)
-  return ('\n#include <float.h>\n#include <math.h>\n#include <stdint.h>\nstruct Expression {\n'
-    .. '  __device__ auto operator()(%s) const {\n    return (\n#line 1 "%s"\n%s\n);\n  }\n};\n'):format(parameters, compile.EXPRESSION_FILE, expression)
+  return EXPRESSION:format(parameters, compile.EXPRESSION_FILE, expression)
 end
 
 return builtin

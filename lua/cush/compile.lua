@@ -31,21 +31,39 @@ local HEADERS = {
   { "^cush$", "cush/words.cuh" }, { "^Words?$", "cush/words.cuh" }, { "^cub$", "cub/block/block_reduce.cuh" },
 }
 
+--- The name that an error is about, if that may only lack its declaration.
+---@param message string
+---@param text string the line that it is about
+---@return string?
+local function unknown_name(message, text)
+  if message:find("must be a .*namespace name") then
+    return text:match("namespace%s+[%w_]+%s*=%s*([%w_]+)") or text:match("namespace%s+([%w_]+)")
+      or text:match("([%w_]+)%s*::")
+  end
+  if message:find("incomplete .*type") then
+    return message:match('incomplete type "([%w_]+)') or text:match("cush") or text:match("__nv_bfloat16")
+      or text:match("__half")
+  end
+  return message:match('^identifier "([%w_]+)" is undefined')
+end
+
 ---@param message string
 ---@param text string the line that it is about
 ---@return string?
 local function hint_for(message, text)
-  local name = message:match('^identifier "([%w_]+)" is undefined')
-    or message:find("must be a .*namespace name") and (text:match("namespace%s+[%w_]+%s*=%s*([%w_]+)") or text:match("namespace%s+([%w_]+)") or text:match("([%w_]+)%s*::"))
-    or message:match('incomplete type "([%w_]+)') or message:find("incomplete .*type") and (text:match("cush") or text:match("__nv_bfloat16") or text:match("__half"))
-  for _, row in ipairs(name and HEADERS or {}) do
+  local name = unknown_name(message, text) or ""
+  for _, row in ipairs(HEADERS) do
     if name:find(row[1]) then return ("add #include <%s>"):format(row[2]) end
   end
-  if name and name:find("^%u[%u%d_]*$") then return ("if %s is a constant, pass {defines = {%s = ...}}, or #define it"):format(name, name) end
-  if message:find("open source file") then
-    return "for a header of your own, pass {include = {\"folder\"}}; host headers cannot be used in a kernel"
+  if name:find("^%u[%u%d_]*$") then
+    return ("if %s is a constant, pass {defines = {%s = ...}}, or #define it"):format(name, name)
   end
-  if message:find("host function") then return "mark a function that a kernel calls as __device__, and leave out host code" end
+  if message:find("open source file") then
+    return 'for a header of your own, pass {include = {"folder"}}; host headers cannot be used in a kernel'
+  end
+  if message:find("host function") then
+    return "mark a function that a kernel calls as __device__, and leave out host code"
+  end
 end
 
 --- Returns a line of a file that the compiler saw, without its end.
@@ -73,27 +91,63 @@ end
 ---@return string
 function compile.file_name(file) return (file:gsub("^/cush/include/", ""):gsub("^/cush/", "")) end
 
---- Splits the compiler's log into its errors. Each has its text, the source and a caret under it.
+--- One of the compiler's errors, with the source and a caret under it.
+---@class cush.CompileError
+---@field file string
+---@field line integer 0 at the end of the source
+---@field message string
+---@field text string
+---@field caret? string
+
+---@param paragraph string of the compiler's log
+---@return cush.CompileError?
+local function parse_error(paragraph)
+  local place, message, rest = paragraph:match("^([^\n]-): [%a ]*error[^:\n]*: ([^\n]*)(.*)")
+  if place == "At end of source" then place = compile.SOURCE_FILE .. "(0)" end
+  local file, line = (place or ""):match("^(.*)%((%d+)%)$")
+  if not file then return nil end
+  local notes, text, caret = rest:match("^(.-)\n  ([^\n]*)\n  ([ \t]*%^)")
+  return { file = file, line = tonumber(line), message = message .. (notes or ""), text = text or "", caret = caret }
+end
+
+---@param entry cush.CompileError
+---@return boolean
+local function is_about_a_name(entry)
+  return entry.message:find("^identifier .* undefined") ~= nil or entry.message:find("namespace name") ~= nil
+end
+
+--- One mistake draws several errors. Keeps one a line: an unknown name, if there is one.
 ---@param log string
----@return {file: string, line: integer, message: string, text: string, caret: string?}[]
+---@return cush.CompileError[]
 local function parse_errors(log)
   local found = {}
   for paragraph in (log .. "\n\n"):gmatch("(.-)\n\n+") do
-    local file, line, message, rest = paragraph:match("^([^\n]-)%((%d+)%): [%a ]*error[^:\n]*: ([^\n]*)(.*)")
-    if not file then file, line, message, rest = compile.SOURCE_FILE, 0, paragraph:match("^At end of source: [%a ]*error[^:\n]*: ([^\n]*)(.*)") end
-    if message then
-      local notes, text, caret = rest:match("^(.-)\n  ([^\n]*)\n  ([ \t]*%^)")
-      local entry = { file = file, line = tonumber(line), message = message .. (notes or ""), text = text or "", caret = caret }
-      -- One mistake draws several errors. Keep one a line: an unknown name, if there is one.
-      local last = found[#found]
-      if not (last and last.file == file and last.line == entry.line) then
-        found[#found + 1] = entry
-      elseif message:find("^identifier .* undefined") and not last.message:find("^identifier") and not last.message:find("namespace name") then
-        found[#found] = entry
-      end
+    local entry, last = parse_error(paragraph), found[#found]
+    if entry and not (last and last.file == entry.file and last.line == entry.line) then
+      found[#found + 1] = entry
+    elseif entry and is_about_a_name(entry) and not is_about_a_name(last) then
+      found[#found] = entry
     end
   end
   return found
+end
+
+--- An error in the user's own text, with its line and perhaps a hint.
+---@param job cush.Job
+---@param entry cush.CompileError
+---@param is_expression boolean
+---@return string
+local function show_error(job, entry, is_expression)
+  local line, text, caret = entry.line, entry.text, entry.caret
+  -- A mistake at the end of an expression is noticed just after it.
+  if is_expression and text == ");" then
+    line, text, caret = line - 1, compile.source_line(job, entry.file, line - 1) or "", nil
+  end
+  local place = entry.file == compile.SOURCE_FILE and "" or compile.file_name(entry.file) .. ", "
+  local shown = ("%sline %d: %s\n%5d | %s"):format(place, line, entry.message, line, text)
+  if caret then shown = shown .. "\n      | " .. caret end
+  local hint = not is_expression and hint_for(entry.message, text)
+  return hint and shown .. "\n  hint: " .. hint or shown
 end
 
 local MAX_ERRORS = 5
@@ -108,16 +162,10 @@ local function explain(job, log)
     local is_expression = found[1].file == compile.EXPRESSION_FILE
     if i > MAX_ERRORS or i > 1 and (is_ours or is_expression) then break end
     if is_ours then
-      lines[#lines + 1] = (#job.instances > 0 and table.concat(job.instances, ", ") or "at the end of the source") .. ": " .. entry.message
+      local place = #job.instances > 0 and table.concat(job.instances, ", ") or "at the end of the source"
+      lines[i] = place .. ": " .. entry.message
     else
-      local place = entry.file == compile.SOURCE_FILE and "" or compile.file_name(entry.file) .. ", "
-      -- A mistake at the end of an expression is noticed just after it.
-      local line = is_expression and entry.text == ");" and entry.line - 1 or entry.line
-      lines[#lines + 1] = ("%sline %d: %s"):format(place, line, entry.message)
-      lines[#lines + 1] = ("%5d | %s"):format(line, line == entry.line and entry.text or compile.source_line(job, entry.file, line))
-      lines[#lines + 1] = line == entry.line and entry.caret and "      | " .. entry.caret or nil
-      local hint = not is_expression and hint_for(entry.message, entry.text)
-      lines[#lines + 1] = hint and "  hint: " .. hint or nil
+      lines[i] = show_error(job, entry, is_expression)
     end
   end
   if #lines == 0 then lines[1] = log:match("^%s*(.-)%s*$") end
@@ -131,9 +179,8 @@ end
 ---@return cush.Unit
 function compile.unit(job, operation)
   local program, log, reason = core.compile(job.source, job.flags, job.instances, job.is_builtin)
-  if not program then
-    args.fail("%s: %s", operation, log:find("error") and "compile error: " .. explain(job, log) or reason .. "\n" .. log)
-  end
+  if not program and log:find("error") then args.fail("%s: compile error: %s", operation, explain(job, log)) end
+  if not program then args.fail("%s: %s\n%s", operation, reason, log) end
   local unit = job --[[@as cush.Unit]]
   unit.program, unit.warnings = program --[[@as userdata]], log:gsub("/cush/", "")
   unit.signatures, unit.templates = core.signatures(unit.program)

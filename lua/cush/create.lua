@@ -52,7 +52,8 @@ end
 ---@param dtype? string by default, as gpu.array would choose for the value
 ---@return cush.Buffer
 function create.full(shape, value, dtype)
-  local default = type(value) == "string" and "char" or type(value) == "number" and dtypes.default(value).name or "f32"
+  local default = type(value) == "number" and dtypes.default(value).name or "f32"
+  if type(value) == "string" then default = "char" end
   dtype = dtypes.check(dtype, "full: dtype", default).name
   local bytes, reason = core.encode(value, dtype)
   if not bytes then args.fail("full: the value: %s", reason) end

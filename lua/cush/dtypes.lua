@@ -50,7 +50,8 @@ function dtypes.of(of) return by_spelling[type(of) == "string" and of or of.dtyp
 function dtypes.check(name, subject, default)
   local dtype = by_spelling[name == nil and default or name]
   if not dtype then
-    args.fail("%s must be one of %s; got %s%s", subject, table.concat(names, ", "), args.describe(name), args.suggest(name, spellings))
+    local listed = table.concat(names, ", ")
+    args.fail("%s must be one of %s; got %s%s", subject, listed, args.describe(name), args.suggest(name, spellings))
   end
   return dtype
 end

@@ -18,8 +18,9 @@ local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t", ['"'] = '\\"',
 function format.escape(text)
   local is_utf8 = utf8.len(text) and not text:find("\194[\128-\159]")
   return (text:gsub(is_utf8 and '()([%c"\\])' or '()([%c"\\\128-\255])', function(at, byte)
-    local form = byte > "\127" and "\\x%02X" or text:find("^%d", at + 1) and "\\%03d" or "\\%d"
-    return ESCAPES[byte] or form:format(byte:byte())
+    if ESCAPES[byte] then return ESCAPES[byte] end
+    if byte:byte() > 127 then return ("\\x%02X"):format(byte:byte()) end
+    return (text:find("^%d", at + 1) and "\\%03d" or "\\%d"):format(byte:byte())
   end))
 end
 
@@ -44,13 +45,22 @@ function format.number(value, dtype)
   return text
 end
 
---- The stretches {first, count} of an axis that are shown.
----@param length integer
----@param whole integer the longest that is shown whole
----@param edge integer
+--- The stretches {first, count} of a buffer's first axis that are shown.
+---@param b cush.Buffer
+---@param is_small boolean whether the buffer that it is part of is small
 ---@return integer[][]
-local function stretches(length, whole, edge)
-  return length <= math.max(whole, 2 * edge) and { { 0, length } } or { { 0, edge }, { length - edge, edge } }
+local function stretches(b, is_small)
+  local is_text, is_row = b.dtype == "char", #b.shape == 1
+  local whole, edge = 0, EDGE_ITEMS
+  if is_text and is_row then
+    whole, edge = is_small and WHOLE_TEXT or WIDTH - 8, EDGE_TEXT
+  elseif is_text then
+    whole, edge = WHOLE_TEXT_ROWS, EDGE_TEXT_ROWS
+  elseif is_small then
+    whole = is_row and WHOLE_COUNT or WHOLE_ROWS
+  end
+  if #b <= math.max(whole, 2 * edge) then return { { 0, #b } } end
+  return { { 0, edge }, { #b - edge, edge } }
 end
 
 --- The cells of a row, with "..." for what is left out and "?" for what was never written.
@@ -60,7 +70,7 @@ end
 local function read_cells(row, shown)
   local cells, dtype = {}, row.dtype
   for i, stretch in ipairs(shown) do
-    cells[#cells + 1] = i > 1 and "..." or nil
+    if i > 1 then cells[#cells + 1] = "..." end
     local part = core.view(row, stretch[1] * dtypes.of(row).bytes, { stretch[2] }, dtype)
     local values = core.to_table(part)
     for k = 1, #values do
@@ -71,7 +81,7 @@ local function read_cells(row, shown)
         cells[#cells + 1] = is_written and format.number(values[k], dtype) or "?"
       end
     end
-    cells[#cells + 1] = dtype == "char" and '"' .. format.escape(table.concat(values)) .. '"' or nil
+    if dtype == "char" then cells[#cells + 1] = '"' .. format.escape(table.concat(values)) .. '"' end
   end
   return cells
 end
@@ -82,19 +92,17 @@ end
 ---@param rows (string[]|string)[]
 ---@param place string
 local function read_rows(b, is_small, rows, place)
-  local shape, is_text = b.shape, b.dtype == "char"
-  if #shape == 1 then
-    local whole = is_text and (is_small and WHOLE_TEXT or WIDTH - 8) or is_small and WHOLE_COUNT or 0
-    rows[#rows + 1] = read_cells(b, stretches(#b, whole, is_text and EDGE_TEXT or EDGE_ITEMS))
+  local axes, shown = #b.shape, stretches(b, is_small)
+  if axes == 1 then
+    rows[#rows + 1] = read_cells(b, shown)
     return
   end
-  rows[#rows + 1] = #shape == 2 and place ~= "" and place or nil
-  local shown = is_text and stretches(#b, WHOLE_TEXT_ROWS, EDGE_TEXT_ROWS) or stretches(#b, is_small and WHOLE_ROWS or 0, EDGE_ITEMS)
+  if axes == 2 and place ~= "" then rows[#rows + 1] = place end
   for i, stretch in ipairs(shown) do
-    rows[#rows + 1] = i > 1 and "  ..." or nil
+    if i > 1 and rows[#rows] ~= "  ..." then rows[#rows + 1] = "  ..." end
     for index = stretch[1], stretch[1] + stretch[2] - 1 do
       if #rows >= MAX_ROWS then
-        rows[#rows + 1] = rows[#rows] ~= "  ..." and "  ..." or nil
+        if rows[#rows] ~= "  ..." then rows[#rows + 1] = "  ..." end
         return
       end
       read_rows(b[index], is_small, rows, ("%s[%d]"):format(place, index))
@@ -108,7 +116,8 @@ end
 local function align(cells, width)
   local lines, per_line = {}, math.max((WIDTH - 1) // (width + 1), 1)
   for i, cell in ipairs(cells) do
-    lines[i] = (i > 1 and (i - 1) % per_line == 0 and "\n " or "") .. (" "):rep(cell == "..." and 1 or width + 1 - #cell) .. cell
+    lines[i] = (" "):rep(cell == "..." and 1 or width + 1 - #cell) .. cell
+    if i > 1 and (i - 1) % per_line == 0 then lines[i] = "\n " .. lines[i] end
   end
   return " " .. table.concat(lines)
 end
@@ -129,15 +138,53 @@ function format.buffer(b)
     if #line <= WIDTH or b.dtype == "char" then return line end
   end
   for _, row in ipairs(rows) do
-    for _, cell in ipairs(type(row) == "table" and row or {}) do width = math.max(width, cell == "..." and 0 or #cell) end
+    for _, cell in ipairs(type(row) == "table" and row or {}) do
+      if cell ~= "..." then width = math.max(width, #cell) end
+    end
   end
   for i, row in ipairs(rows) do
-    rows[i] = type(row) == "string" and row or b.dtype == "char" and "  " .. table.concat(row --[[@as table]], " ") or align(row --[[@as table]], width)
+    if type(row) == "table" then rows[i] = b.dtype == "char" and "  " .. table.concat(row, " ") or align(row, width) end
   end
   return title .. "\n" .. table.concat(rows, "\n")
 end
 
 local MAX_ENTRIES, MAX_DEPTH, MAX_VALUES = 40, 4, 400
+
+--- The length of a table's list, and its other keys in order.
+---@param value table
+---@return integer length
+---@return any[] keys
+local function survey(value)
+  local length, keys = 0, {}
+  while rawget(value, length + 1) ~= nil do length = length + 1 end
+  for key in pairs(value) do
+    if math.type(key) ~= "integer" or key < 1 or key > length then keys[#keys + 1] = key end
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == "number" and type(b) == "number" then return a < b end
+    return type(a) .. tostring(a) < type(b) .. tostring(b)
+  end)
+  return length, keys
+end
+
+--- Puts entries in braces: on one line if they fit, or else one a line, but for a list's short ones.
+---@param entries string[]
+---@param indent string
+---@param is_list boolean
+---@return string
+local function enclose(entries, indent, is_list)
+  local line = "{" .. table.concat(entries, ", ") .. "}"
+  if #indent + #line <= WIDTH and not line:find("\n") then return line end
+  local lines, inner = {}, indent .. "  "
+  for i, entry in ipairs(entries) do
+    if is_list and i > 1 and #inner + #lines[#lines] + #entry + 3 <= WIDTH and not entry:find("[{\n]") then
+      lines[#lines] = lines[#lines] .. ", " .. entry
+    else
+      lines[#lines + 1] = entry
+    end
+  end
+  return "{\n" .. inner .. table.concat(lines, ",\n" .. inner) .. "\n" .. indent .. "}"
+end
 
 ---@param value any
 ---@param indent string
@@ -146,43 +193,35 @@ local MAX_ENTRIES, MAX_DEPTH, MAX_VALUES = 40, 4, 400
 local function show(value, indent, state)
   local meta = getmetatable(value)
   state.left = state.left - 1
-  if type(value) == "string" then return '"' .. format.escape(value:sub(1, WHOLE_TEXT)) .. (#value > WHOLE_TEXT and '" ...' or '"') end
-  if type(value) ~= "table" or type(meta) == "table" and meta.__tostring then return (tostring(value):gsub("\n", "\n" .. indent)) end
+  if type(value) == "string" then
+    return '"' .. format.escape(value:sub(1, WHOLE_TEXT)) .. (#value > WHOLE_TEXT and '" ...' or '"')
+  end
+  if type(value) ~= "table" or type(meta) == "table" and meta.__tostring then
+    return (tostring(value):gsub("\n", "\n" .. indent))
+  end
   if state.open[value] then return "<cycle>" end
   if #indent >= 2 * MAX_DEPTH or state.left <= 0 then return "{...}" end
 
-  local keys, length = {}, 0
-  while rawget(value, length + 1) ~= nil do length = length + 1 end
-  for key in pairs(value) do
-    keys[#keys + 1] = not (math.type(key) == "integer" and key >= 1 and key <= length) and key or nil
-  end
-  table.sort(keys, function(a, b)
-    if type(a) == "number" and type(b) == "number" then return a < b end
-    return type(a) .. tostring(a) < type(b) .. tostring(b)
-  end)
-  local entries, inner = {}, indent .. "  "
+  local length, keys = survey(value)
+  local entries, inner, count = {}, indent .. "  ", length + #keys
   state.open[value] = true
-  for i = 1, math.min(length + #keys, MAX_ENTRIES) do
-    local key = i <= length and i or keys[i - length]
-    local label = i <= length and "" or type(key) == "string" and key:match("^[%a_][%w_]*$") or "[" .. show(key, inner, state) .. "]"
-    entries[i] = (i <= length and "" or label .. " = ") .. show(value[key], inner, state)
+  for i = 1, math.min(length, MAX_ENTRIES) do entries[i] = show(value[i], inner, state) end
+  for i = length + 1, math.min(count, MAX_ENTRIES) do
+    local key = keys[i - length]
+    local is_name = type(key) == "string" and key:find("^[%a_][%w_]*$")
+    entries[i] = (is_name and key or "[" .. show(key, inner, state) .. "]") .. " = " .. show(value[key], inner, state)
   end
   state.open[value] = nil
-  entries[#entries + 1] = length + #keys > MAX_ENTRIES and ("... %d more"):format(length + #keys - MAX_ENTRIES) or nil
-
-  local line = "{" .. table.concat(entries, ", ") .. "}"
-  if #indent + #line <= WIDTH and not line:find("\n") then return line end
-  local lines = {}
-  for i, entry in ipairs(entries) do
-    local joins = i > 1 and #keys == 0 and #inner + #lines[#lines] + #entry + 3 <= WIDTH and not entry:find("[{\n]")
-    lines[#lines + (joins and 0 or 1)] = joins and lines[#lines] .. ", " .. entry or entry
-  end
-  return "{\n" .. inner .. table.concat(lines, ",\n" .. inner) .. "\n" .. indent .. "}"
+  if count > MAX_ENTRIES then entries[#entries + 1] = ("... %d more"):format(count - MAX_ENTRIES) end
+  return enclose(entries, indent, #keys == 0)
 end
 
 --- Returns any value as the prompt shows it. A string is itself, and a table shows its entries.
 ---@param value any
 ---@return string
-function format.value(value) return type(value) == "string" and value or show(value, "", { open = {}, left = MAX_VALUES }) end
+function format.value(value)
+  if type(value) == "string" then return value end
+  return show(value, "", { open = {}, left = MAX_VALUES })
+end
 
 return format

@@ -29,7 +29,9 @@ local kernel = {}
 ---@return cush.Kernel
 function kernel.new(unit, number)
   local signature = unit.signatures[number]
-  local fields = { name = signature.name, params = signature.params, warnings = unit.warnings, unit = unit, number = number }
+  local fields = {
+    name = signature.name, params = signature.params, warnings = unit.warnings, unit = unit, number = number,
+  }
   return setmetatable(fields, Kernel --[[@as metatable]])
 end
 
@@ -61,15 +63,49 @@ local LIMITS = { grid = { 2147483647, 65535, 65535 }, block = { 1024, 1024, 64 }
 ---@return integer axes
 local function sizes(value, k, option)
   local subject = k.name .. ": " .. option
-  local given = type(value) == "table" and args.options(value, subject, AXES, 3) or { value }
+  local least, limits = option == "threads" and 0 or 1, LIMITS[option]
+  if type(value) ~= "table" then return { args.integer(value, subject, least, limits[1]), 1, 1 }, 1 end
+  args.options(value, subject, AXES, 3)
   local result, axes = {}, 0
   for i, axis in ipairs(AXES) do
-    local size = given[i] == nil and given[axis] or given[i]
-    result[i] = size == nil and 1 or args.integer(size, type(value) == "table" and subject .. "." .. axis or subject, option == "threads" and 0 or 1, LIMITS[option][i])
-    axes = size == nil and axes or i
+    local size = value[i]
+    if size == nil then size = value[axis] end
+    if size ~= nil then axes = i end
+    result[i] = args.integer_or(size, 1, subject .. "." .. axis, least, limits[i])
   end
   if axes == 0 then args.fail("%s must be a number or {x, y, z}; got an empty table", subject) end
   return result, axes
+end
+
+--- The sizes of the grid and of the block, however the options give them.
+---@param k cush.Kernel
+---@param options table
+---@return integer[] grid
+---@return integer[] block
+local function shape_of(k, options)
+  local grid, block = options.grid, options.block
+  if options[1] ~= nil and grid ~= nil or options[2] ~= nil and block ~= nil then
+    args.fail("%s: the grid or the block is given twice, by position and by name", k.name)
+  end
+  if grid == nil then grid = options[1] end
+  if block == nil then block = options[2] end
+  if options.threads == nil then
+    if block == nil then
+      args.fail("%s: a launch needs a block, as in k{grid = 1, block = 256}, "
+        .. "or a number of threads, as in k{threads = n}", k.name)
+    end
+    return sizes(grid == nil and 1 or grid, k, "grid"), (sizes(block, k, "block"))
+  end
+
+  if grid ~= nil then args.fail("%s: give either grid or threads, not both", k.name) end
+  local threads, axes = sizes(options.threads, k, "threads")
+  if block == nil then block = axes == 1 and 256 or { 16, 16 } end
+  grid, block = {}, sizes(block, k, "block")
+  for i, axis in ipairs(AXES) do
+    local subject = ("%s: the grid for these threads, along %s,"):format(k.name, axis)
+    grid[i] = args.integer((threads[i] - 1) // block[i] + 1, subject, 0, LIMITS.grid[i])
+  end
+  return grid, block
 end
 
 local OPTIONS = { "grid", "block", "threads", "shared", "check", "timeout" }
@@ -84,32 +120,15 @@ local CHECKS = { "off", "guard", "full" }
 ---@return cush.Launch
 function Kernel:__call(options, ...)
   if not args.is_plain_table(options) or select("#", ...) > 0 then
-    args.fail("%s: give the launch's shape first, as in k{grid = 1, block = 256}(arguments) or k{threads = n}(arguments)", self.name)
+    args.fail("%s: give the launch's shape first, "
+      .. "as in k{grid = 1, block = 256}(arguments) or k{threads = n}(arguments)", self.name)
   end
-  args.options(options, self.name, OPTIONS, 2)
-  local grid, block = options.grid, options.block
-  if options[1] ~= nil and grid ~= nil or options[2] ~= nil and block ~= nil then
-    args.fail("%s: the grid or the block is given twice, by position and by name", self.name)
-  end
-  if grid == nil then grid = options[1] end
-  if block == nil then block = options[2] end
-  if options.threads ~= nil then
-    if grid ~= nil then args.fail("%s: give either grid or threads, not both", self.name) end
-    local threads, axes = sizes(options.threads, self, "threads")
-    block, grid = sizes(block == nil and (axes == 1 and 256 or { 16, 16 }) or block, self, "block"), {}
-    for i = 1, 3 do
-      grid[i] = args.integer((threads[i] - 1) // block[i] + 1, ("%s: the grid for these threads, along %s,"):format(self.name, AXES[i]), 0, LIMITS.grid[i])
-    end
-  elseif block == nil then
-    args.fail("%s: a launch needs a block, as in k{grid = 1, block = 256}, or a number of threads, as in k{threads = n}", self.name)
-  else
-    grid, block = sizes(grid == nil and 1 or grid, self, "grid"), sizes(block, self, "block")
-  end
+  local grid, block = shape_of(self, args.options(options, self.name, OPTIONS, 2))
   local timeout = options.timeout
   if timeout ~= nil and not (type(timeout) == "number" and timeout > 0) then
     args.fail("%s: timeout must be a number of seconds above 0; got %s", self.name, args.describe(timeout))
   end
-  local shared = options.shared == nil and 0 or args.integer(options.shared, self.name .. ": shared", 0)
+  local shared = args.integer_or(options.shared, 0, self.name .. ": shared", 0)
   local check = options.check ~= nil and args.choice(options.check, self.name .. ": check", CHECKS) or nil
   return kernel.launch(self, grid, block, shared, check, timeout)
 end
@@ -125,7 +144,10 @@ end
 ---@return string
 function Kernel:__tostring()
   local params = {}
-  for i, param in ipairs(self.params) do params[i] = param.declaration ~= "" and param.declaration or param.dtype or param.kind end
+  for i, param in ipairs(self.params) do
+    params[i] = param.declaration
+    if params[i] == "" then params[i] = param.dtype or param.kind end
+  end
   return ("kernel %s(%s)"):format(self.name, table.concat(params, ", "))
 end
 
@@ -147,8 +169,9 @@ core.Launch.__index = function(launch, key) return Launch[key] or core.describe_
 
 core.Launch.__tostring = function(launch)
   local about = core.describe_launch(launch)
-  return ("launch of %s: grid {%s}, block {%s}%s; call it with the arguments"):format(about.kernel.name, table.concat(about.grid, ", "),
-    table.concat(about.block, ", "), about.shared > 0 and (", %d bytes shared"):format(about.shared) or "")
+  local shape = ("grid {%s}, block {%s}"):format(table.concat(about.grid, ", "), table.concat(about.block, ", "))
+  if about.shared > 0 then shape = ("%s, %d bytes shared"):format(shape, about.shared) end
+  return ("launch of %s: %s; call it with the arguments"):format(about.kernel.name, shape)
 end
 
 return kernel

@@ -17,8 +17,9 @@ local module = {}
 ---@param subject string
 ---@return string[]
 local function strings(value, subject)
+  if value == nil then return {} end
+  if not args.is_plain_table(value) then return { args.text(value, subject) } end
   local list = {}
-  if not args.is_plain_table(value) then return { value ~= nil and args.text(value, subject) or nil } end
   for i, item in ipairs(value) do list[i] = args.text(item, ("%s[%d]"):format(subject, i)) end
   if #list == 0 and next(value) then args.fail("%s must be a string or a list of strings", subject) end
   return list
@@ -28,29 +29,35 @@ end
 ---@param value number
 ---@return string
 local function literal(value)
-  if math.tointeger(value) and (math.type(value) == "integer" or math.abs(value) > 1) then return ("%d"):format(value) end
+  local is_whole = math.type(value) == "integer" or math.tointeger(value) and math.abs(value) > 1
+  if is_whole then return ("%d"):format(value) end
   local text = ("%.15g"):format(value)
   if tonumber(text) ~= value then text = ("%.17g"):format(value) end
   return text:find("[.e]") and text or text .. ".0"
 end
 
+--- Source to go before the user's. The compiler's -D would also reach its own header, where a
+--- macro named T does harm.
 ---@param defines any
 ---@param operation string
----@return string[]
-local function define_flags(defines, operation)
-  if defines == nil then return {} end
-  if not args.is_plain_table(defines) then args.fail("%s: defines must be a table, such as {N = 26}; got %s", operation, args.describe(defines)) end
-  local flags = {}
+---@return string
+local function define_lines(defines, operation)
+  if defines == nil then return "" end
+  if not args.is_plain_table(defines) then
+    args.fail("%s: defines must be a table, such as {N = 26}; got %s", operation, args.describe(defines))
+  end
+  local lines = {}
   for name, value in pairs(defines) do
     if type(name) ~= "string" or not name:find("^[%a_][%w_]*$") and not name:find("^[%a_][%w_]*%b()$") then
       args.fail("%s: defines: %s is not a macro's name; write {N = 26}", operation, args.describe(name))
     end
     local subject = ("%s: defines.%s"):format(operation, name)
     if type(value) == "boolean" then value = value and 1 or 0 end
-    flags[#flags + 1] = ("-D%s=%s"):format(name, type(value) == "number" and literal(args.finite(value, subject)) or args.text(value, subject))
+    if type(value) == "number" then value = literal(args.finite(value, subject)) end
+    lines[#lines + 1] = ("#define %s %s\n"):format(name, (args.text(value, subject):gsub("\r?\n", " \\\n")))
   end
-  table.sort(flags)
-  return flags
+  table.sort(lines)
+  return ('%s#line 1 "%s"\n'):format(table.concat(lines), compile.SOURCE_FILE)
 end
 
 --- The folder of the script that is calling the library, if it is a file.
@@ -70,8 +77,8 @@ end
 local function compile_source(source, options, operation)
   source = args.text(source, operation .. ": the source"):gsub("^\239\187\191", "")
   options = args.options(options, operation, { "name", "defines", "include", "flags" })
-  local flags = define_flags(options.defines, operation)
-  local folders = strings(options.include, operation .. ": include")
+  source = define_lines(options.defines, operation) .. source
+  local flags, folders = {}, strings(options.include, operation .. ": include")
   if source:find('#%s*include%s*"') then
     folders[#folders + 1] = callers_folder()
     folders[#folders + 1] = "."
@@ -114,9 +121,12 @@ end
 local function fail_to_find(unit, name, operation)
   local names = kernel_names(unit)
   for _, template in ipairs(unit.templates) do
-    if template == name then args.fail('%s: %s is a template; name it with its arguments, as in {name = "%s<float>"}', operation, name, name) end
+    if template == name then
+      args.fail('%s: %s is a template; name it with its arguments, as in {name = "%s<float>"}', operation, name, name)
+    end
   end
-  args.fail("%s: no kernel is named '%s'%s; the source has %s", operation, name, args.suggest(name, names), #names > 0 and table.concat(names, ", ") or "none")
+  local listed = #names > 0 and table.concat(names, ", ") or "none"
+  args.fail("%s: no kernel is named '%s'%s; the source has %s", operation, name, args.suggest(name, names), listed)
 end
 
 --- Compiles CUDA source and returns its one kernel, or the one named.
@@ -132,13 +142,18 @@ end
 function module.kernel(source, options)
   local unit, names = compile_source(source, options, "kernel")
   if #names > 1 then args.fail("kernel: name must be one name; gpu.module takes several") end
-  local name = names[1] or #unit.signatures == 0 and #unit.templates == 1 and unit.templates[1]
-  local number = name and find(unit, name) or not name and #unit.signatures == 1 and 1
-  if name and not number then fail_to_find(unit, name, "kernel") end
-  if not number and #kernel_names(unit) == 0 then args.fail("kernel: the source has no __global__ function") end
-  if not number then
-    args.fail('kernel: the source has several kernels (%s); choose one with {name = "..."}, or use gpu.module', table.concat(kernel_names(unit), ", "))
+  local name, found = names[1], kernel_names(unit)
+  if not name then
+    if #unit.signatures == 1 then return kernel.new(unit, 1) end
+    if #found == 0 then args.fail("kernel: the source has no __global__ function") end
+    if #found > 1 then
+      args.fail('kernel: the source has several kernels (%s); choose one with {name = "..."}, or use gpu.module',
+        table.concat(found, ", "))
+    end
+    name = unit.templates[1]
   end
+  local number = find(unit, name)
+  if not number then fail_to_find(unit, name, "kernel") end
   return kernel.new(unit, number --[[@as integer]])
 end
 
@@ -161,19 +176,21 @@ end
 ---@return table<string, cush.Buffer>
 local function globals_of(unit)
   local ids, types, names = core.globals(unit.program), {}, {}
-  for name in pairs(ids) do names[#names + 1] = name end
+  for name in pairs(ids) do
+    if not name:find("^cuda::") then names[#names + 1] = name end -- libcu++ brings constants of its own
+  end
   table.sort(names)
 
   local function get(_, name)
     if not ids[name] then
-      args.fail("globals: no __device__ or __constant__ variable is named '%s'%s", tostring(name), args.suggest(name, names))
+      args.fail("globals: no __device__ or __constant__ variable is named '%s'%s", name, args.suggest(name, names))
     end
     types[name] = types[name] or probe(unit, ("decltype(%s)"):format(name), "globals")
     local bytes, dtype = core.variable(unit.program, ids[name]), types[name].dtype
     if not dtype then return bytes end
     local shape, rest = { table.unpack(types[name].shape) }, bytes.nbytes // dtype.bytes
     for _, length in ipairs(shape) do rest = rest // length end
-    shape[#shape + 1] = (rest > 1 or #shape == 0) and rest or nil
+    if rest > 1 or #shape == 0 then shape[#shape + 1] = rest end
     return core.view(bytes, 0, shape, dtype.name)
   end
 

@@ -58,8 +58,14 @@ local function kernel_for(element, expression, result, index)
   end
   local parameters = ("Number<%s> a, Number<%s> b, i64 i, i64 j"):format(element.ctype, element.ctype)
   local natural = ("NaturalResult<%s, Expression>"):format(element.ctype)
-  return builtin.kernel("pairs.cu", "pairs", { element, result or natural, "Expression", index, ROUNDS }, builtin.expression(parameters, expression))
+  local appendix = builtin.expression(parameters, expression)
+  return builtin.kernel("pairs.cu", "pairs", { element, result or natural, "Expression", index, ROUNDS }, appendix)
 end
+
+---@class cush.PairsOptions
+---@field dtype? string of the result; the expression's own by default
+---@field first? integer the pair to start at
+---@field count? integer how many pairs to take; all the rest by default
 
 --- Returns a CUDA expression's value for every pair of elements `a` and `b`, at positions `i` < `j`.
 --- With no expression, returns the pairs themselves, as rows.
@@ -67,23 +73,27 @@ end
 ---     gpu.pairs({1, 2, 3, 4}, "a * 10 + b")  --> 12 13 14 23 24 34
 ---@param b cush.Buffer|table|string
 ---@param expression? string
----@param options? {dtype: string?, first: integer?, count: integer?} `first` and `count` choose a run of the pairs
+---@param options? cush.PairsOptions
 ---@return cush.Buffer
 function pairing.pairs(b, expression, options)
   b = args.buffer_of_axes(b, "pairs: the buffer", 1)
   if args.is_plain_table(expression) and options == nil then expression, options = nil, expression --[[@as table]] end
-  if expression ~= nil and not args.text(expression, "pairs: the expression"):find("%S") then args.fail("pairs: the expression is empty") end
+  if expression ~= nil and not args.text(expression, "pairs: the expression"):find("%S") then
+    args.fail("pairs: the expression is empty")
+  end
   options = args.options(options, "pairs", { "dtype", "first", "count" })
   local n = args.integer(#b, "pairs: the buffer's length", 0, MAX_ELEMENTS)
-  local first = options.first == nil and 0 or args.integer(options.first, "pairs: first", 0, triangle(n - 1))
-  local count = options.count == nil and triangle(n - 1) - first or args.integer(options.count, "pairs: count", 0, triangle(n - 1) - first)
+  local first = args.integer_or(options.first, 0, "pairs: first", 0, triangle(n - 1))
+  local rest = triangle(n - 1) - first
+  local count = args.integer_or(options.count, rest, "pairs: count", 0, rest)
   local element, result = dtypes.of(b), options.dtype ~= nil and dtypes.check(options.dtype, "pairs: dtype") or nil
 
   local k = kernel_for(element, expression, result, n < 1 << 30 and "int" or "i64")
   local value = k.params[1]
   if expression and not value.dtype then args.fail("pairs: the expression must give a number") end
-  local shape = { count, value.element_bytes // dtypes.of(value.dtype or (result or element).name).bytes }
-  local out = core.empty(shape[2] > 1 and shape or { count }, value.dtype or (result or element).name)
+  local dtype = value.dtype or (result or element).name
+  local width = value.element_bytes // dtypes.of(dtype).bytes
+  local out = core.empty(width > 1 and { count, width } or { count }, dtype)
   builtin.cover(k, count, builtin.per_block({ bytes = value.element_bytes }, ROUNDS))(out, b, n, first, count)
   return out
 end

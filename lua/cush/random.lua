@@ -9,7 +9,10 @@ local random = {}
 ---@param seed any
 ---@param operation string
 ---@return integer
-local function seed_for(seed, operation) return seed == nil and core.entropy() or args.integer(seed, operation .. ": seed") end
+local function seed_for(seed, operation)
+  if seed == nil then return core.entropy() end
+  return args.integer(seed, operation .. ": seed")
+end
 
 --- The least value, and how many there are: 0 stands for 2^64.
 ---@param element cush.Dtype
@@ -20,7 +23,7 @@ local function integer_range(element, options)
   local bits = 8 * element.bytes
   local least = element.kind == "i" and -(1 << (bits - 1)) or 0
   local greatest = bits == 64 and math.maxinteger or least + (1 << bits) - 1
-  local low = options.low ~= nil and args.integer(options.low, "random: low", least, greatest) or options.high ~= nil and 0 or least
+  local low = args.integer_or(options.low, options.high == nil and least or 0, "random: low", least, greatest)
   if options.high == nil then return low, least + (1 << bits) - low end
   local high = args.integer(options.high, "random: high")
   if high <= low then args.fail("random: high must be above low; got low = %d, high = %d", low, high) end
@@ -33,7 +36,8 @@ end
 ---@return number low
 ---@return number high
 local function float_range(element, options)
-  local low, high = args.finite(options.low == nil and 0 or options.low, "random: low"), args.finite(options.high == nil and 1 or options.high, "random: high")
+  local low = args.finite(options.low == nil and 0 or options.low, "random: low")
+  local high = args.finite(options.high == nil and 1 or options.high, "random: high")
   if high <= low then args.fail("random: high must be above low; got low = %s, high = %s", low, high) end
   for name, bound in pairs({ low = low, high = high }) do
     local fits, reason = core.encode(bound, element.name)
@@ -58,7 +62,8 @@ function random.random(shape, dtype, options)
   local seed = seed_for(options.seed, "random")
   local low, high_or_span = (element.kind == "f" and float_range or integer_range)(element, options)
   local out = core.empty(args.shape(shape, "random: shape"), element.name)
-  builtin.cover(builtin.kernel("random.cu", "random_values", { element }), out.count, builtin.per_block(element))(out, out.count, seed, low, high_or_span)
+  local k = builtin.kernel("random.cu", "random_values", { element })
+  builtin.cover(k, out.count, builtin.per_block(element))(out, out.count, seed, low, high_or_span)
   return out
 end
 
@@ -66,20 +71,28 @@ local A_TO_Z = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 local ROUNDS = 8
 local TILE_BYTES, LONG_WORD = 20480, 128
 
+---@class cush.RandomWordsOptions
+---@field alphabet? string 1 to 256 bytes; A to Z by default
+---@field seed? integer with none, the words are fresh
+---@field layout? "rows"|"columns" `columns` gives the transpose
+---@field first? integer the word of the stream to start at
+
 --- Returns `count` words of `length` letters, as the rows of a char matrix.
 ---
 ---     gpu.random_words(1000, 10, {seed = 1})
 ---@param count integer
 ---@param length integer
----@param options? {alphabet: string?, seed: integer?, layout: "rows"|"columns"?, first: integer?} `columns` gives the transpose; `first` starts at that word of the stream
+---@param options? cush.RandomWordsOptions
 ---@return cush.Buffer
 function random.random_words(count, length, options)
   count, length = args.integer(count, "random_words: count", 0), args.integer(length, "random_words: length", 0)
   options = args.options(options, "random_words", { "alphabet", "seed", "layout", "first" })
   local alphabet = options.alphabet == nil and A_TO_Z or args.string(options.alphabet, "random_words: alphabet")
-  if #alphabet < 1 or #alphabet > 256 then args.fail("random_words: alphabet must have 1 to 256 bytes; got %d", #alphabet) end
+  if #alphabet < 1 or #alphabet > 256 then
+    args.fail("random_words: alphabet must have 1 to 256 bytes; got %d", #alphabet)
+  end
   local layout = args.choice(options.layout, "random_words: layout", { "rows", "columns" })
-  local first = options.first == nil and 0 or args.integer(options.first, "random_words: first", 0)
+  local first = args.integer_or(options.first, 0, "random_words: first", 0)
   local seed = seed_for(options.seed, "random_words")
   if (first + 0.0 + count) * length > 2 ^ 62 then
     args.fail("random_words: (first + count) x length is too large: the stream ends after 2^62 letters")
@@ -93,11 +106,13 @@ function random.random_words(count, length, options)
   if layout == "rows" then
     local is_skewed = first * length % 16 ~= 0
     local k = builtin.kernel("random.cu", "word_rows", { size, is_range, is_skewed, ROUNDS })
-    builtin.cover(k, out.count, 8 * ROUNDS * 16 * (is_skewed and 31 or 32))(out, out.count, seed, first * length, letters, lowest)
+    local launch = builtin.cover(k, out.count, 8 * ROUNDS * 16 * (is_skewed and 31 or 32))
+    launch(out, out.count, seed, first * length, letters, lowest)
   elseif length <= LONG_WORD then
     local tile_words = TILE_BYTES // length // 32 * 32
     local k = builtin.kernel("random.cu", "word_columns", { size, is_range })
-    builtin.cover(k, count, tile_words, nil, (tile_words + 4) * length + 32)(out, count, length, tile_words, seed, first, letters, lowest)
+    local launch = builtin.cover(k, count, tile_words, nil, (tile_words + 4) * length + 32)
+    launch(out, count, length, tile_words, seed, first, letters, lowest)
   else
     local k = builtin.kernel("random.cu", "long_word_columns", { size, is_range })
     builtin.cover(k, count * (length // 16 + 2))(out, count, length, seed, first, letters, lowest)

@@ -79,19 +79,24 @@ local GATHER_ITEMS = 4
 ---@return cush.Buffer
 function rearrange.gather(b, indices)
   b = args.buffer(b, "gather: the buffer")
-  indices = args.is_plain_table(indices) and core.from_table(indices --[[@as table]], "i64", "gather: indices") or args.buffer(indices, "gather: indices")
-  if dtypes.of(indices).kind == "f" then args.fail("gather: indices must be integers; got a buffer of %s", indices.dtype) end
+  if args.is_plain_table(indices) then indices = core.from_table(indices --[[@as table]], "i64", "gather: indices") end
+  indices = args.buffer(indices, "gather: indices")
+  if dtypes.of(indices).kind == "f" then
+    args.fail("gather: indices must be integers; got a buffer of %s", indices.dtype)
+  end
   local shape, width = indices.shape, 1
   for _, length in ipairs({ table.unpack(b.shape, 2) }) do shape[#shape + 1], width = length, width * length end
   local out = core.empty(shape, b.dtype)
   local first_bad <close> = buffer.fill(core.empty({ 1 }, "u64"), -1)
   local k = kernel_for(b, "gather", dtypes.of(indices), width == 1, GATHER_ITEMS)
-  builtin.cover(k, indices.count * math.max(width, 1), 256 * GATHER_ITEMS)(out, first_bad, b, #b, width, indices, indices.count)
+  local launch = builtin.cover(k, indices.count * math.max(width, 1), 256 * GATHER_ITEMS)
+  launch(out, first_bad, b, #b, width, indices, indices.count)
   local bad = first_bad[0]
   if bad == -1 then return out end
   core.free(out)
-  args.fail("gather: indices[%d] is %s, which is out of range: the buffer has %d %s%s", bad, format.number(buffer.reshape(indices, -1)[bad], indices.dtype), #b,
-    #b.shape > 1 and "rows" or "elements", #b > 0 and (" (0 to %d)"):format(#b - 1) or "")
+  local index = format.number(buffer.reshape(indices, -1)[bad], indices.dtype)
+  local things, range = #b.shape > 1 and "rows" or "elements", #b > 0 and (" (0 to %d)"):format(#b - 1) or ""
+  args.fail("gather: indices[%d] is %s, which is out of range: the buffer has %d %s%s", bad, index, #b, things, range)
   return out
 end
 

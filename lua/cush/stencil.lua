@@ -9,6 +9,9 @@ local stencil = {}
 
 local OPTIONS = { "radius", "weights", "op", "edge", "axis", "dtype" }
 local OPS = { "sum", "mean", "min", "max" }
+local OP_TYPES = {
+  sum = "Sum<%s, false>", mean = "Sum<%s, true>", min = "Extreme<%s, false>", max = "Extreme<%s, true>",
+}
 local EDGES = { "valid", "zero", "clamp", "wrap", "reflect" } -- in the order of kernels/cush/window.cuh
 local MAX_RADIUS = 1 << 60
 
@@ -42,16 +45,18 @@ local WIDE_TILE, CHUNK_ITEMS = 2048, 8
 local function types_for(element, op, weights, chosen, width)
   local function at_least_32_bits(dtype) return dtypes.sized(dtype.kind, math.max(dtype.bytes, 4)) end
   if op == "min" or op == "max" then
-    return chosen or element, element.kind == "f" and at_least_32_bits(element) or dtypes.sized(element.kind, element.bytes)
+    if element.kind == "f" then return chosen or element, at_least_32_bits(element) end
+    return chosen or element, dtypes.sized(element.kind, element.bytes)
   end
   local natural = weights and dtypes.promote(element, weights) or element
-  local total = at_least_32_bits(natural)
-  if natural.kind == "f" then return chosen or natural, chosen and chosen.name == "f64" and chosen or total end
-  local result = chosen or op == "mean" and dtypes.of("f64") or total
+  local total, f64 = at_least_32_bits(natural), dtypes.of("f64")
+  if natural.kind == "f" then return chosen or natural, chosen == f64 and f64 or total end
+  local result = chosen or (op == "mean" and f64 or total)
   if result.kind == "f" or op == "mean" then
     -- The sum must not wrap before it is divided or converted.
-    local fits = not weights and width < 1 << (31 - 8 * math.min(natural.bytes, 3)) and natural.bytes < 4
-    return result, fits and total or natural.bytes < 8 and width < 1 << 31 and dtypes.of("i64") or dtypes.of("f64")
+    if not weights and natural.bytes < 4 and width < 1 << (31 - 8 * natural.bytes) then return result, total end
+    if natural.bytes < 8 and width < 1 << 31 then return result, dtypes.of("i64") end
+    return result, f64
   end
   return result, dtypes.sized(total.kind, math.max(total.bytes, result.bytes))
 end
@@ -64,30 +69,37 @@ end
 ---@return cush.Dtype dtype
 ---@return number sum
 local function read_weights(given, element)
-  local weights = args.buffer_of_axes(args.is_plain_table(given) and core.from_table(given, "f64", "stencil: weights") or given, "stencil: weights", 1)
-  if #weights % 2 == 0 then args.fail("stencil: weights must be odd in number, so that one is the centre; got %d", #weights) end
+  local subject, is_table = "stencil: weights", args.is_plain_table(given)
+  local weights = args.buffer_of_axes(is_table and core.from_table(given, "f64", subject) or given, subject, 1)
+  if #weights % 2 == 0 then
+    args.fail("%s must be odd in number, so that one is the centre; got %d", subject, #weights)
+  end
   local sum, is_whole, least, greatest = 0.0, true, 0, 0
-  for _, weight in ipairs(args.is_plain_table(given) and given or core.to_table(weights)) do
+  for _, weight in ipairs(is_table and given or core.to_table(weights)) do
     sum, is_whole = sum + weight, is_whole and math.type(weight) == "integer"
     least, greatest = math.min(least, weight), math.max(greatest, weight)
   end
-  if not args.is_plain_table(given) then return weights, dtypes.of(weights), sum end
+  if not is_table then return weights, dtypes.of(weights), sum end
   if element.kind == "f" then return weights, element, sum end
   if not is_whole then return weights, dtypes.of("f32"), sum end
-  local is_wide = least < -(1 << 31) or greatest >= 1 << 31
-  return core.from_table(given, "i64", "stencil: weights"), is_wide and dtypes.of("i64") or least < 0 and dtypes.of("i8") or element, sum
+  weights = core.from_table(given, "i64", subject)
+  if least < -(1 << 31) or greatest >= 1 << 31 then return weights, dtypes.of("i64"), sum end
+  return weights, least < 0 and dtypes.of("i8") or element, sum
 end
 
 ---@param w cush.Window
 ---@param name string
 ---@param ... any the template's parameters after the types
 ---@return cush.Kernel
-local function kernel_for(w, name, ...) return builtin.kernel("stencil.cu", name, { dtypes.of(w.input), dtypes.of(w.out), w.op, ... }) end
+local function kernel_for(w, name, ...)
+  return builtin.kernel("stencil.cu", name, { dtypes.of(w.input), dtypes.of(w.out), w.op, ... })
+end
 
 ---@param w cush.Window
 local function run_narrow(w)
   local rounds = w.lines == 1 and w.width <= NARROW_WIDTH and 2 or 1
-  local launch = builtin.cover(kernel_for(w, "narrow", w.width, w.weights ~= nil, rounds), w.out.count, builtin.per_block(dtypes.of(w.out), rounds))
+  local k = kernel_for(w, "narrow", w.width, w.weights ~= nil, rounds)
+  local launch = builtin.cover(k, w.out.count, builtin.per_block(dtypes.of(w.out), rounds))
   launch(w.out, w.input, w.geometry, w.weights, w.divisor)
 end
 
@@ -95,17 +107,20 @@ end
 local function run_tiled(w)
   local per_vector = 16 // dtypes.of(w.out).bytes
   local rounds = 16 // per_vector
-  local threads = w.width > 1537 and 512 or w.width <= 257 and w.outputs < 4096 and 64 or 256
+  local threads = w.width > 1537 and 512 or 256
+  if w.width <= 257 and w.outputs < 4096 then threads = 64 end
   local tile = threads * rounds * per_vector
   local outputs = (tile - (w.width - 1) - per_vector) // (8 * per_vector) * (8 * per_vector)
   local tiles = (w.outputs + per_vector - 2) // outputs + 1
-  builtin.cover(kernel_for(w, "tiled", w.width, threads, rounds), w.lines * tiles, 1, threads, tile * w.total.bytes)(w.out, w.input, w.geometry, tiles)
+  local k = kernel_for(w, "tiled", w.width, threads, rounds)
+  builtin.cover(k, w.lines * tiles, 1, threads, tile * w.total.bytes)(w.out, w.input, w.geometry, tiles)
 end
 
 ---@param w cush.Window
 local function run_wide(w)
   local totals <close> = core.empty({ w.lines * (w.length // WIDE_TILE) }, w.total.name)
-  builtin.cover(builtin.kernel("stencil.cu", "tile_totals", { dtypes.of(w.input), w.op }), #totals, 1)(totals, w.input, w.geometry)
+  local k = builtin.kernel("stencil.cu", "tile_totals", { dtypes.of(w.input), w.op })
+  builtin.cover(k, #totals, 1)(totals, w.input, w.geometry)
   local tiles = (w.outputs - 1) // WIDE_TILE + 1
   builtin.cover(kernel_for(w, "wide"), w.lines * tiles, 1)(w.out, w.input, w.geometry, tiles, totals)
 end
@@ -163,7 +178,8 @@ function stencil.stencil(b, options)
   end
   local radius = weights and #weights // 2 or args.integer(options.radius, "stencil: radius", 0, MAX_RADIUS)
   local width, length = 2 * radius + 1, shape[axis]
-  local result, total = types_for(element, op, weights_dtype, options.dtype ~= nil and dtypes.check(options.dtype, "stencil: dtype") or nil, width)
+  local chosen = options.dtype ~= nil and dtypes.check(options.dtype, "stencil: dtype") or nil
+  local result, total = types_for(element, op, weights_dtype, chosen, width)
   shape[axis] = edge == "valid" and math.max(length - 2 * radius, 0) or length
   local out = core.empty(shape, result.name)
   if out.count == 0 then return out end
@@ -172,11 +188,12 @@ function stencil.stencil(b, options)
   for later = axis + 1, #shape do stride = stride * shape[later] end
   local lines = b.count // length // stride
   local converted <close> = weights and buffer.astype(weights, total.name)
+  local start = edge == "valid" and 0 or -radius
   local window = {
     input = b, out = out, total = total, width = width, weights = converted, divisor = divisor or width,
     lines = lines, length = length, stride = stride, outputs = shape[axis],
-    op = (op == "sum" or op == "mean") and ("Sum<%s, %s>"):format(total.ctype, op == "mean") or ("Extreme<%s, %s>"):format(total.ctype, op == "max"),
-    geometry = ("<jjjjjjj"):pack(lines, length, stride, shape[axis], edge == "valid" and 0 or -radius, width, edge_number - 1),
+    op = OP_TYPES[op]:format(total.ctype),
+    geometry = ("<jjjjjjj"):pack(lines, length, stride, shape[axis], start, width, edge_number - 1),
   }
   choose_kernel(window)(window)
   return out

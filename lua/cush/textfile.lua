@@ -5,14 +5,16 @@ local textfile = {}
 
 --- The first bytes of files that are not text.
 local SIGNATURES = {
-  ["\31\139"] = "gzip", ["PK\3\4"] = "zip", ["PK\5\6"] = "zip", ["\253" .. "7zXZ\0"] = "xz", ["\40\181\47\253"] = "zstd",
+  ["\31\139"] = "gzip", ["PK\3\4"] = "zip", ["PK\5\6"] = "zip", ["\xFD7zXZ\0"] = "xz", ["\40\181\47\253"] = "zstd",
 }
 
----@param bytes string after the byte-order mark
----@param unit string how string.unpack reads one code unit
----@return string? text nil if the bytes are not whole units
+--- How string.unpack reads one code unit, for each byte-order mark.
+local UTF16_UNITS = { ["\255\254"] = "<I2", ["\254\255"] = ">I2" }
+
+---@param bytes string whole units, after the byte-order mark
+---@param unit string one of UTF16_UNITS
+---@return string text
 local function from_utf16(bytes, unit)
-  if #bytes % 2 ~= 0 then return nil end
   local pieces, at = {}, 1
   while at < #bytes do
     local code = unit:unpack(bytes, at)
@@ -49,12 +51,21 @@ function textfile.read(path, operation)
   if not bytes then args.fail("%s: cannot read %s: %s", operation, path, failure) end
 
   for signature, name in pairs(SIGNATURES) do
-    if bytes:sub(1, #signature) == signature then args.fail("%s: %s is compressed (%s); unpack it first", operation, path, name) end
+    if bytes:sub(1, #signature) == signature then
+      args.fail("%s: %s is compressed (%s); unpack it first", operation, path, name)
+    end
   end
-  if bytes:find("^\255\254\0\0") or bytes:find("^\0\0\254\255") then args.fail("%s: %s is UTF-32; save it as UTF-8", operation, path) end
-  local unit = bytes:find("^\255\254") and "<I2" or bytes:find("^\254\255") and ">I2"
-  if unit then return from_utf16(bytes:sub(3), unit) or args.fail("%s: %s is UTF-16, but ends in the middle of a character", operation, path) or "" end
-  if looks_like_utf16(bytes) then args.fail("%s: %s looks like UTF-16 with no byte-order mark; save it as UTF-8", operation, path) end
+  if bytes:find("^\255\254\0\0") or bytes:find("^\0\0\254\255") then
+    args.fail("%s: %s is UTF-32; save it as UTF-8", operation, path)
+  end
+  local unit = UTF16_UNITS[bytes:sub(1, 2)]
+  if unit then
+    if #bytes % 2 ~= 0 then args.fail("%s: %s is UTF-16, but ends in the middle of a character", operation, path) end
+    return from_utf16(bytes:sub(3), unit)
+  end
+  if looks_like_utf16(bytes) then
+    args.fail("%s: %s looks like UTF-16 with no byte-order mark; save it as UTF-8", operation, path)
+  end
   return bytes:find("^\239\187\191") and bytes:sub(4) or bytes
 end
 

@@ -21,7 +21,9 @@ local words = {}
 local function from_list(list)
   local offsets = { 0 }
   for i = 1, #list do
-    if type(list[i]) ~= "string" then args.fail("words: table[%d] must be a string; got %s", i, args.describe(list[i])) end
+    if type(list[i]) ~= "string" then
+      args.fail("words: table[%d] must be a string; got %s", i, args.describe(list[i]))
+    end
     offsets[i + 1] = offsets[i] + #list[i] + 1
   end
   local chars = #list > 0 and table.concat(list, "\0") .. "\0" or ""
@@ -42,7 +44,9 @@ end
 ---@param options any
 ---@param operation string
 ---@return string
-local function unit_of(options, operation) return (args.choice(args.options(options, operation, { "by" }).by, operation .. ": by", { "word", "line" })) end
+local function unit_of(options, operation)
+  return (args.choice(args.options(options, operation, { "by" }).by, operation .. ": by", { "word", "line" }))
+end
 
 --- Makes a word list from a table of strings, from text, or from the rows of a char matrix, each
 --- without the zeros that pad it.
@@ -54,7 +58,9 @@ local function unit_of(options, operation) return (args.choice(args.options(opti
 function words.words(source, options)
   local by = unit_of(options, "words")
   if args.is_plain_table(source) then
-    if #source == 0 and next(source --[[@as table]]) then args.fail("words: the table must be a list that starts at 1") end
+    if #source == 0 and next(source --[[@as table]]) then
+      args.fail("words: the table must be a list that starts at 1")
+    end
     return from_list(source --[[@as table]])
   end
   if type(source) == "string" then return from_list(split(source, by)) end
@@ -82,7 +88,9 @@ end
 ---@param operation string
 ---@return integer count
 local function count_of(w, operation)
-  if getmetatable(w) ~= meta then args.fail("%s: expected a word list; got %s (call it with a colon)", operation, args.describe(w)) end
+  if getmetatable(w) ~= meta then
+    args.fail("%s: expected a word list; got %s (call it with a colon)", operation, args.describe(w))
+  end
   local reason = core.unusable(w.offsets)
   if reason then args.fail("%s: %s", operation, (reason:gsub("buffer", "word list"))) end
   return #w.offsets - 1
@@ -114,8 +122,9 @@ function Words:lengths()
   return out
 end
 
---- Returns a char matrix with a zero-padded slot for each word.
----@param options? {width: integer?, layout: "rows"|"columns"?} by default, the longest word and its terminator just fit
+--- Returns a char matrix with a zero-padded slot for each word. By default, the longest word and
+--- its terminator just fit.
+---@param options? {width: integer?, layout: "rows"|"columns"?}
 ---@return cush.Buffer
 function Words:matrix(options)
   local count = count_of(self, "matrix")
@@ -124,13 +133,13 @@ function Words:matrix(options)
   local found <close> = buffer.fill(core.empty({ 1 }, "i64"), 0)
   builtin.cover(builtin.kernel("words.cu", "measure", { "i64" }), count)(found, self)
   local needed = found[0] + 1
-  local width = options.width == nil and needed or args.integer(options.width, "matrix: width", 1)
+  local width = args.integer_or(options.width, needed, "matrix: width", 1)
   if width < needed then
     found[0] = count
     builtin.cover(builtin.kernel("words.cu", "find_long", { "i64" }), count)(found, self, width)
     local word = self[found[0]]
-    args.fail("matrix: word %d, %s, has %d bytes, and does not fit a width of %d with its terminator; %d would fit them all",
-      found[0], args.describe(word), #word, width, needed)
+    args.fail("matrix: word %d, %s, has %d bytes, and does not fit a width of %d with its terminator; "
+      .. "%d would fit them all", found[0], args.describe(word), #word, width, needed)
   end
   local out = core.empty(is_columns and { width, count } or { count, width }, "char")
   builtin.cover(builtin.kernel("words.cu", "matrix", { is_columns }), out.count)(out, self, width)
@@ -150,7 +159,10 @@ function meta.__len(w) return count_of(w, "words") end
 
 function meta.__index(w, key)
   if type(key) == "string" then return Words[key] end
-  if key == #w then args.fail("words: index %d is out of range: there are %d words; indices start at 0, so loop with pairs(w), or take w:totable()", key, #w) end
+  if key == #w then
+    args.fail("words: index %d is out of range: there are %d words; "
+      .. "indices start at 0, so loop with pairs(w), or take w:totable()", key, #w)
+  end
   local index = args.index(key, "words: index", #w, "words")
   return read(w, index, index + 1)[1]
 end

@@ -20,10 +20,11 @@ local function job(name, setup)
   local ms = measure.milliseconds(run)
   local out <close> = run()
   local flat = out:reshape(-1)
-  for sample = 1, SAMPLES do
-    local k = sample == 1 and 0 or sample == 2 and #flat - 1 or math.random(0, #flat - 1)
+  local samples, tolerance = { 0, #flat - 1 }, out.dtype == "f16" and 1e-3 or 1e-5
+  for i = 3, SAMPLES do samples[i] = math.random(0, #flat - 1) end
+  for _, k in ipairs(samples) do
     local got, want = flat[k], expected(k)
-    local slack = math.type(got) == "float" and (out.dtype == "f16" and 1e-3 or 1e-5) * math.abs(want) or 0
+    local slack = math.type(got) == "float" and tolerance * math.abs(want) or 0
     assert(math.abs(got - want) <= slack, ("%s: element %d is %s, not %s"):format(name, k, got, want))
   end
   local floor = read_bytes > 0 and (read_bytes + out.nbytes) * copy_ms or out.nbytes * fill_ms
@@ -31,7 +32,10 @@ local function job(name, setup)
   collectgarbage()
 end
 
-for _, case in ipairs({ { "u8", 1 << 26, 53 }, { "u8", (1 << 26) + 3, 51 }, { "f32", 1 << 26, 13 }, { "u8", 1 << 28, 4 }, { "f64", 1 << 26, 3 } }) do
+for _, case in ipairs({
+  { "u8", 1 << 26, 53 }, { "u8", (1 << 26) + 3, 51 }, { "f32", 1 << 26, 13 }, { "u8", 1 << 28, 4 },
+  { "f64", 1 << 26, 3 },
+}) do
   local dtype, rows, width = case[1], case[2] >> SHRINK, case[3]
   job(("column %s %d x %d"):format(dtype, rows, width), function()
     local m = gpu.random({ rows, width }, dtype)
@@ -58,7 +62,9 @@ job("gather f32, in order", function()
   return function() return values:gather(indices) end, 2 * values.nbytes, function(k) return values[k] end
 end)
 
-for _, case in ipairs({ { "i32", 32768 }, { "i32", 32771 }, { "f32", 32768 }, { "f64", 23171 }, { "i16", 46341 }, { "u8", 65537 } }) do
+for _, case in ipairs({
+  { "i32", 32768 }, { "i32", 32771 }, { "f32", 32768 }, { "f64", 23171 }, { "i16", 46341 }, { "u8", 65537 },
+}) do
   local dtype, n = case[1], case[2] >> SHRINK // 2
   job(("pairs %s %d"):format(dtype, n), function()
     local b = gpu.random(n, dtype, { high = 10 })
@@ -70,34 +76,44 @@ for _, case in ipairs({ { "i32", 32768 }, { "i32", 32771 }, { "f32", 32768 }, { 
 end
 
 for _, case in ipairs({
-  { "f32", 3 }, { "f32", 32 }, { "f32", 512 }, { "f32", 1 }, { "f32", 4 }, { "f32", 5 }, { "f32", 31 }, { "f32", 33 }, { "f32", 100 },
-  { "f32", 511 }, { "f32", 513 }, { "f32", 2000 }, { "f32", 5000 },
-  { "f32", 3, skip = 1 }, { "f32", 32, skip = 1 }, { "f32", 512, skip = 1 }, { "f32", 3, edge = "zero" }, { "f32", 33, edge = "zero" },
+  { "f32", 3 }, { "f32", 32 }, { "f32", 512 }, { "f32", 1 }, { "f32", 4 }, { "f32", 5 }, { "f32", 31 }, { "f32", 33 },
+  { "f32", 100 }, { "f32", 511 }, { "f32", 513 }, { "f32", 2000 }, { "f32", 5000 },
+  { "f32", 3, skip = 1 }, { "f32", 32, skip = 1 }, { "f32", 512, skip = 1 },
+  { "f32", 3, edge = "zero" }, { "f32", 33, edge = "zero" },
   { "f32", 3, op = "max" }, { "f32", 512, op = "max" }, { "f32", 32, op = "mean" },
   { "i32", 32 }, { "f64", 3 }, { "f64", 32 }, { "f64", 512 }, { "f16", 3 }, { "f16", 32 }, { "f16", 512 },
-  { "i16", 3 }, { "i16", 512 }, { "u8", 3 }, { "u8", 32 }, { "u8", 512 }, { "u8", 32, skip = 1 }, { "u8", 3, op = "max" }, { "u8", 32, op = "max" },
+  { "i16", 3 }, { "i16", 512 }, { "u8", 3 }, { "u8", 32 }, { "u8", 512 }, { "u8", 32, skip = 1 },
+  { "u8", 3, op = "max" }, { "u8", 32, op = "max" },
 }) do
   local dtype, radius, op = case[1], case[2], case.op or "sum"
-  job(("window %s %s, radius %d%s%s"):format(op, dtype, radius, case.skip and ", odd view" or "", case.edge and ", edge zero" or ""), function()
+  local name = ("window %s %s, radius %d"):format(op, dtype, radius)
+  if case.skip then name = name .. ", odd view" end
+  if case.edge then name = name .. ", edge " .. case.edge end
+  job(name, function()
     local b = gpu.random(1 << 28 >> SHRINK, dtype, { high = dtype:find("f") and 1 or 250 }):slice(case.skip)
     return function() return b:stencil({ radius = radius, op = op, edge = case.edge }) end, b.nbytes, function(k)
       local first, total = case.edge and k - radius or k, 0
-      for _, value in pairs(b:slice(math.max(first, 0), first + 2 * radius + 1)) do total = op == "max" and math.max(total, value) or total + value end
+      for _, value in pairs(b:slice(math.max(first, 0), first + 2 * radius + 1)) do
+        total = op == "max" and math.max(total, value) or total + value
+      end
       return op == "mean" and total / (2 * radius + 1) or total
     end
   end)
 end
 
 for _, case in ipairs({
-  { "A to Z", 10 }, { "A to Z", 7 }, { "A to Z, from word 3", 10, first = 3 }, { "A to Z, columns", 10, layout = "columns" },
-  { "ACGT", 10, alphabet = "ACGT" }, { "62 letters", 10, alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789" },
+  { "A to Z", 10 }, { "A to Z", 7 }, { "A to Z, from word 3", 10, first = 3 },
+  { "A to Z, columns", 10, layout = "columns" }, { "ACGT", 10, alphabet = "ACGT" },
+  { "62 letters", 10, alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789" },
 }) do
   local count, length = 1 << 27 >> SHRINK, case[2]
   job(("random words of %d, %s"):format(length, case[1]), function()
     local options = { seed = 1, alphabet = case.alphabet, layout = case.layout, first = case.first }
     return function() return gpu.random_words(count, length, options) end, 0, function(k)
-      local word, letter = case.layout and k % count or k // length, case.layout and k // count or k % length
-      return gpu.random_words(1, length, { seed = 1, alphabet = case.alphabet, first = word + (case.first or 0) })[0][letter]
+      local word, letter = k // length, k % length
+      if case.layout then word, letter = k % count, k // count end
+      local alone = { seed = 1, alphabet = case.alphabet, first = word + (case.first or 0) }
+      return gpu.random_words(1, length, alone)[0][letter]
     end
   end)
 end

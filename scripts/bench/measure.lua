@@ -33,7 +33,9 @@ end
 function measure.ceilings(bytes)
   local from <close> = gpu.random(bytes // 4)
   local to <close> = gpu.empty(bytes // 4)
-  return measure.milliseconds(function() to:copy_from(from) end) / (2 * bytes), measure.milliseconds(function() to:fill(0) end) / bytes
+  local copy_ms = measure.milliseconds(function() to:copy_from(from) end)
+  local fill_ms = measure.milliseconds(function() to:fill(0) end)
+  return copy_ms / (2 * bytes), fill_ms / bytes
 end
 
 --- Wall-clock milliseconds for a shell command: the median of `runs`, after one warm-up.

@@ -27,10 +27,14 @@ print(("%-44s %8.2f us"):format("the same, waited for", microseconds("off", true
 print(("%-44s %8.2f us"):format("a guarded launch, which waits", microseconds("guard", false)))
 
 local first_result = (" --device %s -e 'assert(gpu.pairs({1, 2}, \"a + b\")[0] == 3)'"):format(gpu.device().kind)
-print(("%-44s %8.0f ms"):format("process start to first result, and exit", measure.command(measure.cush() .. first_result, 5)))
+local first_ms = measure.command(measure.cush() .. first_result, 5)
+print(("%-44s %8.0f ms"):format("process start to first result, and exit", first_ms))
 
 ---@param program string
 ---@return number
-local function start_ms(program) return measure.command(("for i in $(seq 200); do %s -e 'x = 1'; done"):format(program), 3) / 200 end
+local function start_ms(program)
+  return measure.command(("for i in $(seq 200); do %s -e 'x = 1'; done"):format(program), 3) / 200
+end
+
 local own, lua = start_ms(measure.cush()), start_ms("lua5.4")
 print(("%-44s %8.2f ms, %.2fx lua5.4's %.2f ms"):format("cush -e 'x = 1'", own, own / lua, lua))

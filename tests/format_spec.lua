@@ -1,0 +1,89 @@
+local gpu = require("cush")
+local helpers = require("tests.helpers")
+
+local function lines(...) return table.concat({ ... }, "\n") end
+
+describe("a printed buffer", function()
+  it("starts with its dtype and shape", function()
+    assert.equal("i32[3] 1 -2 3", tostring(gpu.array({ 1, -2, 3 })))
+    assert.equal("f32[0]", tostring(gpu.zeros(0)))
+    assert.equal("u8[2][0]", tostring(gpu.zeros({ 2, 0 }, "u8")))
+  end)
+
+  it("aligns the columns of a matrix", function()
+    assert.equal(lines("i32[2][2]", "    1 -20", "  300   4"), tostring(gpu.array({ { 1, -20 }, { 300, 4 } })))
+  end)
+
+  it("labels each matrix of three axes", function()
+    local b = gpu.array({ { { 1, 2 } }, { { 3, 4 } } })
+    assert.equal(lines("i32[2][1][2]", "[0]", "  1 2", "[1]", "  3 4"), tostring(b))
+  end)
+
+  it("shows the shortest text that reads back as each float", function()
+    assert.equal("f32[4] 0.1 2.0 1e+30 0.33333334", tostring(gpu.array({ 0.1, 2, 1e30, 1 / 3 })))
+    assert.equal("f16[1] 0.1", tostring(gpu.array({ 0.1 }, "f16")))
+    assert.equal("f64[3] nan inf -inf", tostring(gpu.array({ 0 / 0, math.huge, -math.huge }, "f64")))
+  end)
+
+  it("shows a u64 above 2^63 without a sign", function()
+    assert.equal("u64[1] 18446744073709551615", tostring(gpu.array({ -1 }, "i64"):view("u64")))
+  end)
+
+  it("shows char as text, with control bytes escaped", function()
+    assert.equal('char[0] ""', tostring(gpu.array("")))
+    assert.equal([[char[6] "a\n\0\27\"\\"]], tostring(gpu.array('a\n\0\27"\\')))
+    assert.equal(lines("char[2][2]", '  "ab"', '  "cd"'), tostring(gpu.reshape("abcd", { 2, 2 })))
+  end)
+
+  it("keeps UTF-8, and escapes other bytes so that Lua reads them back", function()
+    assert.equal('char[5] "caf\u{E9}"', tostring(gpu.array("caf\u{E9}")))
+    math.randomseed(2)
+    for _ = 1, 50 do
+      local text = string.char(table.unpack(helpers.values(40, 0, 255)))
+      local quoted = tostring(gpu.array(text)):match("^char%[40%] ([ -~]*)$")
+      assert.equal(text, load("return " .. quoted)())
+    end
+  end)
+
+  it("shows only the ends of a long axis", function()
+    assert.equal("i32[1000] 0 1 2 ... 997 998 999", tostring(gpu.arange(1000)))
+    local shown = helpers.lines(tostring(gpu.arange(10000):reshape({ 100, 100 })) .. "\n")
+    assert.equal(8, #shown)
+    assert.equal("     0    1    2 ...   97   98   99", shown[2])
+    assert.equal("  ...", shown[5])
+    assert.equal("  9900 9901 9902 ... 9997 9998 9999", shown[8])
+    assert.matches('^char%[2000%] "a+" %.%.%. "z+"$', tostring(gpu.array(("a"):rep(1000) .. ("z"):rep(1000))))
+  end)
+
+  it("wraps at 80 columns, and loses nothing", function()
+    local text, seen = tostring(gpu.arange(200)), {}
+    for _, line in ipairs(helpers.lines(text .. "\n")) do assert.is_true(#line <= 80, line) end
+    for number in text:gmatch(" (%d+)") do seen[#seen + 1] = tonumber(number) end
+    assert.same(gpu.arange(200):totable(), seen)
+  end)
+
+  it("stays short whatever the shape", function()
+    for _, shape in ipairs({ { 256, 1 }, { 9, 9, 9, 9 }, { 2, 2, 2, 2, 2, 2, 2, 2 } }) do
+      assert.is_true(#helpers.lines(tostring(gpu.zeros(shape))) < 70)
+    end
+  end)
+
+  it("copies only what it shows", function()
+    local huge <close> = gpu.zeros(1 << 26, "u8")
+    collectgarbage("stop")
+    finally(function() collectgarbage("restart") end)
+    local before_kb = collectgarbage("count")
+    assert.equal("u8[67108864] 0 0 0 ... 0 0 0", tostring(huge))
+    assert.is_true(collectgarbage("count") - before_kb < 100)
+  end)
+
+  it("marks elements that were never written", function()
+    assert.equal("i32[2] ? ?", tostring(gpu.empty(2, "i32")))
+  end)
+
+  it("says when it was freed", function()
+    local b = gpu.zeros(3)
+    b:free()
+    assert.equal("f32[3] (freed)", tostring(b))
+  end)
+end)
