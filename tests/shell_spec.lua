@@ -90,7 +90,7 @@ describe("the command line", function()
       box:write("own_spec.lua", [[
         it("passes", function() assert.same({1, 2}, gpu.array({1, 2}):totable()) end)
         it("fails", function() assert.equal(3, #gpu.array({1, 2})) end)]])
-      local output, status = box:shell('busted --lua="$CUSH" own_spec.lua 2>&1')
+      local output, status = box:shell('ln -s "$CUSH" cush && PATH=$PWD:$PATH busted --lua=cush own_spec.lua 2>&1')
       assert.matches("1 success / 1 failure / 0 errors", output)
       assert.equal(1, status)
     end)
