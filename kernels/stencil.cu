@@ -121,14 +121,16 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
     for (int k = 1; k < REACH / STRETCH; k++) between = Op::combine(between, totals[k * STRETCH]);
     const Total longer = Op::combine(between, totals[REACH / STRETCH * STRETCH]);
-    Run<Total, REACH % N ? 2 * N : N> ends;
-    ends.load_aligned(prefixes + at + REACH / N * N);
+    Run<Total, N> ends[2];
+    ends[0].load_aligned(prefixes + at + REACH / N * N);
+    if constexpr (REACH % N != 0) ends[1].load_aligned(prefixes + at + REACH / N * N + N);
     Run<Result, N> run;
 #pragma unroll
     for (int k = 0; k < N; k++) {
       const bool is_late = REACH % STRETCH && at % STRETCH + k + REACH % STRETCH >= STRETCH;
-      const Total sum = Op::combine(Op::combine(suffixes[round].at[k], is_late ? longer : between),
-                                    ends.at[k + REACH % N]);
+      const Total end = ends[(k + REACH % N) / N].at[(k + REACH) % N];
+      const Total sum =
+          Op::combine(Op::combine(suffixes[round].at[k], is_late ? longer : between), end);
       run.at[k] = Op::template finish<Result>(sum, WIDTH);
     }
     run.store(out + line * shape.outputs, first + at, shape.outputs);

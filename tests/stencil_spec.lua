@@ -208,6 +208,8 @@ describe("gpu.stencil", function()
     assert.equal("i64[1] 6442450941", tostring(gpu.full(3, 2147483647):stencil({ radius = 1, dtype = "i64" })))
     assert.equal("u8[1] 200", tostring(gpu.full(3, 200, "u8"):stencil({ radius = 1, op = "mean", dtype = "u8" })))
     check("u8", { 1, 2000, 1 }, { radius = 6, dtype = "f32" })
+    check("u8", { 1, 2000, 1 }, { radius = 7, op = "max", dtype = "f32" })
+    check("i16", { 1, 2000, 1 }, { radius = 7, op = "min", dtype = "i32" })
   end)
 
   describe("with weights", function()

@@ -108,7 +108,7 @@ end
 
 --- Sets every element, and returns the buffer.
 ---@param b cush.Buffer|table|string
----@param value number
+---@param value number|string a string of one byte, for char
 ---@return cush.Buffer
 function buffer.fill(b, value)
   b = args.buffer(b, "fill: the buffer")

@@ -107,7 +107,8 @@ local function parse_error(paragraph)
   local file, line = (place or ""):match("^(.*)%((%d+)%)$")
   if not file then return nil end
   local notes, text, caret = rest:match("^(.-)\n  ([^\n]*)\n  ([ \t]*%^)")
-  return { file = file, line = tonumber(line), message = message .. (notes or ""), text = text or "", caret = caret }
+  message = message .. (notes or ""):gsub("/cush/", "")
+  return { file = file, line = tonumber(line), message = message, text = text or "", caret = caret }
 end
 
 ---@param entry cush.CompileError

@@ -48,7 +48,7 @@ end
 
 --- Returns a buffer that holds one value throughout.
 ---@param shape integer|integer[]
----@param value number
+---@param value number|string a string of one byte is a char
 ---@param dtype? string by default, as gpu.array would choose for the value
 ---@return cush.Buffer
 function create.full(shape, value, dtype)

@@ -90,7 +90,9 @@ function pairing.pairs(b, expression, options)
 
   local k = kernel_for(element, expression, result, n < 1 << 30 and "int" or "i64")
   local value = k.params[1]
-  if expression and not value.dtype then args.fail("pairs: the expression must give a number") end
+  if expression and not (value.kind == "pointer" and value.dtype) then
+    args.fail("pairs: the expression must give a number")
+  end
   local dtype = value.dtype or (result or element).name
   local width = value.element_bytes // dtypes.of(dtype).bytes
   local out = core.empty(width > 1 and { count, width } or { count }, dtype)

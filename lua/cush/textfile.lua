@@ -42,6 +42,7 @@ end
 ---@param operation string
 ---@return string
 function textfile.read(path, operation)
+  ---@type file*?, string?
   local file, reason = io.stdin, nil
   if path ~= "-" then file, reason = io.open(path, "rb") end
   if not file then args.fail("%s: cannot open %s", operation, reason) end

@@ -11,9 +11,12 @@ local copy_ms, fill_ms = measure.ceilings(1 << 31 >> SHRINK)
 print(("%s: copies %.0f GB/s, fills %.0f GB/s"):format(gpu.device().name, 1e-6 / copy_ms, 1e-6 / fill_ms))
 print(("%-44s %9s %9s %7s"):format("job", "ms", "floor ms", "ratio"))
 
+---@alias bench.Run fun(): cush.Buffer
+---@alias bench.Expected fun(k: integer): number
+
 --- `setup` returns the job, the bytes that it must read, and the right value of an output element.
 ---@param name string
----@param setup fun(): (fun(): cush.Buffer), integer, (fun(k: integer): number)
+---@param setup fun(): bench.Run, integer, bench.Expected
 local function job(name, setup)
   if not name:find(arg[1] or "") then return end
   local run, read_bytes, expected = setup()
