@@ -1,6 +1,6 @@
 std = "lua54"
 max_line_length = 120
-include_files = { "lua", "scripts", "tests", ".busted", ".luacheckrc" }
+include_files = { "lua/**/*.lua", "scripts/**/*.lua", "tests/**/*.lua", ".busted", ".luacheckrc" }
 
 -- The shell gives its scripts the library as a global.
 files["scripts"] = { read_globals = { "gpu" } }
