@@ -106,6 +106,9 @@ function buffer.astype(b, dtype)
   return out
 end
 
+--- No kernel can write to __constant__ memory, so a buffer that might be there is filled by a copy.
+local CONSTANT_BYTES = 64 << 10
+
 --- Sets every element, and returns the buffer.
 ---@param b cush.Buffer|table|string
 ---@param value number|string a string of one byte, for char
@@ -117,7 +120,9 @@ function buffer.fill(b, value)
   ---@cast bytes string
   if bytes == bytes:sub(1, 1):rep(#bytes) then
     core.fill(b, bytes:byte())
-  elseif b.count > 0 then
+  elseif b.nbytes <= CONSTANT_BYTES then
+    core.write(b, bytes:rep(b.count))
+  else
     local bits = dtypes.sized("u", #bytes)
     local launch = builtin.cover(builtin.kernel("elements.cu", "fill", { bits }), b.count + 16, builtin.per_block(bits))
     launch(b, b.count, (("<I" .. #bytes):unpack(bytes)))

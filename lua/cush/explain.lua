@@ -77,6 +77,7 @@ end
 
 local STRAYS = {
   call = "%s called through a pointer that is no function of this signature",
+  format = "%s called printf with fewer arguments than its format asks for",
   jump = "%s jumped outside a switch's table",
   free = "%s freed a pointer that malloc did not return, or that was freed before",
 }
@@ -189,9 +190,7 @@ end
 function SENTENCES.timeout(s)
   local f = s.finding
   local when = f.cause == "interrupt" and "at Ctrl-C" or ("after %g s"):format(s.launch.timeout)
-  if f.cause == "runaway" then
-    say(s, "%s was stopped in this loop, which ran on after its accesses were refused", who(s))
-  elseif f.thread then
+  if f.thread then
     say(s, "%s was still running this line %s", who(s), when)
   elseif f.figures[2] > 0 then
     say(s, "the launch was stopped %s, with %.0f of its %.0f blocks done", when, f.figures[1], f.figures[2])

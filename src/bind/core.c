@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "base/interrupt.h"
 #include "bind/bind.h"
+#include "compile/toolkit.h"
 
 #define CONTEXT_KEY "cush.context"
 #define HOOKS_KEY "cush.hooks"
@@ -178,6 +179,18 @@ static int core_device_time(lua_State *L) {
   return 1;
 }
 
+/* core.toolkit() -> {nvrtc, include, ptxas} */
+static int core_toolkit(lua_State *L) {
+  Diag diag;
+  const Toolkit *toolkit = toolkit_find(&diag);
+  if (!toolkit) bind_fail(L, "%s", diag.message);
+  lua_newtable(L);
+  bind_set_string(L, "nvrtc", toolkit->nvrtc_path);
+  bind_set_string(L, "include", toolkit->include_folder);
+  bind_set_string(L, "ptxas", toolkit->ptxas_path);
+  return 1;
+}
+
 /* core.clock() -> seconds */
 static int core_clock(lua_State *L) {
   lua_pushnumber(L, clock_seconds());
@@ -206,7 +219,7 @@ static int core_kernel_file(lua_State *L) {
 
 static int open_core(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller}, {"device", core_device}, {"sync", core_sync},
-                                       {"device_time", core_device_time}, {"clock", core_clock}, {"entropy", core_entropy},
+                                       {"device_time", core_device_time}, {"toolkit", core_toolkit}, {"clock", core_clock}, {"entropy", core_entropy},
                                        {"kernel_file", core_kernel_file}, {NULL, NULL}};
   luaL_newlib(L, FUNCTIONS);
   bind_set_string(L, "version", CUSH_VERSION);

@@ -8,7 +8,7 @@
 /* The runtime keeps only as much of a launch's printf output as this holds, 8 MB by default. */
 #define PRINT_BUFFER_BYTES ((size_t)256 << 20)
 #define SPIN_SECONDS 0.005
-enum { NAP_US = 100, MAX_PARAMS = 4096 };
+enum { NAP_US = 100, MAX_PARAMS = 4096, FRAME_MARGIN_BYTES = 2048 };
 
 DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
   CudaDevice *cuda = (CudaDevice *)device;
@@ -55,11 +55,17 @@ static CudaKernel *prepare(DeviceModule *module, int id, Diag *diag) {
     return NULL;
   }
   PtxReach reach = ptx_reach(module->ptx, id);
+  /* The assembler sizes the stack itself unless calls can nest without limit. */
+  const size_t stack_bytes = PTX_RECURSION_BYTES + FRAME_MARGIN_BYTES + 2 * reach.local_bytes;
+  size_t current_bytes = 0;
+  if (reach.recurses) error = cudaDeviceGetLimit(&current_bytes, cudaLimitStackSize);
+  if (reach.recurses && !error && current_bytes < stack_bytes) error = cudaDeviceSetLimit(cudaLimitStackSize, stack_bytes);
+  if (!cuda_check(module->device, error, "making room for recursion", diag)) handle = NULL;
   *kernel = (CudaKernel){handle,
                          {attributes.numRegs, (unsigned)attributes.maxThreadsPerBlock, attributes.sharedSizeBytes, attributes.localSizeBytes},
                          (size_t)attributes.maxDynamicSharedSizeBytes, reach.prints, reach.syncs_grid};
   ptx_reach_free(&reach);
-  return kernel;
+  return handle ? kernel : NULL;
 }
 
 bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag) {
@@ -82,7 +88,7 @@ static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request)
     if (waited_s > SPIN_SECONDS) usleep(NAP_US);
   }
   if (!stopping || error) return error;
-  cuda->mapped[0] = 1; /* the flag must be cleared, even if the kernel ended without seeing it */
+  *request->signal = 1;
   return cudaStreamSynchronize(cuda->side_stream);
 }
 

@@ -14,6 +14,7 @@ typedef struct Guard Guard;
 typedef struct {
   int function;
   const bool *is_pointer; /* by parameter */
+  unsigned max_threads;   /* that the twin must allow in a block; 0 leaves it to the assembler */
 } GuardTarget;
 
 /* Returns a guard that the caller owns, or NULL. It borrows `ptx` and each `is_pointer`. Lines of
@@ -24,6 +25,9 @@ void guard_free(Guard *guard);
 
 /* The whole of the original module, and after it the guarded kernels. */
 const PtxModule *guard_ptx(const Guard *guard);
+
+/* The number of a target's guarded twin in that PTX. */
+int guard_twin(const Guard *guard, size_t target);
 
 /* The first instruction in a target that the guard cannot check; empty when it checks them all. */
 Span guard_unchecked(const Guard *guard, size_t target);

@@ -60,15 +60,37 @@ static int max_registers(const CompileJob *job) {
   return 0;
 }
 
-static bool make_guard(Program *program, Diag *diag) {
+/* Sets `*is_cramped` if a guarded kernel allows fewer threads than its original, and notes in its
+ * target how many it must allow. */
+static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets, bool *is_cramped, Diag *diag) {
+  const DeviceOps *ops = program->device->ops;
+  for (size_t i = 0; i < program->compiled->kernels.count; i++) {
+    KernelLimits plain, guarded;
+    if (!ops->limits(module, targets[i].function, &plain, diag) || !ops->limits(module, guard_twin(program->guard, i), &guarded, diag)) return false;
+    if (guarded.max_threads < plain.max_threads && !targets[i].max_threads) targets[i].max_threads = plain.max_threads, *is_cramped = true;
+  }
+  return true;
+}
+
+/* The checks take registers. Where that would shrink the largest block, the kernel is assembled
+ * again under a limit. */
+static DeviceModule *load_guarded(Program *program, Diag *diag) {
   const Toolkit *toolkit = toolkit_find(diag);
-  if (!toolkit) return false;
   const size_t count = program->compiled->kernels.count;
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
-  for (size_t i = 0; i < count; i++) targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer};
-  program->guard = guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
+  for (size_t i = 0; i < count; i++) targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
+  DeviceModule *module = NULL;
+  for (bool is_cramped = toolkit != NULL; is_cramped;) {
+    is_cramped = false;
+    guard_free(program->guard);
+    program->guard = guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
+    module = program->guard ? program->device->ops->load(program->device, guard_ptx(program->guard), max_registers(&program->job), diag) : NULL;
+    if (!module || (compare_limits(program, module, targets, &is_cramped, diag) && !is_cramped)) break;
+    program->device->ops->unload(module);
+    module = NULL;
+  }
   free(targets);
-  return program->guard != NULL;
+  return module;
 }
 
 /* The guard's PTX holds the unguarded kernels too, so that both see the same variables. A module
@@ -77,15 +99,11 @@ bool program_load(Program *program, bool guarded, Diag *diag) {
   const DeviceOps *ops = program->device->ops;
   if (program->module && (!guarded || program->loaded != program->compiled->ptx)) return true;
   VEC_EACH (variable, program->compiled->ptx->variables) guarded |= !program->is_builtin && program_is_global(variable);
-  if (guarded && !program->guard && !make_guard(program, diag)) return false;
-  const PtxModule *ptx = guarded ? guard_ptx(program->guard) : program->compiled->ptx;
-  DeviceModule *module = ops->load(program->device, ptx, max_registers(&program->job), diag);
+  DeviceModule *module = guarded ? load_guarded(program, diag) : ops->load(program->device, program->compiled->ptx, max_registers(&program->job), diag);
   if (!module) return false;
   if (program->module) ops->unload(program->module);
   program->module = module;
-  program->loaded = ptx;
-  for (size_t i = 0; i < program->compiled->kernels.count; i++)
-    program->kernels[i].function = ptx_find_function(ptx, program->kernels[i].signature->symbol);
+  program->loaded = guarded ? guard_ptx(program->guard) : program->compiled->ptx;
   return true;
 }
 

@@ -228,18 +228,11 @@ static bool parse_location(Parser *p) {
   return true;
 }
 
-/* label = name ":" (".callprototype" header ";" | ".branchtargets" list | ".calltargets" list)? */
+/* label = name ":" (".callprototype" ... ";" | ".branchtargets" list | ".calltargets" list)? */
 static bool parse_label(Parser *p, Span name) {
   PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count};
   if (lexer_take_word(p, ".callprototype")) {
-    PtxHeader header = {.function = -1};
-    Span placeholder;
-    const int function = p->function;
-    p->function = -1;
-    const bool ok = parse_header(p, &header, &placeholder) && skip_through(p, ';');
-    p->function = function;
-    if (!ok) return false;
-    VEC_PUSH(p->module->headers, header);
+    if (!skip_through(p, ';')) return false;
   } else if (lexer_take_word(p, ".branchtargets") || lexer_take_word(p, ".calltargets")) {
     if (!statement_parse_labels(p, &target)) return false;
   }
@@ -276,6 +269,7 @@ static bool parse_scope(Parser *p, int depth);
 
 static bool parse_statement(Parser *p, int depth) {
   const Span word = p->token.text;
+  if (!at_directive(p) && !current(p)->first_statement) current(p)->first_statement = word.text;
   if (lexer_take(p, '{')) return parse_scope(p, depth + 1);
   if (lexer_take(p, ';')) return true;
   if (at_label(p)) return lexer_take(p, TOKEN_WORD) && lexer_take(p, ':') && parse_label(p, word);
@@ -360,8 +354,7 @@ static bool parse_function(Parser *p, bool is_kernel) {
   current(p)->header = header;
   current(p)->name = arena_string(&module->arena, name.text, name.len);
   merge_declarations(p, name);
-  header.function = current(p)->header.function = p->function;
-  VEC_PUSH(module->headers, header);
+  current(p)->header.function = p->function;
 
   const char *start = p->previous_end;
   while (at_directive(p))
@@ -426,10 +419,9 @@ static bool parse_directive(Parser *p) {
   if (span_is(word.text, ".func")) return parse_function(p, false);
   if (span_is(word.text, ".file")) return parse_file(p);
   if (span_is(word.text, ".section")) return skip_through(p, '}');
-  if (span_is(word.text, ".target") && span_starts(p->token.text, "sm_"))
-    p->module->target = (int)strtol(p->token.text.text + 3, NULL, 10);
+  
   skip_line(p, word.line);
-  if (span_is(word.text, ".address_size")) p->module->header_end = (size_t)(p->previous_end - p->module->text.text);
+  
   return true;
 }
 
@@ -480,7 +472,7 @@ void ptx_free(PtxModule *module) {
   }
   free(module->functions.items);
   free(module->variables.items);
-  free(module->headers.items);
+  
   free(module->locations.items);
   free(module->files.items);
   map_free(&module->function_names);

@@ -83,9 +83,9 @@ typedef struct {
   size_t relocation_count;
 } PtxVariable;
 
-/* The lists of a function's definition, of a declaration or of a .callprototype. */
+/* A function's results and parameters. */
 typedef struct {
-  int function;        /* -1 for a prototype */
+  int function;
   Span results, params; /* with their parentheses; empty, but in place, when absent */
   int first_result, result_count, first_param, param_count; /* variables */
 } PtxHeader;
@@ -95,6 +95,7 @@ typedef struct {
   bool is_kernel, is_defined;
   PtxHeader header;
   Span body;       /* between the braces */
+  const char *first_statement; /* in it, that is no declaration */
   Span directives; /* between the parameters and the body */
   unsigned max_threads, required_threads[3]; /* 0 where not stated */
   bool needs_clusters;
@@ -105,11 +106,10 @@ typedef struct {
 
 typedef struct {
   Span text;
-  size_t header_end; /* the offset just after .address_size */
-  int target;        /* 90 for sm_90 */
+  
   VEC(PtxFunction) functions;
   VEC(PtxVariable) variables;
-  VEC(PtxHeader) headers;
+  
   VEC(PtxLocation) locations;
   VEC(const char *) files; /* by number; NULL for a number that is not used */
   Map function_names, variable_names;

@@ -45,7 +45,8 @@ typedef VEC(PtxOperand) Worklist;
 
 static void visit(PtxReach *reach, Worklist *work, const PtxOperand *operand, bool is_called) {
   for (int i = 0; i < operand->count; i++) visit(reach, work, &operand->items[i], false);
-  if (operand->kind == OPERAND_SPECIAL) reach->syncs_grid |= operand->id == SR_ENVREG1;
+  reach->syncs_grid |= operand->kind == OPERAND_SPECIAL && operand->id == SR_ENVREG1;
+  reach->reserves_shared |= operand->kind == OPERAND_SPECIAL && operand->id == SR_RESERVED_SMEM_OFFSET_1;
   if (operand->kind != OPERAND_FUNCTION && operand->kind != OPERAND_VARIABLE) return;
   const bool is_function = operand->kind == OPERAND_FUNCTION;
   if (is_function && !is_called) reach->address_taken[operand->id] = true;
@@ -67,6 +68,19 @@ static void visit_pointer_targets(const PtxModule *module, PtxReach *reach, Work
         visit(reach, work, &instr->operands[1], false);
 }
 
+enum { UNSEEN, OPEN, CLOSED };
+
+static bool has_cycle(const PtxModule *module, int function, uint8_t *states) {
+  if (states[function]) return states[function] == OPEN;
+  states[function] = OPEN;
+  VEC_EACH (instr, module->functions.items[function].instrs) {
+    PtxCall call;
+    if (ptx_call(module, instr, &call) && (!call.callee || has_cycle(module, call.target->id, states))) return true;
+  }
+  states[function] = CLOSED;
+  return false;
+}
+
 PtxReach ptx_reach(const PtxModule *module, int kernel) {
   PtxReach reach = {.functions = mem_alloc(module->functions.count, sizeof(bool)),
                     .address_taken = mem_alloc(module->functions.count, sizeof(bool)),
@@ -78,6 +92,7 @@ PtxReach ptx_reach(const PtxModule *module, int kernel) {
     const PtxOperand next = work.items[--work.count];
     if (next.kind == OPERAND_VARIABLE) {
       const PtxVariable *variable = &module->variables.items[next.id];
+      if (variable->space == SPACE_LOCAL) reach.local_bytes += variable->bytes;
       for (size_t i = 0; i < variable->relocation_count; i++)
         visit(&reach, &work, &variable->relocations[i].target, false);
       continue;
@@ -93,6 +108,9 @@ PtxReach ptx_reach(const PtxModule *module, int kernel) {
       visit_pointer_targets(module, &reach, &work);
     }
   }
+  uint8_t *states = mem_alloc(module->functions.count, 1);
+  reach.recurses = has_cycle(module, kernel, states);
+  free(states);
   free(work.items);
   return reach;
 }

@@ -30,8 +30,13 @@ bool ptx_call(const PtxModule *module, const PtxInstr *instr, PtxCall *out);
 typedef struct {
   bool *functions, *variables;
   bool *address_taken; /* by function: an indirect call may land here */
-  bool prints, allocates, syncs_grid;
+  bool prints, allocates, syncs_grid, reserves_shared;
+  bool recurses;      /* or calls through a pointer */
+  size_t local_bytes; /* of all its functions together */
 } PtxReach;
+
+/* The stack that a GPU gives to recursive calls, beside their local arrays. */
+#define PTX_RECURSION_BYTES ((size_t)6144)
 
 PtxReach ptx_reach(const PtxModule *module, int kernel);
 void ptx_reach_free(PtxReach *reach);

@@ -35,7 +35,7 @@ bool statement_parse_number(Parser *p, PtxOperand *out) {
   if (radix == 'f' || radix == 'd') {
     out->kind = radix == 'f' ? OPERAND_F32 : OPERAND_F64;
     bits = strtoull(text.text + 2, NULL, 16) ^ (uint64_t)negative << (radix == 'f' ? 31 : 63);
-  } else if (radix != 'x' && strcspn(text.text, ".eE") < text.len) {
+  } else if (radix != 'x' && strspn(text.text, "0123456789bBU") < text.len) {
     out->kind = OPERAND_F64;
     bits = f64_bits(strtod(text.text, NULL)) ^ (uint64_t)negative << 63;
   } else {

@@ -38,6 +38,7 @@ typedef struct {
   double timeout_s;            /* 0 for none */
   /* For a guarded kernel, a word of device memory: setting it to 1 asks the kernel to stop. */
   uint64_t stop_address;
+  volatile uint32_t *signal; /* set too when that happens, so that the word gets cleared */
   const LaunchConsole *console;
   Findings *findings;
 

@@ -91,6 +91,7 @@ static void watch_clock(Exec *x) {
   if (request->stop_address && !run->was_asked_to_stop) {
     const SimRegion *flag = sim_region_at(run->memory, request->stop_address);
     __atomic_store_n(flag->data + (request->stop_address - flag->address), 1, __ATOMIC_RELAXED);
+    *request->signal = 1;
     run->was_asked_to_stop = true;
     run->deadline_s = now_s + GRACE_S;
   } else {
@@ -214,11 +215,11 @@ static void run_workers(Run *run) {
 /* A stop that caught no thread in a loop is told against the kernel as a whole. */
 static void report_stop(const Run *run) {
   Findings *findings = run->watched.request->findings;
-  if (run->state != RUN_TIMED_OUT && run->state != RUN_INTERRUPTED) return;
+  if (run->state != RUN_TIMED_OUT && run->state != RUN_INTERRUPTED && !run->was_asked_to_stop) return;
   VEC_EACH (finding, findings->list)
     if (finding->kind == FINDING_TIMEOUT) return;
   if (run->finished_blocks == run->block_count) return;
-  findings_add(findings, &(Finding){.kind = FINDING_TIMEOUT, .cause = run->state == RUN_INTERRUPTED ? "interrupt" : "grid",
+  findings_add(findings, &(Finding){.kind = FINDING_TIMEOUT, .cause = interrupt_pending() ? "interrupt" : "grid",
                                     .first.at = run->watched.lines[run->watched.kernel_line],
                                     .figures = {(double)run->finished_blocks, (double)run->block_count}});
 }

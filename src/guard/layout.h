@@ -1,0 +1,58 @@
+/* layout.h: what guarded kernels and the host agree on: the state in device memory, and the
+ * numbered places at which a kernel can fault. */
+#ifndef CUSH_GUARD_LAYOUT_H
+#define CUSH_GUARD_LAYOUT_H
+
+#include "guard/guard.h"
+#include "ptx/origins.h"
+
+/* All zero between launches. Minima are kept inverted, so that zero is "none". */
+typedef struct {
+  uint64_t inverted_thread; /* block << 10 | thread, of the lowest */
+  uint64_t count;
+  uint64_t offset, base, size;                /* of that thread's access */
+  uint64_t inverted_least, greatest;          /* offsets, with the sign bit flipped */
+  uint32_t lock, variable;                    /* the variable that starts at `base`, plus 1 */
+} FaultRecord;
+
+enum { MAX_SITES = 4096 };
+
+typedef struct {
+  uint32_t stop, has_fault;
+  uint64_t signal_address;
+  uint64_t table_address, table_count; /* each allocation's address and size, in order */
+  uint64_t inverted_heap_start, heap_end;
+  uint64_t unused[2];
+} StateHeader;
+
+/* A site has two records: for what is out of bounds, and for what is only misaligned. */
+typedef struct {
+  StateHeader header;
+  FaultRecord records[MAX_SITES][2];
+} DeviceState;
+
+typedef struct {
+  FindingKind kind;
+  const char *cause, *action, *text;
+  SourceLine at;
+  PtxOrigin origin;
+  unsigned access_bytes, align_bytes;
+} GuardSite;
+
+typedef struct {
+  int original, guarded; /* the kernel in the compiler's PTX, and its twin in the guard's */
+  bool *is_pointer;      /* by parameter of the twin */
+  bool looks_up;         /* it needs the table of allocations */
+  unsigned max_threads;  /* that it must allow; 0 for whatever it comes to */
+  Span unchecked;
+  VEC(GuardSite) sites;
+} GuardedKernel;
+
+struct Guard {
+  const PtxModule *original;
+  PtxModule *ptx;
+  VEC(GuardedKernel) kernels;
+  Arena arena;
+};
+
+#endif

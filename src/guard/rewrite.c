@@ -1,0 +1,179 @@
+/* Writes a guarded twin of each kernel after the module's own text. */
+#include <string.h>
+
+#include "guard/rewriter.h"
+
+static bool is_hoisted(const Rewriter *r, const PtxVariable *variable) {
+  return variable->space == SPACE_SHARED && variable->function >= 0 && r->reach.variables[variable - r->module->variables.items];
+}
+
+/* Copies the text between two instructions. A function's shared variables are declared outside its
+ * twin instead, where the helpers can name them too. */
+static void copy_gap(Rewriter *r, const char *from, const char *to) {
+  for (const char *at; (at = memmem(from, (size_t)(to - from), ".shared", 7));) {
+    const char *end = memchr(at, ';', (size_t)(to - at));
+    if (!end) break;
+    text_add(r->out, from, (size_t)(at - from));
+    from = end + 1;
+  }
+  text_add(r->out, from, (size_t)(to - from));
+}
+
+static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
+  if (instr->op == OP_TRAP || instr->op == OP_BRKPT) {
+    const char *done = emit_label(r);
+    emit_skip(r, instr, done);
+    emit_stop(r, instr, (GuardSite){.kind = FINDING_ASSERT, .cause = "trap"});
+    return emit(r, "%s:", done);
+  }
+  if (instr->op == OP_RET && !r->function->is_kernel) calls_emit_return(r);
+  if (!checks_emit(r, instr)) emit(r, "%.*s", SPAN_ARGS(instr->text));
+  bounds_follow(r, instr);
+}
+
+/* A loop is named by the line of its backward branch, which is that of its condition. */
+static void burn_fuel(Rewriter *r, int head, int fuel) {
+  const PtxInstr *named = &r->function->instrs.items[head];
+  VEC_EACH (block, r->flow.blocks)
+    VEC_EACH (to, block->successors)
+      if (*to == r->flow.block_of[head] && block->rank >= r->flow.blocks.items[*to].rank) named = &r->function->instrs.items[block->end - 1];
+  const char *has_fuel = emit_label(r);
+  emit(r, "sub.s32 %%g_fuel, %%g_fuel, %d; setp.gt.s32 %%g_p, %%g_fuel, 0; @%%g_p bra %s;", fuel, has_fuel);
+  emit_poll(r, named);
+  emit(r, "mov.u32 %%g_fuel, %d; %s:", POLL_FUEL, has_fuel);
+}
+
+static void declare_registers(Rewriter *r) {
+  emit(r, ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
+  emit(r, ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
+  for (int id = 0; id < (int)r->function->registers.count; id++)
+    if (ptx_is_tracked(r->traced, id)) emit(r, ".reg .b64 %%g_base%d, %%g_size%d;", id, id);
+}
+
+/* The assembler wants nothing between a call and the moves of its parameters, so those are left
+ * out here and written with the call. Returns the call if the instruction is part of one. */
+static const PtxInstr *call_around(const Rewriter *r, const PtxInstr *instr, PtxCall *call) {
+  const PtxInstr *first = r->function->instrs.items, *last = &VEC_LAST(r->function->instrs), *at = instr;
+  if (instr->op == OP_ST) while (at < last && at->op == OP_ST && ptx_named_param(r->module, at)) at++;
+  else while (at > first && at->op == OP_LD && ptx_named_param(r->module, at)) at--;
+  if (!ptx_call(r->module, at, call)) return NULL;
+  return at - instr <= calls_argument_stores(r, at, call) && instr - at <= calls_result_loads(r, at, call) ? at : NULL;
+}
+
+static void emit_body(Rewriter *r, const int *fuel) {
+  const PtxFunction *function = r->function;
+  const char *copied = function->body.text;
+  for (int at = 0; at < (int)function->instrs.count;) {
+    const PtxInstr *instr = &function->instrs.items[at];
+    /* The entry code follows the function's declarations, and comes before any label or scope. */
+    const char *start = at ? copied : function->first_statement;
+    copy_gap(r, copied, start);
+    if (!at) calls_emit_entry(r), emit(r, "mov.u32 %%g_fuel, %d;", POLL_FUEL);
+    copy_gap(r, start, instr->text.text);
+    if (fuel[at]) burn_fuel(r, at, fuel[at]);
+    PtxCall call;
+    const PtxInstr *around = call_around(r, instr, &call);
+    int next = around ? at : stretch_emit(r, at);
+    if (around == instr) calls_emit_call(r, instr, &call);
+    else if (!around && next == at) emit_instruction(r, instr);
+    at = MAX(next, at + 1);
+    copied = function->instrs.items[at - 1].text.text + function->instrs.items[at - 1].text.len;
+  }
+  copy_gap(r, copied, function->body.text + function->body.len);
+}
+
+static void emit_twin(Rewriter *r, int id) {
+  const PtxFunction *function = r->function = &r->module->functions.items[id];
+  r->traced = r->origins[id];
+  r->flow = ptx_flow(function);
+  r->zero_bits = stretch_find_alignments(r);
+  int *fuel = loops_fuel(r);
+  calls_emit_header(r, function);
+  if (function->is_kernel) emit(r, "%.*s", SPAN_ARGS(function->directives));
+  if (function->is_kernel && r->kernel->max_threads && !function->max_threads && !function->required_threads[0]) emit(r, ".maxntid %u", r->kernel->max_threads);
+  emit(r, "{");
+  declare_registers(r);
+  emit_body(r, fuel);
+  emit(r, "}");
+  free(fuel);
+  free(r->zero_bits);
+  ptx_flow_free(&r->flow);
+}
+
+static bool has_twin(const Rewriter *r, size_t id) { return r->reach.functions[id] && r->module->functions.items[id].is_defined; }
+
+static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
+  const PtxModule *module = r->module;
+  const size_t count = module->functions.count;
+  r->reach = ptx_reach(module, r->kernel->original);
+  r->origins = mem_alloc(count, sizeof(PtxOrigins *));
+  r->out = out;
+  VEC_EACH (variable, module->variables) {
+    if (!is_hoisted(r, variable) || map_get(hoisted, span_of(variable->name), 0) >= 0) continue;
+    map_set(hoisted, span_of(variable->name), 0, 0);
+    emit(r, ".shared .align %zu .b8 %s[%zu];", variable->align_bytes, variable->name, variable->bytes);
+  }
+  for (size_t id = 0; id < count; id++) {
+    const PtxFunction *function = &module->functions.items[id];
+    if (!has_twin(r, id)) continue;
+    r->origins[id] = ptx_origins(module, function, (int)id == r->kernel->original ? r->kernel->is_pointer : NULL);
+    if (function->is_kernel) continue;
+    r->has_context = true;
+    calls_emit_header(r, function);
+    emit(r, ";");
+  }
+  /* The helpers come first in the text, but only the twins tell which are needed. */
+  Text twins = {0};
+  r->out = &twins;
+  for (size_t id = 0; id < count; id++)
+    if (has_twin(r, id) && (!module->functions.items[id].is_kernel || (int)id == r->kernel->original)) emit_twin(r, (int)id);
+  r->out = out;
+  helpers_emit(r);
+  text_add(out, twins.data, twins.len);
+
+  free(twins.data);
+  for (size_t id = 0; id < count; id++) ptx_origins_free(r->origins[id]);
+  free(r->origins);
+  ptx_reach_free(&r->reach);
+}
+
+Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count, const char *toolkit_folder, Diag *diag) {
+  Guard *guard = mem_alloc(1, sizeof *guard);
+  guard->original = ptx;
+  Text text = {0};
+  Map hoisted = {0};
+  text_format(&text, "%.*s\n", SPAN_ARGS(ptx->text));
+  for (size_t i = 0; i < count; i++) {
+    const size_t params = (size_t)ptx->functions.items[targets[i].function].header.param_count;
+    GuardedKernel kernel = {.original = targets[i].function, .is_pointer = arena_alloc(&guard->arena, 2 * params + 1), .max_threads = targets[i].max_threads};
+    memcpy(kernel.is_pointer, targets[i].is_pointer, params);
+    emit_kernel(&(Rewriter){.module = ptx, .toolkit_folder = toolkit_folder, .kernel = &kernel, .number = (int)i, .arena = &guard->arena}, &text, &hoisted);
+    VEC_PUSH(guard->kernels, kernel);
+  }
+  guard->ptx = ptx_parse(text.data, text.len, diag);
+  for (size_t i = 0; guard->ptx && i < count; i++) {
+    text.len = 0;
+    text_format(&text, "%s$g%zu", ptx->functions.items[targets[i].function].name, i);
+    guard->kernels.items[i].guarded = ptx_find_function(guard->ptx, text.data);
+  }
+  map_free(&hoisted);
+  free(text.data);
+  if (guard->ptx) return guard;
+  guard_free(guard);
+  return NULL;
+}
+
+void guard_free(Guard *guard) {
+  if (!guard) return;
+  VEC_EACH (kernel, guard->kernels) free(kernel->sites.items);
+  free(guard->kernels.items);
+  ptx_free(guard->ptx);
+  arena_free(&guard->arena);
+  free(guard);
+}
+
+const PtxModule *guard_ptx(const Guard *guard) { return guard->ptx; }
+
+int guard_twin(const Guard *guard, size_t target) { return guard->kernels.items[target].guarded; }
+
+Span guard_unchecked(const Guard *guard, size_t target) { return guard->kernels.items[target].unchecked; }
