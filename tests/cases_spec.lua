@@ -13,7 +13,7 @@ end
 
 local function run_cases(options)
   local command = "%s --device %s tests/cases/run.lua %s tests/cases/*/*.lua 2>&1"
-  local pipe <close> = assert(io.popen(command:format(process.cush, gpu.device().kind, options)))
+  local pipe <close> = assert(io.popen(command:format(process.quote(process.CUSH), gpu.device().kind, options)))
   local count = 0
   each_case(function() count = count + 1 end)
   assert.equal(count .. " passed, 0 failed\n", pipe:read("a"))

@@ -48,7 +48,7 @@ setp.{eq,ne,lt,ge,ltu,neu,nan}.f32 prr
 setp.{le,gtu}.f64 pll
 setp.{lt.s32,ge.u32,gt.ftz.f32} prr
 setp.{lt.s16,gt.u16,le.f16,equ.bf16} phh
-set.{lt.f16x2.f16x2,ge.u32.f32,eq.f32.s32} rrr
+set.{lt.f16x2.f16x2,ge.u32.f32,eq.u32.s32} rrr
 testp.{finite,normal,subnormal,notanumber}.f32 pr
 cvt.{rni,rzi,rmi,rpi}.{s32,u32,f32}.f32 rr
 cvt.{rni,rzi}.{s64,u64}.f32 lr

@@ -68,7 +68,7 @@ describe("the guard on a GPU #gpu", function()
   end)
 
   local function run(prefix, script)
-    local pipe <close> = assert(io.popen(("%s %s --device cuda -e '%s' 2>&1"):format(prefix, process.cush, script)))
+    local pipe <close> = assert(io.popen(("%s %s --device cuda -e '%s' 2>&1"):format(prefix, process.quote(process.CUSH), script)))
     return pipe:read("a")
   end
 

@@ -37,7 +37,7 @@ mistakes.wrong = {
     "a pointer loaded from memory", "__shared__ int *p;\nif (!t) p = out;\n__syncthreads();\np[t + 1] = 1; // HERE",
     buffer = "out", index = 64,
   },
-  bounds { "a null pointer", "int *p = in[t] < 100 ? nullptr : out;\np[t] = 1; // HERE", cause = "null" },
+  bounds { "a null pointer", "int *p = (int *)(long long)in[0];\np[t] = 1; // HERE", cause = "null" },
   bounds { "an invented pointer", "*(int *)(0x123456789a00ll + in[0]) = 1; // HERE", cause = "wild", count = 64 },
   bounds {
     "one shared array into the next", "__shared__ int a[64], b[64];\na[t] = b[t] = t;\n__syncthreads();\n"
@@ -71,8 +71,8 @@ mistakes.wrong = {
   bounds { "an endless loop", "while (in[t] >= 0) out[t]++; // HERE", kind = "timeout" },
   bounds { "a wait for a flag that nobody sets", "while (!atomicAdd(out, 0)) {} // HERE", kind = "timeout", grid = 3 },
   bounds {
-    "endless recursion", "out[t] = f(in, t);", kind = "stack-overflow",
-    before = "__device__ int f(const int *p, int i) { return p[0] < 0 ? 0 : f(p, i + 1) * 3 ^ f(p, i + 2); } // HERE",
+    "endless recursion", "out[t] = f(t);", kind = "stack-overflow",
+    before = "__device__ int f(int i) { return i == -1 ? 0 : f(i + 1) * 3 ^ f(i + 2); } // HERE",
   },
 
   { "a local overrun that the optimiser deletes", "int a[4];\nfor (int i = 0; i <= 4; i++) a[i] = i; // HERE\nout[t] = a[1];", kind = "out-of-bounds", is_deleted = true },

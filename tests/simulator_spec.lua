@@ -7,7 +7,7 @@ describe("generated kernels", function()
   it("give the same bits lane by lane as with vector instructions #once", function()
     local function digest(environment)
       local script = 'io.write(require("tests.generate").run(1, "full"))'
-      local pipe <close> = assert(io.popen(("%s %s --device sim -e '%s'"):format(environment, process.cush, script)))
+      local pipe <close> = assert(io.popen(("%s %s --device sim -e '%s'"):format(environment, process.quote(process.CUSH), script)))
       return pipe:read("a")
     end
     local scalar = digest("CUSH_SCALAR=1")

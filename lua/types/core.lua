@@ -50,11 +50,14 @@ function core.device() end
 --- Waits for the device's queued work.
 function core.sync() end
 
---- Calls `f`, and times the work that it gives the device.
----@param f function|cush.Launch
----@param ... any its arguments
+--- Runs a launch between two device events.
+---@param launch cush.Launch
+---@param ... any the kernel's arguments
 ---@return number elapsed_ms
-function core.device_time(f, ...) end
+function core.kernel_time(launch, ...) end
+
+---@return {nvrtc: string, include: string, ptxas: string?} paths
+function core.toolkit() end
 
 ---@return number seconds since an arbitrary moment
 function core.clock() end

@@ -7,14 +7,13 @@ local measure = require("measure")
 
 assert(gpu.device().kind == "cuda", "this benchmark needs a GPU")
 
---- Device events around the launch. A guarded launch waits, so its time includes the few
---- microseconds until the host has seen it end.
+--- The median of 15 runs, between device events.
 ---@param work bench.Workload
 ---@param check string
 ---@return number
 local function milliseconds(work, check)
   local launch, times = work.kernel({ work.grid, work.block, check = check }), {}
-  for run = -1, 15 do times[math.max(run, 1)] = core.device_time(launch, table.unpack(work.args)) end
+  for run = -1, 15 do times[math.max(run, 1)] = core.kernel_time(launch, table.unpack(work.args)) end
   return measure.median(times)
 end
 

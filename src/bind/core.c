@@ -166,19 +166,6 @@ static int core_sync(lua_State *L) {
   return 0;
 }
 
-/* core.device_time(f, ...) -> milliseconds */
-static int core_device_time(lua_State *L) {
-  Device *device = bind_context(L)->device;
-  Diag diag;
-  double elapsed_ms;
-  if (!device->ops->mark(device, 0, &diag)) bind_fail(L, "%s", diag.message);
-  lua_call(L, lua_gettop(L) - 1, 0);
-  if (!device->ops->mark(device, 1, &diag) || !device->ops->elapsed(device, &elapsed_ms, &diag))
-    bind_fail(L, "%s", diag.message);
-  lua_pushnumber(L, elapsed_ms);
-  return 1;
-}
-
 /* core.toolkit() -> {nvrtc, include, ptxas} */
 static int core_toolkit(lua_State *L) {
   Diag diag;
@@ -219,7 +206,7 @@ static int core_kernel_file(lua_State *L) {
 
 static int open_core(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller}, {"device", core_device}, {"sync", core_sync},
-                                       {"device_time", core_device_time}, {"toolkit", core_toolkit}, {"clock", core_clock}, {"entropy", core_entropy},
+                                        {"toolkit", core_toolkit}, {"clock", core_clock}, {"entropy", core_entropy},
                                        {"kernel_file", core_kernel_file}, {NULL, NULL}};
   luaL_newlib(L, FUNCTIONS);
   bind_set_string(L, "version", CUSH_VERSION);

@@ -191,7 +191,7 @@ static Findings *shared_findings(lua_State *L) {
 }
 
 /* Returns whether there is a report, which it then pushes. */
-static bool run(lua_State *L, bool is_rehearsal) {
+static bool run(lua_State *L, bool is_rehearsal, double *elapsed_ms) {
   BoundLaunch *bound = luaL_testudata(L, 1, LAUNCH_TYPE);
   if (!bound) bind_fail(L, "expected a launch, as k{grid, block} makes; got %s", bind_describe(L, 1));
   Call call;
@@ -204,6 +204,7 @@ static bool run(lua_State *L, bool is_rehearsal) {
   Launcher *launcher = &bound->context->launcher;
   Diag diag;
   
+  bound->launch.elapsed_ms = elapsed_ms;
   const bool ok = is_rehearsal ? launch_check(launcher, &bound->launch, &call.arguments, findings, &diag)
                                : launch_run(launcher, &bound->launch, &call.arguments, findings, &diag);
   finish_call(&call);
@@ -224,10 +225,18 @@ static bool run(lua_State *L, bool is_rehearsal) {
 }
 
 /* launch(args...) */
-static int launch_call(lua_State *L) { return run(L, false); }
+static int launch_call(lua_State *L) { return run(L, false, NULL); }
+
+/* core.kernel_time(launch, args...) -> milliseconds */
+static int core_kernel_time(lua_State *L) {
+  double elapsed_ms = 0;
+  run(L, false, &elapsed_ms);
+  lua_pushnumber(L, elapsed_ms);
+  return 1;
+}
 
 /* core.check(launch, args...) -> report */
-static int core_check(lua_State *L) { return run(L, true); }
+static int core_check(lua_State *L) { return run(L, true, NULL); }
 
 static void check_sizes(lua_State *L, int index, uint32_t sizes[3]) {
   luaL_checktype(L, index, LUA_TTABLE);
@@ -300,6 +309,8 @@ void bind_launches(lua_State *L) {
   luaL_setfuncs(L, FUNCTIONS, 0);
   push_runner(L, core_check);
   lua_setfield(L, -2, "check");
+  push_runner(L, core_kernel_time);
+  lua_setfield(L, -2, "kernel_time");
   luaL_newmetatable(L, LAUNCH_TYPE);
   push_runner(L, launch_call);
   lua_setfield(L, -2, "__call");

@@ -85,22 +85,6 @@ static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
   return !memory->is_fresh;
 }
 
-static bool mark(Device *device, int which, Diag *diag) {
-  CudaDevice *cuda = cuda_of(device);
-  cudaError_t error = cuda->marks[which] ? cudaSuccess : cudaEventCreate(&cuda->marks[which]);
-  if (!error) error = cudaEventRecord(cuda->marks[which], cuda->stream);
-  return cuda_check(cuda, error, "timing", diag);
-}
-
-static bool elapsed(Device *device, double *elapsed_ms, Diag *diag) {
-  CudaDevice *cuda = cuda_of(device);
-  float ms = 0;
-  const bool ok = wait_for_work(device, diag) &&
-                  cuda_check(cuda, cudaEventElapsedTime(&ms, cuda->marks[0], cuda->marks[1]), "timing", diag);
-  *elapsed_ms = ms;
-  return ok;
-}
-
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   CudaDevice *cuda = cuda_of(device);
   if (!cuda->mapped) {
@@ -147,7 +131,7 @@ static bool find_gpu(int index, Diag *diag) {
 
 Device *device_open_cuda(int index, Diag *diag) {
   static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes, read_bytes, copy, fill,
-                                is_written, wait_for_work, mark, elapsed, signal_word, cuda_load, cuda_unload,
+                                is_written, wait_for_work, signal_word, cuda_load, cuda_unload,
                                 cuda_variable, cuda_limits, cuda_launch, cuda_simulate};
   if (!find_gpu(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);

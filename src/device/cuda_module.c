@@ -92,6 +92,19 @@ static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request)
   return cudaStreamSynchronize(cuda->side_stream);
 }
 
+static cudaError_t mark(CudaDevice *cuda, int which) {
+  const cudaError_t error = cuda->marks[which] ? cudaSuccess : cudaEventCreate(&cuda->marks[which]);
+  return error ? error : cudaEventRecord(cuda->marks[which], cuda->stream);
+}
+
+static cudaError_t measure(const CudaDevice *cuda, double *elapsed_ms) {
+  float ms = 0;
+  cudaError_t error = cudaEventSynchronize(cuda->marks[1]);
+  if (!error) error = cudaEventElapsedTime(&ms, cuda->marks[0], cuda->marks[1]);
+  *elapsed_ms = ms;
+  return error;
+}
+
 bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Diag *diag) {
   CudaDevice *cuda = module->device;
   CudaKernel *kernel = prepare(module, id, diag);
@@ -112,8 +125,11 @@ bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Dia
   if (kernel->prints) request->console->print("", 0); /* what Lua printed comes first */
   const dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
   const dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
-  cudaError_t error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
+  cudaError_t error = request->elapsed_ms ? mark(cuda, 0) : cudaSuccess;
+  if (!error) error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
+  if (!error && request->elapsed_ms) error = mark(cuda, 1);
   if (!error && request->stop_address) error = wait_and_stop(cuda, request);
+  if (!error && request->elapsed_ms) error = measure(cuda, request->elapsed_ms);
   /* The runtime writes a kernel's output when it is waited for. */
   if (!error && kernel->prints) {
     error = cudaStreamSynchronize(cuda->stream);

@@ -51,9 +51,6 @@ typedef struct {
   /* Whether anything may have written a byte of the range. */
   bool (*is_written)(const Memory *, uint64_t address, size_t bytes);
   bool (*wait)(Device *, Diag *);
-  /* Marks a moment in the queue of work, 0 or 1. `elapsed` waits, and measures between the two. */
-  bool (*mark)(Device *, int which, Diag *);
-  bool (*elapsed)(Device *, double *elapsed_ms, Diag *);
   /* A word that a kernel can set and the host can read with no copy. */
   volatile uint32_t *(*signal)(Device *, uint64_t *address, Diag *);
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/interrupt.h"
+
 #include "compile/toolkit.h"
 #include "device/device.h"
 
@@ -12,7 +12,7 @@ typedef struct {
   Device base;
   SimMemory memory;
   SimRegion *signal;
-  double marks_s[2];
+  
 } SimDevice;
 
 struct DeviceModule {
@@ -89,19 +89,6 @@ static bool wait_for_work(Device *device, Diag *diag) {
   return true;
 }
 
-static bool mark(Device *device, int which, Diag *diag) {
-  (void)diag;
-  ((SimDevice *)device)->marks_s[which] = clock_seconds();
-  return true;
-}
-
-static bool elapsed(Device *device, double *elapsed_ms, Diag *diag) {
-  (void)diag;
-  const double *marks_s = ((SimDevice *)device)->marks_s;
-  *elapsed_ms = 1e3 * (marks_s[1] - marks_s[0]);
-  return true;
-}
-
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   SimDevice *sim = (SimDevice *)device;
   if (!sim->signal && !(sim->signal = sim_allocate(&sim->memory, sizeof(uint32_t), diag))) return NULL;
@@ -159,7 +146,7 @@ static bool simulate(DeviceModule *module, const PtxModule *ptx, int kernel, con
 
 Device *device_open_sim(void) {
   static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes, read_bytes, copy, fill,
-                                is_written, wait_for_work, mark, elapsed, signal_word, load, unload, variable, limits, launch, simulate};
+                                is_written, wait_for_work, signal_word, load, unload, variable, limits, launch, simulate};
   SimDevice *sim = mem_alloc(1, sizeof *sim);
   sim_memory_init(&sim->memory);
   sim->base.ops = &OPS;

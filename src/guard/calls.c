@@ -23,13 +23,14 @@ void calls_emit_header(Rewriter *r, const PtxFunction *function) {
     for (int word = param->word; !function->is_kernel && word < param->word + word_count(param); word++)
       if (ptx_is_tracked(r->origins[header->function], word)) text_format(r->out, ".param .b64 g_base%d, .param .b64 g_size%d, ", word, word);
   }
+  for (int i = 0; function->is_kernel && i < r->kernel->limit_count; i++) text_format(r->out, ".param .b64 g_limit%d, ", i);
   text_put(r->out, function->is_kernel ? ".param .b64 g_state)" : ".param .b64 g_context, .param .b32 g_depth)");
 }
 
 static void enter_kernel(Rewriter *r) {
   emit(r, "ld.param.u64 %%g_state, [g_state]; mov.u32 %%g_faults, 0; mov.u32 %%g_depth, 0;");
+  emit(r, ".local .align 16 .b8 g_own_context[%zu]; mov.u64 %%g_context, g_own_context;", sizeof(Context));
   if (!r->has_context) return;
-  emit(r, ".local .align 16 .b8 g_shared_by_calls[%zu]; mov.u64 %%g_context, g_shared_by_calls;", sizeof(Context));
   emit(r, "st.local.v2.u64 [%%g_context], {%%g_state, 0}; mov.u64 %%g_b, -1; mov.u64 %%g_s, 0;");
   bounds_widen_to_locals(r);
   emit(r, "st.local.v2.u64 [%%g_context+%zu], {%%g_b, %%g_s};", offsetof(Context, stack));
@@ -44,7 +45,7 @@ static void check_stack(Rewriter *r) {
   emit(r, "setp.lt.and.u32 %%g_p, %%g_depth, %d, %%g_p; @%%g_p bra %s;", MAX_DEPTH, has_room);
   emit(r, "cvt.u64.u32 %%g_a, %%g_depth; mov.u64 %%g_b, 0; mov.u64 %%g_s, 0;");
   emit_fault(r, emit_string(r, "%d", 2 * emit_site(r, first, (GuardSite){.kind = FINDING_STACK_OVERFLOW})));
-  emit(r, "exit; %s: ld.local.u32 %%g_w, [%%g_context+%zu]; add.u32 %%g_w, %%g_w, 1;", has_room, offsetof(Context, calls));
+  emit(r, "bra " GUARD_LEAVE "; %s: ld.local.u32 %%g_w, [%%g_context+%zu]; add.u32 %%g_w, %%g_w, 1;", has_room, offsetof(Context, calls));
   emit(r, "st.local.u32 [%%g_context+%zu], %%g_w; and.b32 %%g_w, %%g_w, %d;", offsetof(Context, calls), CALLS_PER_POLL - 1);
   emit(r, "setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", is_early);
   emit_poll(r, first);

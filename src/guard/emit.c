@@ -65,7 +65,7 @@ static void count_faults(Rewriter *r, const char *amount) {
   if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
   emit(r, "mov.u32 %%g_w, %%g_faults; add.u32 %%g_faults, %%g_faults, %s;", amount);
   if (r->has_context) emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
-  emit(r, "setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p exit;", 2 * MAX_FAULTS);
+  emit(r, "setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p bra " GUARD_LEAVE ";", 2 * MAX_FAULTS);
 }
 
 /* The count goes up in twos, and its lowest bit says that the thread has faulted itself. */
@@ -74,23 +74,39 @@ void emit_fault(Rewriter *r, const char *record) {
   count_faults(r, "2");
   emit(r, "and.b32 %%g_w, %%g_w, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", later);
   count_faults(r, "1");
-  emit_helper_call(r, "record", NULL, "%g_state", record, "%g_a", "%g_b", "%g_s", NULL);
+  const size_t kept = offsetof(Context, first_fault);
+  emit(r, "st.local.u64 [%%g_context+%zu], %s; st.local.u64 [%%g_context+%zu], %%g_a;", kept, record, kept + 8);
+  emit(r, "st.local.u64 [%%g_context+%zu], %%g_b; st.local.u64 [%%g_context+%zu], %%g_s;", kept + 16, kept + 24);
   emit(r, "%s:", later);
+}
+
+void emit_leave(Rewriter *r) {
+  const size_t kept = offsetof(Context, first_fault);
+  emit(r, GUARD_LEAVE ":");
+  if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p exit;");
+  emit(r, "ld.local.v2.u64 {%%g_t, %%g_a}, [%%g_context+%zu]; ld.local.v2.u64 {%%g_b, %%g_s}, [%%g_context+%zu];", kept, kept + 16);
+  emit_helper_call(r, "record", NULL, "%g_state", "%g_t", "%g_a", "%g_b", "%g_s", NULL);
+  emit(r, "exit;");
 }
 
 void emit_stop(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   emit(r, "mov.u64 %%g_a, 0; mov.u64 %%g_b, 0; mov.u64 %%g_s, 0;");
   emit_fault(r, emit_string(r, "%d", 2 * emit_site(r, instr, site)));
-  emit(r, "exit;");
+  emit(r, "bra " GUARD_LEAVE ";");
 }
 
 void emit_poll(Rewriter *r, const PtxInstr *instr) {
   const char *goes_on = emit_label(r), *stays = emit_label(r);
   emit(r, "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", stays);
-  emit_stop(r, instr, (GuardSite){.kind = FINDING_TIMEOUT});
-  emit(r, "%s: setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s;", stays, goes_on);
+  const GuardSite site = {.kind = FINDING_TIMEOUT};
+  const size_t count_at = offsetof(DeviceState, records) + 2 * sizeof(FaultRecord) * (size_t)emit_site(r, instr, site) + offsetof(FaultRecord, count);
+  emit(r, "ld.volatile.global.u32 %%g_w, [%%g_state+%zu]; setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p bra " GUARD_LEAVE ";", count_at, MAX_STOPPED_COUNT);
+  emit_stop(r, instr, site);
+  emit(r, "%s:", stays);
   if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
-  emit(r, "and.b32 %%g_v, %%g_faults, 1; mad.lo.u32 %%g_v, %%g_v, %d, 2;", 2 * FAULTS_PER_POLL);
+  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p st.volatile.global.u32 [%%g_state+%zu], 1;", offsetof(StateHeader, has_fault));
+  emit(r, "or.b32 %%g_v, %%g_v, %%g_w; setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s; mad.lo.u32 %%g_v, %%g_w, %d, 2;", goes_on, 2 * FAULTS_PER_POLL);
   count_faults(r, "%g_v");
   emit(r, "%s:", goes_on);
 }

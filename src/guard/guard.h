@@ -4,9 +4,10 @@
 
 #include "device/device.h"
 
-/* A guarded kernel takes the size of each array, and the guard's state, after its own parameters.
+/* A guarded kernel takes each array's size, some limits and the guard's state after its own parameters.
  * A request's `params` must have room for them. */
-#define GUARD_EXTRA_BYTES(param_count) (8 * (param_count) + 32)
+enum { GUARD_MAX_LIMITS = 48 };
+#define GUARD_EXTRA_BYTES(param_count) (8 * ((param_count) + GUARD_MAX_LIMITS + 2))
 
 /* A module's guarded kernels. */
 typedef struct Guard Guard;
@@ -14,7 +15,7 @@ typedef struct Guard Guard;
 typedef struct {
   int function;
   const bool *is_pointer; /* by parameter */
-  unsigned max_threads;   /* that the twin must allow in a block; 0 leaves it to the assembler */
+  int max_registers;      /* of the twin; 0 leaves it to the assembler */
 } GuardTarget;
 
 /* Returns a guard that the caller owns, or NULL. It borrows `ptx` and each `is_pointer`. Lines of

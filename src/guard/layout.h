@@ -39,13 +39,22 @@ typedef struct {
   unsigned access_bytes, align_bytes;
 } GuardSite;
 
+/* A bound that the host works out for each launch, which saves every thread doing so: how many
+ * offsets into a parameter's array leave room for `extent_bytes`, or 0 if the array is not aligned. */
+typedef struct {
+  int param;
+  uint64_t extent_bytes, align_bytes;
+} GuardLimit;
+
 typedef struct {
   int original, guarded; /* the kernel in the compiler's PTX, and its twin in the guard's */
   bool *is_pointer;      /* by parameter of the twin */
   bool looks_up;         /* it needs the table of allocations */
-  unsigned max_threads;  /* that it must allow; 0 for whatever it comes to */
+  int max_registers;     /* 0 for whatever it comes to */
   Span unchecked;
   VEC(GuardSite) sites;
+  GuardLimit limits[GUARD_MAX_LIMITS];
+  int limit_count;
 } GuardedKernel;
 
 struct Guard {

@@ -62,10 +62,15 @@ static int entry_of(const PtxFlow *flow, int head) {
   return entry;
 }
 
+static bool waits_for_memory(const PtxInstr *instr) {
+  const bool is_strong = instr->op == OP_ATOM || ptx_has(instr, M_volatile) || ptx_has(instr, M_acquire) || ptx_has(instr, M_relaxed);
+  return is_strong && instr->spaces[0] != SPACE_SHARED;
+}
+
 static int block_fuel(const Rewriter *r, const PtxBlock *block) {
   int fuel = 0;
   for (const PtxInstr *instr = r->function->instrs.items + block->first; instr < r->function->instrs.items + block->end; instr++)
-    fuel += instr->op == OP_NANOSLEEP || instr->op == OP_MBARRIER ? POLL_FUEL : instr->op == OP_CALL ? CALL_FUEL : ptx_address(instr, 0) ? ACCESS_FUEL : 1;
+    fuel += instr->op == OP_NANOSLEEP || instr->op == OP_MBARRIER ? POLL_FUEL : instr->op == OP_CALL || waits_for_memory(instr) ? CALL_FUEL : ptx_address(instr, 0) ? ACCESS_FUEL : 1;
   return MIN(fuel, MAX_UNPOLLED_FUEL);
 }
 
@@ -93,19 +98,23 @@ static int run_loop(const Rewriter *r, int head, Constant *known) {
 
 int *loops_fuel(const Rewriter *r) {
   const PtxFlow *flow = &r->flow;
-  int *fuel = mem_alloc(r->function->instrs.count + 1, sizeof *fuel);
+  int *by_head = mem_alloc(flow->blocks.count, sizeof *by_head);
   for (size_t rank = flow->order.count; rank--;) {
     const int b = flow->order.items[rank];
     const PtxBlock *block = &flow->blocks.items[b];
     if (block->loop < 0) continue;
-    int *own = &fuel[flow->blocks.items[block->loop].first];
-    *own = MIN(*own + block_fuel(r, block), POLL_FUEL);
+    by_head[block->loop] = MIN(by_head[block->loop] + block_fuel(r, block), POLL_FUEL);
     if (block->loop != b) continue;
     Constant *known = mem_alloc(r->function->registers.count, sizeof *known);
     const int whole = run_loop(r, b, known);
     free(known);
-    if (whole) *own = 0;
-    if (whole && block->outer_loop >= 0) fuel[flow->blocks.items[block->outer_loop].first] += MIN(whole, POLL_FUEL);
+    if (whole) by_head[b] = 0;
+    if (whole && block->outer_loop >= 0) by_head[block->outer_loop] += MIN(whole, POLL_FUEL);
   }
+  int *fuel = mem_alloc(r->function->instrs.count, sizeof *fuel);
+  VEC_EACH (block, flow->blocks)
+    VEC_EACH (to, block->successors)
+      if (flow->blocks.items[*to].rank <= block->rank) fuel[block->end - 1] += by_head[*to];
+  free(by_head);
   return fuel;
 }

@@ -26,21 +26,33 @@ static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
     emit_stop(r, instr, (GuardSite){.kind = FINDING_ASSERT, .cause = "trap"});
     return emit(r, "%s:", done);
   }
-  if (instr->op == OP_RET && !r->function->is_kernel) calls_emit_return(r);
+  if (instr->op == OP_EXIT || (instr->op == OP_RET && r->function->is_kernel))
+    return emit(r, "%.*s bra " GUARD_LEAVE ";", (int)(instr->name.text - instr->text.text), instr->text.text);
+  if (instr->op == OP_RET) calls_emit_return(r);
   if (!checks_emit(r, instr)) emit(r, "%.*s", SPAN_ARGS(instr->text));
   bounds_follow(r, instr);
 }
 
-/* A loop is named by the line of its backward branch, which is that of its condition. */
-static void burn_fuel(Rewriter *r, int head, int fuel) {
-  const PtxInstr *named = &r->function->instrs.items[head];
-  VEC_EACH (block, r->flow.blocks)
-    VEC_EACH (to, block->successors)
-      if (*to == r->flow.block_of[head] && block->rank >= r->flow.blocks.items[*to].rank) named = &r->function->instrs.items[block->end - 1];
-  const char *has_fuel = emit_label(r);
-  emit(r, "sub.s32 %%g_fuel, %%g_fuel, %d; setp.gt.s32 %%g_p, %%g_fuel, 0; @%%g_p bra %s;", fuel, has_fuel);
+static void refuel(Rewriter *r, const PtxInstr *named) {
   emit_poll(r, named);
-  emit(r, "mov.u32 %%g_fuel, %d; %s:", POLL_FUEL, has_fuel);
+  emit(r, "mov.u32 %%g_fuel, %d;", POLL_FUEL);
+}
+
+/* At a backward branch, the test of the fuel joins the loop's own. */
+static void burn_fuel(Rewriter *r, const PtxInstr *instr, int fuel) {
+  const char *stays = emit_label(r);
+  const bool joins = instr->op == OP_BRA && ptx_is_predicated(instr) && instr->operands[0].kind == OPERAND_LABEL &&
+                     r->flow.blocks.items[r->flow.block_of[instr->operands[0].id]].rank <= r->flow.blocks.items[r->flow.block_of[instr - r->function->instrs.items]].rank;
+  emit(r, "sub.s32 %%g_fuel, %%g_fuel, %d;", fuel);
+  if (joins) {
+    emit(r, "setp.gt.and.s32 %%g_p, %%g_fuel, 0, %s%.*s; @%%g_p bra %.*s;", instr->predicate.negated ? "!" : "", SPAN_ARGS(instr->predicate.text), SPAN_ARGS(instr->operands[0].text));
+    emit_skip(r, instr, stays);
+  } else {
+    emit(r, "setp.gt.s32 %%g_p, %%g_fuel, 0; @%%g_p bra %s;", stays);
+  }
+  refuel(r, instr);
+  if (joins) emit(r, "bra %.*s;", SPAN_ARGS(instr->operands[0].text));
+  emit(r, "%s:", stays);
 }
 
 static void declare_registers(Rewriter *r) {
@@ -68,12 +80,12 @@ static void emit_body(Rewriter *r, const int *fuel) {
     /* The entry code follows the function's declarations, and comes before any label or scope. */
     const char *start = at ? copied : function->first_statement;
     copy_gap(r, copied, start);
-    if (!at) calls_emit_entry(r), emit(r, "mov.u32 %%g_fuel, %d;", POLL_FUEL);
+    if (!at) calls_emit_entry(r), emit(r, "mov.u32 %%g_fuel, %d;", FIRST_FUEL);
     copy_gap(r, start, instr->text.text);
-    if (fuel[at]) burn_fuel(r, at, fuel[at]);
+    if (fuel[at]) burn_fuel(r, instr, fuel[at]);
     PtxCall call;
     const PtxInstr *around = call_around(r, instr, &call);
-    int next = around ? at : stretch_emit(r, at);
+    int next = around ? at : stretch_emit(r, at, fuel);
     if (around == instr) calls_emit_call(r, instr, &call);
     else if (!around && next == at) emit_instruction(r, instr);
     at = MAX(next, at + 1);
@@ -88,13 +100,21 @@ static void emit_twin(Rewriter *r, int id) {
   r->flow = ptx_flow(function);
   r->zero_bits = stretch_find_alignments(r);
   int *fuel = loops_fuel(r);
-  calls_emit_header(r, function);
+  /* Only the body tells which limits the header must list. */
+  Text body = {0}, *out = r->out;
+  r->out = &body;
   if (function->is_kernel) emit(r, "%.*s", SPAN_ARGS(function->directives));
-  if (function->is_kernel && r->kernel->max_threads && !function->max_threads && !function->required_threads[0]) emit(r, ".maxntid %u", r->kernel->max_threads);
+  if (function->is_kernel && r->kernel->max_registers && !function->directives.len) emit(r, ".maxnreg %d", r->kernel->max_registers);
   emit(r, "{");
   declare_registers(r);
   emit_body(r, fuel);
+  if (!function->is_kernel) emit(r, "ret;");
+  emit_leave(r);
   emit(r, "}");
+  r->out = out;
+  calls_emit_header(r, function);
+  text_add(out, body.data, body.len);
+  free(body.data);
   free(fuel);
   free(r->zero_bits);
   ptx_flow_free(&r->flow);
@@ -145,7 +165,7 @@ Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
   text_format(&text, "%.*s\n", SPAN_ARGS(ptx->text));
   for (size_t i = 0; i < count; i++) {
     const size_t params = (size_t)ptx->functions.items[targets[i].function].header.param_count;
-    GuardedKernel kernel = {.original = targets[i].function, .is_pointer = arena_alloc(&guard->arena, 2 * params + 1), .max_threads = targets[i].max_threads};
+    GuardedKernel kernel = {.original = targets[i].function, .is_pointer = arena_alloc(&guard->arena, 2 * params + GUARD_MAX_LIMITS + 1), .max_registers = targets[i].max_registers};
     memcpy(kernel.is_pointer, targets[i].is_pointer, params);
     emit_kernel(&(Rewriter){.module = ptx, .toolkit_folder = toolkit_folder, .kernel = &kernel, .number = (int)i, .arena = &guard->arena}, &text, &hoisted);
     VEC_PUSH(guard->kernels, kernel);

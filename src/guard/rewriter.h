@@ -4,8 +4,8 @@
  * that the rewriter adds end in $gN for kernel N, and its registers start with %g_:
  *
  *   %g_state            the DeviceState
- *   %g_context          in a kernel that makes calls, a Context in its local memory
- *   %g_faults           otherwise, how often this thread has faulted
+ *   %g_context          a Context in the thread's local memory, untouched until a call or a fault
+ *   %g_faults           how often the thread has faulted; kept in the Context if it makes calls
  *   %g_fuel             what loops may spend before the next look at the stop flag
  *   %g_baseN, %g_sizeN  the generic bounds that travel with register N
  *   %g_a, %g_b, %g_s    during a check: the offset, and the base and size that it is checked against
@@ -23,6 +23,7 @@ typedef struct {
   uint64_t state;
   uint32_t faults, calls;
   uint64_t stack[2]; /* where the kernel's own local arrays start and end */
+  uint64_t first_fault[4]; /* its record's number, offset, base and size, until the thread ends */
   uint64_t result_bounds[RESULT_WORDS][2];
 } Context;
 
@@ -30,7 +31,9 @@ typedef struct {
  * has faulted: that ends a loop whose bound was a refused load. */
 enum { MAX_FAULTS = 4096, FAULTS_PER_POLL = 16 };
 /* In instructions. */
-enum { POLL_FUEL = 8192 };
+enum { FIRST_FUEL = 2048, POLL_FUEL = 8192 };
+/* Threads that the host stops are counted up to about this many. */
+enum { MAX_STOPPED_COUNT = 1 << 20 };
 
 typedef struct {
   const PtxModule *module;
@@ -63,7 +66,11 @@ void emit_skip(Rewriter *r, const PtxInstr *instr, const char *label);
 void emit_helper_call(Rewriter *r, const char *name, const char *result, ...);
 /* Returns the site's number. */
 int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site);
-/* Records the thread's fault, if it is its first, from %g_a, %g_b and %g_s. */
+/* Writes the place to which a thread branches to end, GUARD_LEAVE, and to record its fault. That
+ * waits until then so that no call costs the kernel's loops any registers. */
+void emit_leave(Rewriter *r);
+#define GUARD_LEAVE "$guard_leave"
+/* Keeps the thread's fault, if it is its first, from %g_a, %g_b and %g_s. */
 void emit_fault(Rewriter *r, const char *record);
 /* Records a fault that has no address, and ends the thread. */
 void emit_stop(Rewriter *r, const PtxInstr *instr, GuardSite site);
@@ -95,11 +102,11 @@ bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr);
 
 /* stretch.c: if a stretch of straight code starts at this instruction, writes it, and returns the
  * instruction after it. Otherwise returns `first`. */
-int stretch_emit(Rewriter *r, int first);
+int stretch_emit(Rewriter *r, int first, const int *fuel);
 /* Returns `zero_bits` for the function at hand; the caller frees it. */
 uint8_t *stretch_find_alignments(const Rewriter *r);
 
-/* loops.c: returns the fuel that each instruction burns, which is 0 except at the head of a loop
+/* loops.c: returns the fuel that each instruction burns, which is 0 except where it goes back round a loop
  * that must poll. The caller frees it. */
 int *loops_fuel(const Rewriter *r);
 

@@ -128,6 +128,11 @@ bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceMo
   uint64_t *extra = (uint64_t *)request->params + (original->param_bytes + 7) / 8;
   for (int i = 0; i < original->header.param_count; i++)
     if (kernel->is_pointer[i]) *extra++ = request->arrays[i].label.bytes;
+  for (const GuardLimit *limit = kernel->limits; limit < kernel->limits + kernel->limit_count; limit++) {
+    const ArrayArgument *array = &request->arrays[limit->param];
+    const bool has_room = array->label.bytes >= limit->extent_bytes && array->address % limit->align_bytes == 0;
+    *extra++ = has_room ? array->label.bytes - limit->extent_bytes + 1 : 0;
+  }
   *extra = state->memory->address;
 
   LaunchRequest guarded = *request;

@@ -136,7 +136,7 @@ static bool follows_directly(const PtxInstr *instr) {
 }
 
 static void find_stretch(Stretch *s, int available) {
-  for (int at = 0; at < MIN(available, MAX_STRETCH) && (!at || follows_directly(&s->instrs[at])); at++) {
+  for (int at = 0; at < available && (!at || follows_directly(&s->instrs[at])); at++) {
     const PtxInstr *instr = &s->instrs[at];
     PtxRule rules[PTX_MAX_RULES];
     const bool has_rules = ptx_rules(s->r->traced, instr, rules) > 0;
@@ -208,6 +208,17 @@ static void compute_early(Stretch *s) {
   }
 }
 
+/* Returns the number of the kernel's parameter that holds the limit, or -1 if there are too many. */
+static int limit_number(GuardedKernel *kernel, GuardLimit wanted) {
+  for (int i = 0; i < kernel->limit_count; i++) {
+    const GuardLimit *limit = &kernel->limits[i];
+    if (limit->param == wanted.param && limit->extent_bytes == wanted.extent_bytes && limit->align_bytes == wanted.align_bytes) return i;
+  }
+  if (kernel->limit_count == GUARD_MAX_LIMITS) return -1;
+  kernel->limits[kernel->limit_count] = wanted;
+  return kernel->limit_count++;
+}
+
 static void test_group(const Stretch *s, const Group *group) {
   Rewriter *r = s->r;
   const PtxOrigin origin = ptx_origin_of(r->traced, group->address);
@@ -219,10 +230,13 @@ static void test_group(const Stretch *s, const Group *group) {
   const bool keeps_alignment = origin.kind != ORIGIN_TRACKED && origin.kind != ORIGIN_LOCAL && low % bytes == 0 &&
                                (group->address->kind != OPERAND_REGISTER || 1u << r->zero_bits[group->address->id] >= bytes);
   bounds_of_origin(r, origin, "%g_b", "%g_s");
-  emit(r, "sub.s64 %%g_s, %%g_s, %lld; max.s64 %%g_s, %%g_s, 0; %s %%g_a, %s;", extent - 1, bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
+  const int limit = origin.kind == ORIGIN_PARAM ? limit_number(r->kernel, (GuardLimit){origin.id, (uint64_t)extent, keeps_alignment ? bytes : 1}) : -1;
+  if (limit >= 0) emit(r, "ld.param.u64 %%g_s, [g_limit%d];", limit);
+  else emit(r, "sub.s64 %%g_s, %%g_s, %lld; max.s64 %%g_s, %%g_s, 0;", extent - 1);
+  emit(r, "%s %%g_a, %s;", bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
   if (variable && variable->space == space) emit(r, "mov.u64 %%g_b, %s;", variable->name);
   else if (space > SPACE_GLOBAL) emit(r, "cvta.to.%s.u64 %%g_b, %%g_b;", ptx_space_names[space]);
-  if (bytes > 1 && !(keeps_alignment && variable && variable->align_bytes >= bytes))
+  if (bytes > 1 && !(keeps_alignment && (limit >= 0 || (variable && variable->align_bytes >= bytes))))
     emit(r, "cvt.u32.u64 %%g_w, %s; add.u32 %%g_w, %%g_w, %lld; and.b32 %%g_w, %%g_w, %u; setp.eq.and.u32 %%g_ok, %%g_w, 0, %%g_ok;",
          keeps_alignment ? "%g_b" : "%g_a", low % bytes, bytes - 1);
   emit(r, "sub.u64 %%g_b, %%g_b, %lld; sub.u64 %%g_a, %%g_a, %%g_b;", low);
@@ -230,9 +244,11 @@ static void test_group(const Stretch *s, const Group *group) {
   else emit(r, "setp.lt.and.u64 %%g_ok, %%g_a, %%g_s, %%g_ok;");
 }
 
-int stretch_emit(Rewriter *r, int first) {
+int stretch_emit(Rewriter *r, int first, const int *fuel) {
   Stretch s = {.r = r, .instrs = r->function->instrs.items + first};
-  find_stretch(&s, (int)r->function->instrs.count - first);
+  int available = 1;
+  while (available < MAX_STRETCH && first + available < (int)r->function->instrs.count && !fuel[first + available]) available++;
+  find_stretch(&s, available);
   if (!s.count) return first;
   find_implied(&s);
   const char *exact = emit_label(r), *done = emit_label(r);

@@ -65,7 +65,7 @@ bool launch_prepare(const Launcher *launcher, Launch *launch, Diag *diag) {
 
 static LaunchRequest request_for(const Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings) {
   return (LaunchRequest){.name = launch->kernel->signature->name, .shape = launch->shape, .params = arguments->params,
-                         .is_pointer = launch->kernel->is_pointer, .arrays = arguments->arrays, .timeout_s = launch->timeout_s,
+                         .is_pointer = launch->kernel->is_pointer, .arrays = arguments->arrays, .timeout_s = launch->timeout_s, .elapsed_ms = launch->elapsed_ms,
                          .console = &launcher->console, .findings = findings, .watchers = checkers_for_faults};
 }
 
@@ -108,7 +108,7 @@ static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag 
   const bool ok = program->device->ops->simulate(program->module, ptx, function, &request, diag);
   const size_t known = findings->list.count;
   VEC_EACH (finding, more.list)
-    if (finding->kind != FINDING_STACK_OVERFLOW && !has_like(findings, known, finding)) findings_add(findings, finding);
+    if (!has_like(findings, known, finding)) findings_add(findings, finding);
   findings_free(&more);
   return ok;
 }

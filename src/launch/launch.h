@@ -22,6 +22,7 @@ typedef struct {
   LaunchShape shape;
   CheckLevel check;
   double timeout_s;
+  double *elapsed_ms; /* if not NULL, gets the kernel's time on the device */
 } Launch;
 
 /* Settles the launch's defaults and loads its kernel. Fails, naming the limit, for a shape that

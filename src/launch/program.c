@@ -60,20 +60,28 @@ static int max_registers(const CompileJob *job) {
   return 0;
 }
 
-/* Sets `*is_cramped` if a guarded kernel allows fewer threads than its original, and notes in its
- * target how many it must allow. */
+/* Registers come in eights. A twin may take a few more than its original, but never so many that
+ * its largest block shrinks. */
+static int register_budget(const KernelLimits *plain) {
+  enum { FULL_OCCUPANCY = 32, SPARE = 4, PER_BLOCK = 65536, MOST = 255, WARP_GROUP_THREADS = 128 };
+  const int for_block = PER_BLOCK / (int)ROUND_UP(plain->max_threads, WARP_GROUP_THREADS) / 8 * 8;
+  return MIN(MIN(MAX(ROUND_UP(plain->registers + SPARE, 8), FULL_OCCUPANCY), for_block), MOST);
+}
+
+/* Sets `*is_cramped` if a twin is over its budget, and notes that in its target. */
 static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets, bool *is_cramped, Diag *diag) {
   const DeviceOps *ops = program->device->ops;
   for (size_t i = 0; i < program->compiled->kernels.count; i++) {
     KernelLimits plain, guarded;
     if (!ops->limits(module, targets[i].function, &plain, diag) || !ops->limits(module, guard_twin(program->guard, i), &guarded, diag)) return false;
-    if (guarded.max_threads < plain.max_threads && !targets[i].max_threads) targets[i].max_threads = plain.max_threads, *is_cramped = true;
+    if (guarded.registers <= register_budget(&plain) || targets[i].max_registers) continue;
+    targets[i].max_registers = register_budget(&plain);
+    *is_cramped = true;
   }
   return true;
 }
 
-/* The checks take registers. Where that would shrink the largest block, the kernel is assembled
- * again under a limit. */
+/* The checks take registers. A twin that takes too many is assembled again under a limit. */
 static DeviceModule *load_guarded(Program *program, Diag *diag) {
   const Toolkit *toolkit = toolkit_find(diag);
   const size_t count = program->compiled->kernels.count;

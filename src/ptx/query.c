@@ -126,7 +126,7 @@ SourceLine ptx_user_line(const PtxModule *module, int location, const char *tool
   while (location >= 0) {
     const PtxLocation *at = &module->locations.items[location];
     const char *file = (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
-    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !span_starts(span_of(file), toolkit_folder))
+    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !strstr(file, "/__nv_") && !span_starts(span_of(file), toolkit_folder))
       return (SourceLine){file, at->line};
     location = at->caller;
   }

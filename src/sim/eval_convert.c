@@ -40,6 +40,10 @@ static uint64_t to_float(const PtxInstr *instr, uint64_t source) {
   if (ptx_has(instr, M_sat)) value = value > 1 ? 1 : value > 0 ? value : 0;
   if (ptx_has(instr, M_relu) && signbit(value) && !isnan(value)) value = 0;
   if (isnan(value) && from == T_F64 && to == T_F32) return f32_bits((float)value); /* keeps the payload */
+  if (isnan(value) && from == T_F64 && ptx_bits(to) == 16) {
+    const unsigned fraction_bits = to == T_F16 ? 10 : 7;
+    return (source >> 48 & 0x8000) | 0x7fff >> (fraction_bits - 1) << (fraction_bits - 1) | low_bits(source >> (52 - fraction_bits), fraction_bits);
+  }
   if (from == T_BF16 && to == T_F32 && !flushes && !ptx_has(instr, M_sat)) return source << 16;
 
   const uint64_t bits = eval_encode(value, to, rounding, flushes && to == T_F32);

@@ -280,18 +280,30 @@ static Slot *header_slots(Lowering *l, int first, int count, int *slot_count) {
   return kept;
 }
 
-/* A register that nothing writes reads as 0. In unoptimised code it is a variable of the user's that
- * was never given a value. */
-static void settle_unwritten_registers(Lowering *l) {
-  for (size_t id = 0; id < l->source->registers.count; id++) {
-    if (l->intents.definitions[id] || !l->intents.uses[id] || l->source->registers.items[id] == T_B128) continue;
-    if (!l->request->is_unoptimised) {
-      l->registers[id] = operands_constant(l, 0, MAX(ptx_bits(l->source->registers.items[id]), 1));
-      continue;
-    }
-    const Slot slot = operands_register(l, (int)id);
+static void mark_unset(Lowering *l, const PtxOperand *operand, bool is_read, bool *is_met) {
+  for (int i = 0; i < ptx_item_count(operand); i++) {
+    const PtxOperand *item = ptx_item(operand, i);
+    if (item->kind != OPERAND_REGISTER || is_met[item->id]) continue;
+    is_met[item->id] = true;
+    if (!is_read) continue;
+    const Slot slot = operands_register(l, item->id);
     VEC_PUSH(l->prologue, operands_make_op(l, exec_undefined, &slot, 1, NULL, 0));
+    VEC_LAST(l->prologue).constant = l->request->is_unoptimised;
   }
+}
+
+/* A register that is read before anything writes it starts as 0. In unoptimised code it is a
+ * variable of the user's that was never given a value. */
+static void settle_unset_registers(Lowering *l, const PtxFlow *flow) {
+  bool *is_met = mem_alloc(l->source->registers.count, sizeof *is_met);
+  VEC_EACH (b, flow->order) {
+    for (int at = flow->blocks.items[*b].first; at < flow->blocks.items[*b].end; at++) {
+      const PtxInstr *instr = &l->source->instrs.items[at];
+      mark_unset(l, &instr->predicate, true, is_met);
+      for (int i = instr->operand_count; i--;) mark_unset(l, &instr->operands[i], &instr->operands[i] != ptx_destination(instr), is_met);
+    }
+  }
+  free(is_met);
 }
 
 static void lower_function(Lowering *l, int id) {
@@ -312,7 +324,7 @@ static void lower_function(Lowering *l, int id) {
 
   function->params = header_slots(l, source->header.first_param, source->header.param_count, &function->param_count);
   function->results = header_slots(l, source->header.first_result, source->header.result_count, &function->result_count);
-  settle_unwritten_registers(l);
+  settle_unset_registers(l, &body.flow);
   lower_blocks(l, &body);
   link_ops(l, &body);
   function->frame_bytes += UNIT_BYTES; /* a lane kernel may look at a whole slot where there is half */

@@ -36,6 +36,7 @@ typedef struct {
   const bool *is_pointer;      /* by parameter */
   const ArrayArgument *arrays; /* by parameter; only those of pointers are set */
   double timeout_s;            /* 0 for none */
+  double *elapsed_ms;          /* if not NULL, the launch is waited for and timed */
   /* For a guarded kernel, a word of device memory: setting it to 1 asks the kernel to stop. */
   uint64_t stop_address;
   volatile uint32_t *signal; /* set too when that happens, so that the word gets cleared */

@@ -276,6 +276,7 @@ static bool launch_once(SimModule *module, const SimKernel *kernel, const Launch
     if (*run.failure.message) ok = diag_fail(diag, 0, "%s", run.failure.message);
   }
   *wants_order = run.watched.wants_order;
+  if (request->elapsed_ms) *request->elapsed_ms = 1e3 * (clock_seconds() - run.start_s);
   if (run.workspace) sim_free(run.memory, run.workspace);
   arena_free(&arena);
   return ok;

@@ -144,10 +144,11 @@ void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsig
   set(x->warp, frame, op->out[0], lane, (Origin){UINT64_MAX, source_lane, .line = line_in(frame, op), .cause = FROM_SHUFFLE, .is_copy = true, .space = SPACE_SHARED});
 }
 
+/* `constant` says whether using the value is a mistake. */
 void exec_undefined(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask) {
     slot_set(x->banks, op->out[0], lane, 0);
-    set(x->warp, x->frame, op->out[0], lane, (Origin){.bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
+    if (op->constant) set(x->warp, x->frame, op->out[0], lane, (Origin){.bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
   }
 }
 
