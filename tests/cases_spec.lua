@@ -19,7 +19,7 @@ local function run_cases(options)
   assert.equal(count .. " passed, 0 failed\n", pipe:read("a"))
 end
 
-describe("the recorded cases #once", function()
+describe("the recorded cases", function()
   it("give an H100's values, and each mistake draws its finding", function() run_cases("") end)
 
   it("do so under the guard too, which keeps the buffers around them", function() run_cases("--guard") end)

@@ -179,7 +179,11 @@ describe("a launch", function()
 
   it("runs shuffles, atomics and calls at every level of checking", function()
     local k = gpu.kernel([=[
-      __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+      __device__ __noinline__ int fibonacci(int n) {
+        int a = 0, b = 1;
+        while (n--) b += a, a = b - a;
+        return a;
+      }
       __global__ void total(int *out, const int *in, int n) {
         int i = blockIdx.x * blockDim.x + threadIdx.x, sum = i < n ? fibonacci(in[i]) : 0;
         for (int gap = 16; gap; gap /= 2) sum += __shfl_down_sync(~0u, sum, gap);

@@ -71,8 +71,8 @@ mistakes.wrong = {
   bounds { "an endless loop", "while (in[t] >= 0) out[t]++; // HERE", kind = "timeout" },
   bounds { "a wait for a flag that nobody sets", "while (!atomicAdd(out, 0)) {} // HERE", kind = "timeout", grid = 3 },
   bounds {
-    "endless recursion", "out[t] = f(t);", kind = "stack-overflow",
-    before = "__device__ int f(int i) { return i == -1 ? 0 : f(i + 1) * 3 ^ f(i + 2); } // HERE",
+    "endless recursion", "f(out + t, 0);", kind = "stack-overflow",
+    before = "__device__ void f(int *p, int i) { if (i == -1) return; f(p, i + 1); *p = *p * 3 + i; } // HERE",
   },
 
   { "a local overrun that the optimiser deletes", "int a[4];\nfor (int i = 0; i <= 4; i++) a[i] = i; // HERE\nout[t] = a[1];", kind = "out-of-bounds", is_deleted = true },

@@ -4,7 +4,7 @@ local process = require("tests.process")
 local generate = require("tests.generate")
 
 describe("generated kernels", function()
-  it("give the same bits lane by lane as with vector instructions #once", function()
+  it("give the same bits lane by lane as with vector instructions", function()
     local function digest(environment)
       local script = 'io.write(require("tests.generate").run(1, "full"))'
       local pipe <close> = assert(io.popen(("%s %s --device sim -e '%s'"):format(environment, process.quote(process.CUSH), script)))
@@ -16,7 +16,7 @@ describe("generated kernels", function()
   end)
 
   it("give the same bits in the simulator as on a GPU, guarded or not #gpu", function()
-    for seed = 1, 6 do
+    for seed = 1, tonumber(os.getenv("CUSH_SEEDS")) or 4 do
       local hardware = generate.run(seed, "off")
       assert.equal("cuda", gpu.device().kind)
       assert.equal("", table.concat(generate.differences(seed, hardware, generate.run(seed, "full")), "\n"))

@@ -7,19 +7,19 @@
 #include <stdint.h>
 
 /* kernels/cush/probe.cuh gives these numbers to C++ types, in this order. */
-#define DTYPES(X)                          \
-  X(DTYPE_I8, "i8", 1, 'i')                \
-  X(DTYPE_U8, "u8", 1, 'u')                \
-  X(DTYPE_I16, "i16", 2, 'i')              \
-  X(DTYPE_U16, "u16", 2, 'u')              \
-  X(DTYPE_I32, "i32", 4, 'i')              \
-  X(DTYPE_U32, "u32", 4, 'u')              \
-  X(DTYPE_I64, "i64", 8, 'i')              \
-  X(DTYPE_U64, "u64", 8, 'u')              \
-  X(DTYPE_F16, "f16", 2, 'f')              \
-  X(DTYPE_BF16, "bf16", 2, 'f')            \
-  X(DTYPE_F32, "f32", 4, 'f')              \
-  X(DTYPE_F64, "f64", 8, 'f')              \
+#define DTYPES(X)               \
+  X(DTYPE_I8, "i8", 1, 'i')     \
+  X(DTYPE_U8, "u8", 1, 'u')     \
+  X(DTYPE_I16, "i16", 2, 'i')   \
+  X(DTYPE_U16, "u16", 2, 'u')   \
+  X(DTYPE_I32, "i32", 4, 'i')   \
+  X(DTYPE_U32, "u32", 4, 'u')   \
+  X(DTYPE_I64, "i64", 8, 'i')   \
+  X(DTYPE_U64, "u64", 8, 'u')   \
+  X(DTYPE_F16, "f16", 2, 'f')   \
+  X(DTYPE_BF16, "bf16", 2, 'f') \
+  X(DTYPE_F32, "f32", 4, 'f')   \
+  X(DTYPE_F64, "f64", 8, 'f')   \
   X(DTYPE_CHAR, "char", 1, 'c')
 
 #define X(id, ...) id,

@@ -48,7 +48,8 @@ bool file_draft(FileDraft *draft, const char *path) {
   const int folder_len = slash ? (int)(slash + 1 - draft->path) : 0;
   for (int attempt = 0; draft->descriptor < 0 && (!attempt || errno == EEXIST); attempt++) {
     free(draft->temporary_path);
-    draft->temporary_path = text_printf("%.*s.cush-%d-%d", folder_len, draft->path, getpid(), attempt);
+    draft->temporary_path =
+        text_printf("%.*s.cush-%d-%d", folder_len, draft->path, getpid(), attempt);
     draft->descriptor = open(draft->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   }
   if (draft->descriptor < 0) return file_finish(draft, false);

@@ -28,14 +28,16 @@ uint32_t float_encode(double value, FloatFormat format, Rounding rounding) {
   const bool up = nearest ? rest > 0.5 || (rest == 0.5 && tie_up) : outward && rest > 0;
 
   /* The leading one of `whole`, and a carry out of the fraction, both add to the exponent. */
-  const uint64_t bits = ((uint64_t)(exponent - least_exponent) << format.fraction_bits) + whole + up;
+  const uint64_t bits =
+      ((uint64_t)(exponent - least_exponent) << format.fraction_bits) + whole + up;
   return sign | (bits <= largest ? (uint32_t)bits : largest + (nearest || outward));
 }
 
 double float_decode(uint32_t bits, FloatFormat format) {
   const uint32_t magnitude = bits & all_ones(format), one = 1u << format.fraction_bits;
   const int field = (int)(magnitude >> format.fraction_bits);
-  const int scale = (field ? field : 1) + 1 - (1 << (format.exponent_bits - 1)) - format.fraction_bits;
+  const int scale =
+      (field ? field : 1) + 1 - (1 << (format.exponent_bits - 1)) - format.fraction_bits;
   double value = ldexp((magnitude & (one - 1)) + (field ? one : 0), scale);
   if (magnitude > float_largest(format)) value = magnitude & (one - 1) ? NAN : INFINITY;
   return bits & (all_ones(format) + 1) ? -value : value;

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { ARENA_CHUNK_BYTES = 64 << 10, ARENA_ALIGN = 32 };
+enum { ARENA_CHUNK_BYTES = 64 << 10, ARENA_ALIGN = 32, DENSE_MAP_BYTES = 24 << 20 };
 
 struct ArenaChunk {
   struct ArenaChunk *next;
@@ -31,7 +31,10 @@ char *mem_string(const char *text, size_t len) { return memcpy(mem_alloc(len + 1
 void *mem_map(size_t bytes) {
   void *pages = mmap(NULL, MAX(bytes, 1), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return pages == MAP_FAILED ? NULL : pages;
+  if (pages == MAP_FAILED) return NULL;
+  /* Large pages save most of the faults. In a long mapping that is used sparsely, they waste memory. */
+  if (bytes <= DENSE_MAP_BYTES) madvise(pages, bytes, MADV_HUGEPAGE);
+  return pages;
 }
 
 void mem_unmap(void *pages, size_t bytes) {

@@ -48,15 +48,16 @@ void arena_free(Arena *arena);
 
 void *vec_grow(void *items, size_t *capacity, size_t item_bytes);
 
-#define VEC_PUSH(vec, ...)                                                              \
-  do {                                                                                  \
-    if ((vec).count == (vec).capacity)                                                  \
-      (vec).items = vec_grow((vec).items, &(vec).capacity, sizeof *(vec).items);        \
-    (vec).items[(vec).count] = __VA_ARGS__;                                             \
-    (vec).count++;                                                                      \
+#define VEC_PUSH(vec, ...)                                                       \
+  do {                                                                           \
+    if ((vec).count == (vec).capacity)                                           \
+      (vec).items = vec_grow((vec).items, &(vec).capacity, sizeof *(vec).items); \
+    (vec).items[(vec).count] = __VA_ARGS__;                                      \
+    (vec).count++;                                                               \
   } while (0)
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
-#define VEC_EACH(item, vec)                                                          \
-  for (__typeof__(&*(vec).items) item = (vec).items; item && item < (vec).items + (vec).count; item++)
+#define VEC_EACH(item, vec)                                                                    \
+  for (__typeof__(&*(vec).items) item = (vec).items; item && item < (vec).items + (vec).count; \
+       item++)
 
 #endif

@@ -9,7 +9,9 @@ Span span_of(const char *text) { return (Span){text, strlen(text)}; }
 
 bool span_is(Span span, const char *text) { return span_equal(span, span_of(text)); }
 
-bool span_equal(Span a, Span b) { return a.len == b.len && (!a.len || !memcmp(a.text, b.text, a.len)); }
+bool span_equal(Span a, Span b) {
+  return a.len == b.len && (!a.len || !memcmp(a.text, b.text, a.len));
+}
 
 bool span_starts(Span span, const char *prefix) {
   const size_t len = strlen(prefix);

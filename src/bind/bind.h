@@ -35,7 +35,8 @@ typedef struct {
 Context *bind_context(lua_State *L);
 
 /* Raises an error at the line of the nearest caller outside the library. */
-__attribute__((format(printf, 2, 3), noreturn)) void bind_fail(lua_State *L, const char *format, ...);
+__attribute__((format(printf, 2, 3), noreturn)) void bind_fail(lua_State *L, const char *format,
+                                                               ...);
 
 /* Pushes a function that lua/cush/ stored in core.hooks. */
 void bind_push_hook(lua_State *L, const char *name);
@@ -69,7 +70,8 @@ Buffer *bind_check_buffer(lua_State *L, int index);
 /* Pushes a buffer that has no memory yet. */
 Buffer *bind_push_header(lua_State *L, Dtype dtype, int axes, const int64_t *shape);
 Buffer *bind_push_buffer(lua_State *L, Dtype dtype, int axes, const int64_t *shape);
-void bind_write(lua_State *L, const View *view, size_t offset_bytes, const void *from, size_t bytes);
+void bind_write(lua_State *L, const View *view, size_t offset_bytes, const void *from,
+                size_t bytes);
 void bind_read(lua_State *L, const View *view, size_t offset_bytes, void *to, size_t bytes);
 Dtype bind_check_dtype(lua_State *L, int index);
 

@@ -37,7 +37,9 @@ Buffer *bind_push_header(lua_State *L, Dtype dtype, int axes, const int64_t *sha
     count *= shape[i];
   }
   Buffer *buffer = lua_newuserdatauv(L, sizeof *buffer + (size_t)axes * sizeof *shape, 1);
-  *buffer = (Buffer){.view = {.bytes = (size_t)count * dtype_bytes(dtype), .dtype = dtype}, .axes = axes, .count = count};
+  *buffer = (Buffer){.view = {.bytes = (size_t)count * dtype_bytes(dtype), .dtype = dtype},
+                     .axes = axes,
+                     .count = count};
   memcpy(buffer->shape, shape, (size_t)axes * sizeof *shape);
   luaL_setmetatable(L, BUFFER_TYPE);
   return buffer;
@@ -46,7 +48,8 @@ Buffer *bind_push_header(lua_State *L, Dtype dtype, int axes, const int64_t *sha
 static void collect(lua_State *L, Context *context, size_t wanted_bytes) {
   lua_gc(L, LUA_GCCOLLECT);
   const size_t heap_bytes = (size_t)MAX(lua_gc(L, LUA_GCCOUNT), 0) << 10;
-  const size_t needed_bytes = context->device->live_bytes + MIN(wanted_bytes, context->device->info.total_bytes);
+  const size_t needed_bytes =
+      context->device->live_bytes + MIN(wanted_bytes, context->device->info.total_bytes);
   context->collect_at_bytes = 2 * needed_bytes + SLACK_PER_HEAP_BYTE * heap_bytes;
 }
 
@@ -55,7 +58,8 @@ Buffer *bind_push_buffer(lua_State *L, Dtype dtype, int axes, const int64_t *sha
   Context *context = bind_context(L);
   Buffer *buffer = bind_push_header(L, dtype, axes, shape);
   View *view = &buffer->view;
-  if (context->device->live_bytes + view->bytes > MAX(context->collect_at_bytes, LEAST_COLLECT_BYTES))
+  if (context->device->live_bytes + view->bytes >
+      MAX(context->collect_at_bytes, LEAST_COLLECT_BYTES))
     collect(L, context, view->bytes);
   Diag diag;
   if (!(view->memory = device_allocate(context->device, view->bytes, &diag))) {
@@ -66,10 +70,13 @@ Buffer *bind_push_buffer(lua_State *L, Dtype dtype, int axes, const int64_t *sha
   return buffer;
 }
 
-static void push_view(lua_State *L, int parent, size_t offset_bytes, Dtype dtype, int axes, const int64_t *shape) {
+static void push_view(lua_State *L, int parent, size_t offset_bytes, Dtype dtype, int axes,
+                      const int64_t *shape) {
   Buffer *buffer = bind_push_header(L, dtype, axes, shape);
   const View *whole = &bind_check_buffer(L, parent)->view;
-  luaL_argcheck(L, offset_bytes <= whole->bytes && buffer->view.bytes <= whole->bytes - offset_bytes, parent, "the view does not fit");
+  luaL_argcheck(L,
+                offset_bytes <= whole->bytes && buffer->view.bytes <= whole->bytes - offset_bytes,
+                parent, "the view does not fit");
   buffer->is_view = true;
   buffer->view.memory = whole->memory;
   buffer->view.memory->references++;
@@ -78,22 +85,29 @@ static void push_view(lua_State *L, int parent, size_t offset_bytes, Dtype dtype
   lua_setiuservalue(L, -2, 1);
 }
 
-void bind_write(lua_State *L, const View *view, size_t offset_bytes, const void *from, size_t bytes) {
+void bind_write(lua_State *L, const View *view, size_t offset_bytes, const void *from,
+                size_t bytes) {
   Diag diag;
   if (!bytes) return;
-  check(L, ops_of(view)->write(view->memory->device, view->address + offset_bytes, from, bytes, &diag), &diag);
+  check(L,
+        ops_of(view)->write(view->memory->device, view->address + offset_bytes, from, bytes, &diag),
+        &diag);
   view->memory->is_fresh = false;
 }
 
 void bind_read(lua_State *L, const View *view, size_t offset_bytes, void *to, size_t bytes) {
   Diag diag;
-  if (bytes) check(L, ops_of(view)->read(view->memory->device, to, view->address + offset_bytes, bytes, &diag), &diag);
+  if (bytes)
+    check(L,
+          ops_of(view)->read(view->memory->device, to, view->address + offset_bytes, bytes, &diag),
+          &diag);
 }
 
 static int check_shape(lua_State *L, int index, int64_t shape[MAX_AXES]) {
   luaL_checktype(L, index, LUA_TTABLE);
   const size_t axes = lua_rawlen(L, index);
-  if (axes < 1 || axes > MAX_AXES) bind_fail(L, "a buffer has 1 to %d axes; got %zu", MAX_AXES, axes);
+  if (axes < 1 || axes > MAX_AXES)
+    bind_fail(L, "a buffer has 1 to %d axes; got %zu", MAX_AXES, axes);
   for (size_t i = 0; i < axes; i++) {
     lua_rawgeti(L, index, (lua_Integer)i + 1);
     shape[i] = lua_tointeger(L, -1);
@@ -118,7 +132,9 @@ static int core_view(lua_State *L) {
   const size_t offset_bytes = (size_t)luaL_checkinteger(L, 2);
   const size_t past = (bind_check_buffer(L, 1)->view.address + offset_bytes) % dtype_bytes(dtype);
   if (past)
-    bind_fail(L, "a view of %s must be aligned to %zu bytes, and this one starts %zu past that (:copy() aligns it)",
+    bind_fail(L,
+              "a view of %s must be aligned to %zu bytes, and this one starts %zu past that "
+              "(:copy() aligns it)",
               dtype_info[dtype].name, dtype_bytes(dtype), past);
   push_view(L, 1, offset_bytes, dtype, axes, shape);
   return 1;
@@ -154,8 +170,10 @@ static int core_copy(lua_State *L) {
     const int64_t bytes = (int64_t)from->bytes;
     const View *between = &bind_push_buffer(L, DTYPE_U8, 1, &bytes)->view;
     bind_check_buffer(L, 1), bind_check_buffer(L, 2); /* a finaliser may have freed one */
-    check(L, device->ops->copy(device, between->address, from->address, from->bytes, &diag) &&
-                 device->ops->copy(device, to->address, between->address, from->bytes, &diag), &diag);
+    check(L,
+          device->ops->copy(device, between->address, from->address, from->bytes, &diag) &&
+              device->ops->copy(device, to->address, between->address, from->bytes, &diag),
+          &diag);
     memory_free(between->memory);
   } else {
     check(L, device->ops->copy(device, to->address, from->address, from->bytes, &diag), &diag);
@@ -170,7 +188,8 @@ static int core_fill(lua_State *L) {
   const View *view = &bind_check_buffer(L, 1)->view;
   Diag diag;
   if (!view->bytes) return 0;
-  check(L, ops_of(view)->fill(view->memory->device, view->address, byte, view->bytes, &diag), &diag);
+  check(L, ops_of(view)->fill(view->memory->device, view->address, byte, view->bytes, &diag),
+        &diag);
   view->memory->is_fresh = false;
   return 0;
 }
@@ -182,7 +201,8 @@ static int core_is_written(lua_State *L) {
   luaL_argcheck(L, index >= 0 && index < buffer->count, 2, "out of range");
   const View *view = &buffer->view;
   const size_t bytes = dtype_bytes(view->dtype);
-  lua_pushboolean(L, ops_of(view)->is_written(view->memory, view->address + (size_t)index * bytes, bytes));
+  lua_pushboolean(
+      L, ops_of(view)->is_written(view->memory, view->address + (size_t)index * bytes, bytes));
   return 1;
 }
 
@@ -190,7 +210,8 @@ static int core_is_written(lua_State *L) {
 static int core_unusable(lua_State *L) {
   const Buffer *buffer = luaL_checkudata(L, 1, BUFFER_TYPE);
   Diag diag = {.message = "the buffer was freed"};
-  lua_pushstring(L, buffer->view.memory && memory_is_usable(buffer->view.memory, &diag) ? NULL : diag.message);
+  lua_pushstring(
+      L, buffer->view.memory && memory_is_usable(buffer->view.memory, &diag) ? NULL : diag.message);
   return 1;
 }
 
@@ -217,11 +238,14 @@ static size_t check_index(lua_State *L, const Buffer *buffer) {
   if (!whole)
     bind_fail(L, "an index must be an integer; got %s%s", bind_describe(L, 2),
               lua_type(L, 2) == LUA_TNUMBER ? " (// divides and rounds down)" : "");
-  if (index >= -length && index < length) return (size_t)(index < 0 ? index + length : index) * (buffer->view.bytes / (size_t)length);
-  const char *advice = index == length || !length ? "; indices start at 0, so loop with pairs(b), or take b:totable()" : "";
+  if (index >= -length && index < length)
+    return (size_t)(index < 0 ? index + length : index) * (buffer->view.bytes / (size_t)length);
+  const char *advice = index == length || !length
+                           ? "; indices start at 0, so loop with pairs(b), or take b:totable()"
+                           : "";
   if (!length) bind_fail(L, "index %lld is out of range: the buffer is empty%s", index, advice);
-  bind_fail(L, "index %lld is out of range: the buffer has %" PRId64 " %s (0 to %" PRId64 ")%s", index, length,
-            buffer->axes > 1 ? "rows" : "elements", length - 1, advice);
+  bind_fail(L, "index %lld is out of range: the buffer has %" PRId64 " %s (0 to %" PRId64 ")%s",
+            index, length, buffer->axes > 1 ? "rows" : "elements", length - 1, advice);
 }
 
 static bool push_property(lua_State *L, const Buffer *buffer, const char *key) {
@@ -268,7 +292,8 @@ static int buffer_index(lua_State *L) {
 
 static int buffer_newindex(lua_State *L) {
   const Buffer *buffer = bind_check_buffer(L, 1);
-  if (lua_type(L, 2) == LUA_TSTRING) bind_fail(L, "cannot set the field '%s' of a buffer", lua_tostring(L, 2));
+  if (lua_type(L, 2) == LUA_TSTRING)
+    bind_fail(L, "cannot set the field '%s' of a buffer", lua_tostring(L, 2));
   const size_t offset_bytes = check_index(L, buffer);
   if (buffer->axes > 1) {
     bind_push_hook(L, "assign");
@@ -291,11 +316,19 @@ static int buffer_length(lua_State *L) {
 }
 
 void bind_buffers(lua_State *L) {
-  static const luaL_Reg META[] = {{"__index", buffer_index}, {"__newindex", buffer_newindex}, {"__len", buffer_length},
-                                  {"__gc", buffer_release}, {"__close", buffer_free}, {NULL, NULL}};
-  static const luaL_Reg FUNCTIONS[] = {{"empty", core_empty}, {"view", core_view}, {"write", core_write}, {"read", core_read},
-                                       {"copy", core_copy}, {"fill", core_fill}, {"is_written", core_is_written},
-                                       {"unusable", core_unusable}, {"free", buffer_free}, {NULL, NULL}};
+  static const luaL_Reg META[] = {{"__index", buffer_index}, {"__newindex", buffer_newindex},
+                                  {"__len", buffer_length},  {"__gc", buffer_release},
+                                  {"__close", buffer_free},  {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"empty", core_empty},
+                                       {"view", core_view},
+                                       {"write", core_write},
+                                       {"read", core_read},
+                                       {"copy", core_copy},
+                                       {"fill", core_fill},
+                                       {"is_written", core_is_written},
+                                       {"unusable", core_unusable},
+                                       {"free", buffer_free},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
   bind_class(L, BUFFER_TYPE, "Buffer", META);
 }

@@ -85,7 +85,8 @@ static int new_scratch(lua_State *L) {
 void *bind_push_scratch(lua_State *L, size_t bytes) {
   lua_pushcfunction(L, new_scratch);
   lua_pushinteger(L, (lua_Integer)bytes);
-  if (lua_pcall(L, 1, 1, 0)) bind_fail(L, "out of memory: the host has no room for %zu bytes", bytes);
+  if (lua_pcall(L, 1, 1, 0))
+    bind_fail(L, "out of memory: the host has no room for %zu bytes", bytes);
   return lua_touserdata(L, -1);
 }
 
@@ -127,7 +128,8 @@ Context *bind_context(lua_State *L) {
   if (check && !launch_find_check(check, &context->launcher.check))
     bind_fail(L, "CUSH_CHECK must be off, guard or full; got '%s'", check);
   Diag diag;
-  if (!(context->device = device_open(device ? device : "auto", &diag))) bind_fail(L, "%s", diag.message);
+  if (!(context->device = device_open(device ? device : "auto", &diag)))
+    bind_fail(L, "%s", diag.message);
   if (*diag.message) fprintf(stderr, "cush: %s; using the simulator\n", diag.message);
   return context;
 }
@@ -205,9 +207,14 @@ static int core_kernel_file(lua_State *L) {
 }
 
 static int open_core(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller}, {"device", core_device}, {"sync", core_sync},
-                                        {"toolkit", core_toolkit}, {"clock", core_clock}, {"entropy", core_entropy},
-                                       {"kernel_file", core_kernel_file}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller},
+                                       {"device", core_device},
+                                       {"sync", core_sync},
+                                       {"toolkit", core_toolkit},
+                                       {"clock", core_clock},
+                                       {"entropy", core_entropy},
+                                       {"kernel_file", core_kernel_file},
+                                       {NULL, NULL}};
   luaL_newlib(L, FUNCTIONS);
   bind_set_string(L, "version", CUSH_VERSION);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, HOOKS_KEY);
@@ -257,7 +264,8 @@ static int load_and_iterate(lua_State *L) {
 
 void bind_install(lua_State *L, BindSettings settings) {
   static const luaL_Reg CONTEXT[] = {{"__gc", context_release}, {NULL, NULL}};
-  static const luaL_Reg LAZY[] = {{"__index", load_and_index}, {"__pairs", load_and_iterate}, {NULL, NULL}};
+  static const luaL_Reg LAZY[] = {
+      {"__index", load_and_index}, {"__pairs", load_and_iterate}, {NULL, NULL}};
   *(Context *)lua_newuserdatauv(L, sizeof(Context), 0) = (Context){.settings = settings};
   luaL_newlib(L, CONTEXT);
   lua_setmetatable(L, -2);

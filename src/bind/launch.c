@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   lua_State *L;
   bool is_rehearsal;
-  
+
   Arguments arguments;
 } Call;
 
@@ -69,10 +69,15 @@ static bool set_pointer(Call *call, int index, Diag *diag) {
   lua_State *L = call->L;
   const int at = index + 2, type = lua_type(L, at);
   if (type == LUA_TNIL) return arguments_set_view(&call->arguments, index, NULL, diag);
-  if (is_words(L, at)) return expected(call, at, "a buffer (a word list goes to a cush::Words parameter, or through :matrix())", diag);
+  if (is_words(L, at))
+    return expected(call, at,
+                    "a buffer (a word list goes to a cush::Words parameter, or through :matrix())",
+                    diag);
   if (type == LUA_TTABLE || type == LUA_TSTRING) {
     if (!call->is_rehearsal && kernel_stores_to(call->arguments.kernel, index))
-      return diag_fail(diag, 0, "the kernel writes to it, and a %s is read-only; pass gpu.array(...)", lua_typename(L, type));
+      return diag_fail(diag, 0,
+                       "the kernel writes to it, and a %s is read-only; pass gpu.array(...)",
+                       lua_typename(L, type));
     return arguments_set_view(&call->arguments, index, push_temporary(call, index, at), diag);
   }
   if (!luaL_testudata(L, at, BUFFER_TYPE)) return expected(call, at, "a buffer", diag);
@@ -92,14 +97,18 @@ static bool set_pointers(Call *call, int index, Diag *diag) {
     Diag cause;
     const int type = lua_rawgeti(L, at, i + 1), entry = lua_gettop(L);
     const bool is_temporary = type == LUA_TTABLE || type == LUA_TSTRING;
-    if (!is_temporary && !luaL_testudata(L, entry, BUFFER_TYPE)) expected(call, entry, "a buffer", &cause);
-    const View *view = is_temporary ? push_temporary(call, index, entry) : view_at(L, entry, &cause);
+    if (!is_temporary && !luaL_testudata(L, entry, BUFFER_TYPE))
+      expected(call, entry, "a buffer", &cause);
+    const View *view =
+        is_temporary ? push_temporary(call, index, entry) : view_at(L, entry, &cause);
     if (!view || !arguments_view_fits(param_of(call, index), view, &cause))
       return diag_fail(diag, 0, "entry %lld: %s", (long long)i + 1, cause.message);
     addresses[i] = view->address;
     view->memory->is_fresh &= call->is_rehearsal || param_of(call, index)->is_const;
-    if (is_temporary) lua_remove(L, entry);
-    else lua_pop(L, 1);
+    if (is_temporary)
+      lua_remove(L, entry);
+    else
+      lua_pop(L, 1);
   }
   const View *table = &bind_push_buffer(L, DTYPE_U64, 1, &count)->view;
   bind_write(L, table, 0, addresses, table->bytes);
@@ -109,7 +118,8 @@ static bool set_pointers(Call *call, int index, Diag *diag) {
 /* The layout is that of kernels/cush/words.cuh. */
 static bool set_words(Call *call, int index, Diag *diag) {
   lua_State *L = call->L;
-  if (!is_words(L, index + 2)) return expected(call, index + 2, "a word list, as gpu.words makes", diag);
+  if (!is_words(L, index + 2))
+    return expected(call, index + 2, "a word list, as gpu.words makes", diag);
   uint64_t fields[3];
   for (int i = 0; i < 2; i++) {
     lua_pushstring(L, i ? "offsets" : "chars");
@@ -121,7 +131,8 @@ static bool set_words(Call *call, int index, Diag *diag) {
     fields[2] = view->bytes / sizeof(int64_t) - 1;
     lua_pop(L, 1);
   }
-  return arguments_set_bytes(&call->arguments, index, (Span){(const char *)fields, sizeof fields}, diag);
+  return arguments_set_bytes(&call->arguments, index, (Span){(const char *)fields, sizeof fields},
+                             diag);
 }
 
 static bool set_argument(Call *call, int index, Diag *diag) {
@@ -133,12 +144,16 @@ static bool set_argument(Call *call, int index, Diag *diag) {
     case PARAM_POINTERS: return set_pointers(call, index, diag);
     case PARAM_WORDS: return set_words(call, index, diag);
     case PARAM_STRUCT:
-      if (type != LUA_TSTRING) return expected(call, at, "a struct's bytes, as string.pack makes", diag);
-      return arguments_set_bytes(&call->arguments, index, (Span){lua_tostring(L, at), lua_rawlen(L, at)}, diag);
+      if (type != LUA_TSTRING)
+        return expected(call, at, "a struct's bytes, as string.pack makes", diag);
+      return arguments_set_bytes(&call->arguments, index,
+                                 (Span){lua_tostring(L, at), lua_rawlen(L, at)}, diag);
     default: break;
   }
-  if (lua_isinteger(L, at)) return arguments_set_integer(&call->arguments, index, lua_tointeger(L, at), diag);
-  if (type == LUA_TNUMBER) return arguments_set_float(&call->arguments, index, lua_tonumber(L, at), diag);
+  if (lua_isinteger(L, at))
+    return arguments_set_integer(&call->arguments, index, lua_tointeger(L, at), diag);
+  if (type == LUA_TNUMBER)
+    return arguments_set_float(&call->arguments, index, lua_tonumber(L, at), diag);
   if (type == LUA_TBOOLEAN && param->kind == PARAM_BOOL)
     return arguments_set_integer(&call->arguments, index, lua_toboolean(L, at), diag);
   if (type == LUA_TSTRING && param->bytes == 1 && lua_rawlen(L, at) == 1)
@@ -169,7 +184,8 @@ static void finish_call(const Call *call) {
     if (param_of(call, i)->kind != PARAM_POINTER || lua_type(L, i + 2) != LUA_TUSERDATA) continue;
     Memory *memory = ((Buffer *)lua_touserdata(L, i + 2))->view.memory;
     if (memory && memory->is_fresh)
-      memory->is_fresh = param_of(call, i)->is_const && !kernel_stores_to(call->arguments.kernel, i);
+      memory->is_fresh =
+          param_of(call, i)->is_const && !kernel_stores_to(call->arguments.kernel, i);
   }
   for (int at = lua_gettop(L); at > count + 1; at--) {
     const Buffer *temporary = luaL_testudata(L, at, BUFFER_TYPE);
@@ -193,7 +209,8 @@ static Findings *shared_findings(lua_State *L) {
 /* Returns whether there is a report, which it then pushes. */
 static bool run(lua_State *L, bool is_rehearsal, double *elapsed_ms) {
   BoundLaunch *bound = luaL_testudata(L, 1, LAUNCH_TYPE);
-  if (!bound) bind_fail(L, "expected a launch, as k{grid, block} makes; got %s", bind_describe(L, 1));
+  if (!bound)
+    bind_fail(L, "expected a launch, as k{grid, block} makes; got %s", bind_describe(L, 1));
   Call call;
   call.L = L;
   call.is_rehearsal = is_rehearsal;
@@ -203,17 +220,19 @@ static bool run(lua_State *L, bool is_rehearsal, double *elapsed_ms) {
   Findings *findings = shared_findings(L);
   Launcher *launcher = &bound->context->launcher;
   Diag diag;
-  
+
   bound->launch.elapsed_ms = elapsed_ms;
-  const bool ok = is_rehearsal ? launch_check(launcher, &bound->launch, &call.arguments, findings, &diag)
-                               : launch_run(launcher, &bound->launch, &call.arguments, findings, &diag);
+  const bool ok = is_rehearsal
+                      ? launch_check(launcher, &bound->launch, &call.arguments, findings, &diag)
+                      : launch_run(launcher, &bound->launch, &call.arguments, findings, &diag);
   finish_call(&call);
   if (!ok) bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, diag.message);
   if (!is_rehearsal && !findings->list.count) return false;
 
   /* The report says that Ctrl-C stopped the kernel, so it need not stop Lua too. */
   bool interrupted = false;
-  VEC_EACH (finding, findings->list) interrupted |= finding->cause && span_is(span_of(finding->cause), "interrupt");
+  VEC_EACH (finding, findings->list)
+    interrupted |= finding->cause && span_is(span_of(finding->cause), "interrupt");
   if (interrupted) interrupt_set(false);
   findings_sort(findings);
   bind_push_hook(L, "report");
@@ -252,21 +271,26 @@ static int core_launch(lua_State *L) {
   Program *program = bind_check_program(L, 2);
   const size_t number = (size_t)luaL_checkinteger(L, 3) - 1;
   luaL_argcheck(L, number < program->compiled->kernels.count, 3, "no such kernel");
-  Launch launch = {.kernel = &program->kernels[number], .shape.shared_bytes = (size_t)luaL_checkinteger(L, 6),
+  Launch launch = {.kernel = &program->kernels[number],
+                   .shape.shared_bytes = (size_t)luaL_checkinteger(L, 6),
                    .timeout_s = luaL_optnumber(L, 8, 0)};
   check_sizes(L, 4, launch.shape.grid);
   check_sizes(L, 5, launch.shape.block);
   luaL_argcheck(L, shape_threads(&launch.shape) || launch.shape.block[0], 5, "an empty block");
-  luaL_argcheck(L, lua_isnoneornil(L, 7) || launch_find_check(luaL_checkstring(L, 7), &launch.check), 7, "unknown check");
+  luaL_argcheck(L,
+                lua_isnoneornil(L, 7) || launch_find_check(luaL_checkstring(L, 7), &launch.check),
+                7, "unknown check");
   Context *context = bind_context(L);
   Diag diag;
-  if (!launch_prepare(&context->launcher, &launch, &diag)) bind_fail(L, "%s: %s", launch.kernel->signature->name, diag.message);
+  if (!launch_prepare(&context->launcher, &launch, &diag))
+    bind_fail(L, "%s: %s", launch.kernel->signature->name, diag.message);
 
   *(BoundLaunch *)lua_newuserdatauv(L, sizeof(BoundLaunch), 1) = (BoundLaunch){launch, context};
   luaL_setmetatable(L, LAUNCH_TYPE);
   lua_pushvalue(L, 1);
   lua_setiuservalue(L, -2, 1);
-  const Span unchecked = launch.check == CHECK_GUARD ? guard_unchecked(program->guard, number) : (Span){0};
+  const Span unchecked =
+      launch.check == CHECK_GUARD ? guard_unchecked(program->guard, number) : (Span){0};
   if (unchecked.len) lua_pushlstring(L, unchecked.text, unchecked.len);
   return unchecked.len ? 2 : 1;
 }
@@ -305,7 +329,8 @@ static void push_runner(lua_State *L, lua_CFunction runner) {
 }
 
 void bind_launches(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"launch", core_launch}, {"describe_launch", core_describe_launch}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {
+      {"launch", core_launch}, {"describe_launch", core_describe_launch}, {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
   push_runner(L, core_check);
   lua_setfield(L, -2, "check");

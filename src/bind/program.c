@@ -24,7 +24,8 @@ static const char **check_strings(lua_State *L, int index, size_t *count) {
   *count = lua_rawlen(L, index);
   const char **strings = bind_push_scratch(L, *count * sizeof *strings);
   for (size_t i = 0; i < *count; i++) {
-    luaL_argcheck(L, lua_rawgeti(L, index, (lua_Integer)i + 1) == LUA_TSTRING, index, "expected strings");
+    luaL_argcheck(L, lua_rawgeti(L, index, (lua_Integer)i + 1) == LUA_TSTRING, index,
+                  "expected strings");
     strings[i] = lua_tostring(L, -1);
     lua_pop(L, 1);
   }
@@ -51,8 +52,9 @@ static int core_compile(lua_State *L) {
 }
 
 static void push_signature(lua_State *L, const Signature *signature) {
-  static const char *const KINDS[] = {[PARAM_STRUCT] = "struct", [PARAM_NUMBER] = "number", [PARAM_BOOL] = "bool",
-                                      [PARAM_POINTER] = "pointer", [PARAM_POINTERS] = "pointers", [PARAM_WORDS] = "words"};
+  static const char *const KINDS[] = {
+      [PARAM_STRUCT] = "struct",   [PARAM_NUMBER] = "number",     [PARAM_BOOL] = "bool",
+      [PARAM_POINTER] = "pointer", [PARAM_POINTERS] = "pointers", [PARAM_WORDS] = "words"};
   lua_newtable(L);
   bind_set_string(L, "name", signature->name);
   lua_newtable(L);
@@ -105,7 +107,9 @@ static int core_variable(lua_State *L) {
   Program *program = bind_check_program(L, 1);
   const PtxModule *ptx = program->compiled->ptx;
   const lua_Integer id = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, (size_t)id < ptx->variables.count && program_is_global(&ptx->variables.items[id]), 2, "no such variable");
+  luaL_argcheck(L,
+                (size_t)id < ptx->variables.count && program_is_global(&ptx->variables.items[id]),
+                2, "no such variable");
   const int64_t bytes = (int64_t)ptx->variables.items[id].bytes;
   View *view = &bind_push_header(L, DTYPE_U8, 1, &bytes)->view;
   lua_pushvalue(L, 1);
@@ -121,7 +125,8 @@ static int core_constant(lua_State *L) {
   const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
   const int id = ptx_find_variable(ptx, luaL_checkstring(L, 2));
   luaL_argcheck(L, id >= 0, 2, "no such variable");
-  lua_pushlstring(L, (const char *)ptx->variables.items[id].initial, ptx->variables.items[id].initial_bytes);
+  lua_pushlstring(L, (const char *)ptx->variables.items[id].initial,
+                  ptx->variables.items[id].initial_bytes);
   return 1;
 }
 
@@ -138,8 +143,13 @@ static int core_ptx(lua_State *L) {
 
 void bind_programs(lua_State *L) {
   static const luaL_Reg META[] = {{"__gc", program_release}, {NULL, NULL}};
-  static const luaL_Reg FUNCTIONS[] = {{"compile", core_compile}, {"signatures", core_signatures}, {"globals", core_globals},
-                                       {"variable", core_variable}, {"constant", core_constant}, {"ptx", core_ptx}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"compile", core_compile},
+                                       {"signatures", core_signatures},
+                                       {"globals", core_globals},
+                                       {"variable", core_variable},
+                                       {"constant", core_constant},
+                                       {"ptx", core_ptx},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
   bind_class(L, PROGRAM_TYPE, "Program", META);
 }

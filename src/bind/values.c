@@ -7,7 +7,8 @@
 bool bind_to_element(lua_State *L, int index, Dtype dtype, void *element, Diag *diag) {
   if (lua_isinteger(L, index)) {
     const int64_t value = lua_tointeger(L, index);
-    return dtype_store_integer(dtype, value, element) || arguments_refuse_integer(dtype, value, diag);
+    return dtype_store_integer(dtype, value, element) ||
+           arguments_refuse_integer(dtype, value, diag);
   }
   if (lua_type(L, index) == LUA_TNUMBER) {
     const double value = lua_tonumber(L, index);
@@ -19,8 +20,10 @@ bool bind_to_element(lua_State *L, int index, Dtype dtype, void *element, Diag *
 }
 
 void bind_push_element(lua_State *L, Dtype dtype, const void *element) {
-  if (dtype_is_float(dtype)) lua_pushnumber(L, dtype_load_float(dtype, element));
-  else lua_pushinteger(L, dtype_load_integer(dtype, element));
+  if (dtype_is_float(dtype))
+    lua_pushnumber(L, dtype_load_float(dtype, element));
+  else
+    lua_pushinteger(L, dtype_load_integer(dtype, element));
 }
 
 /* A walk over a nested table. The first, with no `out`, checks its shape and surveys its numbers. */
@@ -33,18 +36,23 @@ typedef struct {
   uint8_t *out;
 } Walk;
 
-__attribute__((noreturn)) static void fail_at(lua_State *L, const Walk *walk, int depth, const char *cause) {
+__attribute__((noreturn)) static void fail_at(lua_State *L, const Walk *walk, int depth,
+                                              const char *cause) {
   char place[MAX_AXES * 24] = "";
-  for (int i = 0, len = 0; i < depth; i++) len += snprintf(place + len, sizeof place - (size_t)len, "[%" PRId64 "]", walk->place[i]);
+  for (int i = 0, len = 0; i < depth; i++)
+    len += snprintf(place + len, sizeof place - (size_t)len, "[%" PRId64 "]", walk->place[i]);
   bind_fail(L, "%s: table%s: %s", walk->subject, place, cause);
 }
 
 static void walk_table(lua_State *L, Walk *walk, int depth) {
   Diag diag;
   if (!lua_istable(L, -1) || (int64_t)lua_rawlen(L, -1) != walk->shape[depth]) {
-    if (lua_istable(L, -1)) lua_pushfstring(L, "one of %I", (lua_Integer)lua_rawlen(L, -1));
-    else bind_describe(L, -1);
-    diag_fail(&diag, 0, "the table is ragged: expected a row of length %" PRId64 "; got %s", walk->shape[depth], lua_tostring(L, -1));
+    if (lua_istable(L, -1))
+      lua_pushfstring(L, "one of %I", (lua_Integer)lua_rawlen(L, -1));
+    else
+      bind_describe(L, -1);
+    diag_fail(&diag, 0, "the table is ragged: expected a row of length %" PRId64 "; got %s",
+              walk->shape[depth], lua_tostring(L, -1));
     fail_at(L, walk, depth, diag.message);
   }
   for (int64_t i = 1; i <= walk->shape[depth]; i++) {
@@ -53,7 +61,8 @@ static void walk_table(lua_State *L, Walk *walk, int depth) {
     if (depth + 1 < walk->axes) {
       walk_table(L, walk, depth + 1);
     } else if (walk->out) {
-      if (!bind_to_element(L, -1, walk->dtype, walk->out, &diag)) fail_at(L, walk, depth + 1, diag.message);
+      if (!bind_to_element(L, -1, walk->dtype, walk->out, &diag))
+        fail_at(L, walk, depth + 1, diag.message);
       walk->out += dtype_bytes(walk->dtype);
     } else if (lua_isinteger(L, -1)) {
       walk->has_wide |= lua_tointeger(L, -1) != (int32_t)lua_tointeger(L, -1);
@@ -70,7 +79,8 @@ Buffer *bind_push_array(lua_State *L, int index, const Dtype *dtype, const char 
   luaL_checkstack(L, MAX_AXES + LUA_MINSTACK, NULL);
   lua_pushvalue(L, index);
   for (; lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
-    if (walk.axes == MAX_AXES) bind_fail(L, "%s: the table nests more than %d deep", subject, MAX_AXES);
+    if (walk.axes == MAX_AXES)
+      bind_fail(L, "%s: the table nests more than %d deep", subject, MAX_AXES);
     walk.shape[walk.axes++] = (int64_t)lua_rawlen(L, -1);
   }
   lua_settop(L, top + 1);
@@ -83,10 +93,14 @@ Buffer *bind_push_array(lua_State *L, int index, const Dtype *dtype, const char 
 
   /* The header refuses a shape that overflows, as one made of shared rows can. */
   const int64_t count = bind_push_header(L, DTYPE_F64, walk.axes, walk.shape)->count;
-  uint8_t *bytes = bind_push_scratch(L, (size_t)count * (dtype ? dtype_bytes(*dtype) : sizeof(int64_t)));
+  uint8_t *bytes =
+      bind_push_scratch(L, (size_t)count * (dtype ? dtype_bytes(*dtype) : sizeof(int64_t)));
   lua_pushvalue(L, top + 1);
   if (!dtype) walk_table(L, &walk, 0);
-  walk.dtype = dtype ? *dtype : walk.has_float || !count ? DTYPE_F32 : walk.has_wide ? DTYPE_I64 : DTYPE_I32;
+  walk.dtype = dtype                      ? *dtype
+               : walk.has_float || !count ? DTYPE_F32
+               : walk.has_wide            ? DTYPE_I64
+                                          : DTYPE_I32;
   walk.out = bytes;
   walk_table(L, &walk, 0);
 
@@ -123,7 +137,8 @@ static int core_to_table(lua_State *L) {
   const Buffer *buffer = bind_check_buffer(L, 1);
   int64_t entries = 1;
   for (int i = 0; i < buffer->axes; i++)
-    if ((entries *= buffer->shape[i]) > INT_MAX) bind_fail(L, "a Lua table holds at most %d elements; take a slice", INT_MAX);
+    if ((entries *= buffer->shape[i]) > INT_MAX)
+      bind_fail(L, "a Lua table holds at most %d elements; take a slice", INT_MAX);
   uint8_t *bytes = bind_push_scratch(L, buffer->view.bytes);
   bind_read(L, &bind_check_buffer(L, 1)->view, 0, bytes, buffer->view.bytes);
   luaL_checkstack(L, MAX_AXES + 1, NULL);
@@ -148,6 +163,9 @@ static int core_encode(lua_State *L) {
 }
 
 void bind_values(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"from_table", core_from_table}, {"to_table", core_to_table}, {"encode", core_encode}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"from_table", core_from_table},
+                                       {"to_table", core_to_table},
+                                       {"encode", core_encode},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
 }

@@ -42,7 +42,8 @@ size_t findings_add(Findings *findings, const Finding *finding) {
   }
   const Finding old = *entry;
   const bool is_warning = finding->is_warning || ALWAYS_A_WARNING[finding->kind];
-  if (is_warning != old.is_warning ? old.is_warning : thread_precedes(finding->first.who, old.first.who))
+  if (is_warning != old.is_warning ? old.is_warning
+                                   : thread_precedes(finding->first.who, old.first.who))
     *entry = own(findings, *finding);
   entry->count = old.count + finding->count;
   entry->least_offset_bytes = MIN(old.least_offset_bytes, finding->least_offset_bytes);
@@ -56,7 +57,8 @@ static int errors_first(const void *left, const void *right) {
 }
 
 void findings_sort(Findings *findings) {
-  if (findings->list.count) qsort(findings->list.items, findings->list.count, sizeof(Finding), errors_first);
+  if (findings->list.count)
+    qsort(findings->list.items, findings->list.count, sizeof(Finding), errors_first);
 }
 
 bool findings_have_error(const Findings *findings) {

@@ -5,19 +5,19 @@
 #include "base/mem.h"
 #include "ptx/query.h"
 
-#define FINDING_KINDS(X)                             \
-  X(FINDING_OUT_OF_BOUNDS, "out-of-bounds", false)   \
-  X(FINDING_MISALIGNED, "misaligned", false)         \
-  X(FINDING_UNINITIALIZED, "uninitialized", false)   \
-  X(FINDING_RACE, "race", false)                     \
-  X(FINDING_BARRIER, "barrier", false)               \
-  X(FINDING_ASSERT, "assert", false)                 \
-  X(FINDING_TIMEOUT, "timeout", false)               \
+#define FINDING_KINDS(X)                                 \
+  X(FINDING_OUT_OF_BOUNDS, "out-of-bounds", false)       \
+  X(FINDING_MISALIGNED, "misaligned", false)             \
+  X(FINDING_UNINITIALIZED, "uninitialized", false)       \
+  X(FINDING_RACE, "race", false)                         \
+  X(FINDING_BARRIER, "barrier", false)                   \
+  X(FINDING_ASSERT, "assert", false)                     \
+  X(FINDING_TIMEOUT, "timeout", false)                   \
   X(FINDING_DIVISION_BY_ZERO, "division-by-zero", false) \
-  X(FINDING_STACK_OVERFLOW, "stack-overflow", false) \
-  X(FINDING_UNWRITTEN, "unwritten", true)            \
-  X(FINDING_UNCOALESCED, "uncoalesced", true)        \
-  X(FINDING_BANK_CONFLICT, "bank-conflict", true)    \
+  X(FINDING_STACK_OVERFLOW, "stack-overflow", false)     \
+  X(FINDING_UNWRITTEN, "unwritten", true)                \
+  X(FINDING_UNCOALESCED, "uncoalesced", true)            \
+  X(FINDING_BANK_CONFLICT, "bank-conflict", true)        \
   X(FINDING_IDLE, "idle", true)
 
 #define X(id, ...) id,
@@ -52,7 +52,8 @@ typedef struct {
 
 typedef struct {
   FindingKind kind;
-  const char *cause; /* a word for which mistake of its kind this is; lua/cush/explain.lua has them */
+  const char
+      *cause; /* a word for which mistake of its kind this is; lua/cush/explain.lua has them */
   bool is_warning;
   bool by_guard;
   Party first, second;

@@ -26,14 +26,17 @@ static void *start_block(void *state, uint64_t block) {
   return own;
 }
 
-static void note(BlockIdle *own, const Actor *actor) { own->busy.lanes[actor->warp] |= actor->mask; }
+static void note(BlockIdle *own, const Actor *actor) {
+  own->busy.lanes[actor->warp] |= actor->mask;
+}
 static void watch_access(void *state, const Access *access) { note(state, &access->actor); }
 static void watch_mistake(void *state, const Mistake *mistake) { note(state, &mistake->actor); }
 
 static void finish_block(void *state) {
   BlockIdle *own = state;
   uint64_t busy = 0;
-  for (int warp = 0; warp < MAX_WARPS; warp++) busy += (uint64_t)__builtin_popcount(own->busy.lanes[warp]);
+  for (int warp = 0; warp < MAX_WARPS; warp++)
+    busy += (uint64_t)__builtin_popcount(own->busy.lanes[warp]);
   own->whole->busy_threads += busy;
   free(own);
 }
@@ -41,12 +44,19 @@ static void finish_block(void *state) {
 static void finish(void *state, bool is_complete) {
   Idle *idle = state;
   const WatchedLaunch *launch = idle->launch;
-  const uint64_t threads = shape_blocks(&launch->request->shape) * shape_threads(&launch->request->shape), busy = idle->busy_threads;
+  const uint64_t threads =
+                     shape_blocks(&launch->request->shape) * shape_threads(&launch->request->shape),
+                 busy = idle->busy_threads;
   /* A single block is the least that a small job can be given. */
-  if (is_complete && busy * BUSY_ONE_IN <= threads && threads - busy >= LEAST_IDLE_THREADS && threads > 256)
-    findings_add(launch->request->findings, &(Finding){.kind = FINDING_IDLE, .first.at = launch->lines[launch->kernel_line], .count = threads - busy,
-                                                       .figures = {(double)busy, (double)threads}});
+  if (is_complete && busy * BUSY_ONE_IN <= threads && threads - busy >= LEAST_IDLE_THREADS &&
+      threads > 256)
+    findings_add(launch->request->findings,
+                 &(Finding){.kind = FINDING_IDLE,
+                            .first.at = launch->lines[launch->kernel_line],
+                            .count = threads - busy,
+                            .figures = {(double)busy, (double)threads}});
   free(idle);
 }
 
-const Watcher checker_idle = {start, finish, start_block, finish_block, watch_access, .mistake = watch_mistake};
+const Watcher checker_idle = {start,        finish,       start_block,
+                              finish_block, watch_access, .mistake = watch_mistake};

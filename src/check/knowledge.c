@@ -12,7 +12,9 @@ struct Knowledge {
   uint32_t time, references;
 };
 
-static bool covers(const Knowledge *node, uint64_t key) { return (key & -(node->bit << 1)) == node->prefix; }
+static bool covers(const Knowledge *node, uint64_t key) {
+  return (key & -(node->bit << 1)) == node->prefix;
+}
 
 uint32_t knowledge_get(const Knowledge *node, uint64_t key) {
   while (node && node->bit) node = node->children[(key & node->bit) != 0];
@@ -40,9 +42,11 @@ static Knowledge *make(Knowledge node) {
 
 /* Takes over `left` and `right`. Gives back one of the two models if it has just those children. */
 static Knowledge *branch(Knowledge *model, Knowledge *other, Knowledge *left, Knowledge *right) {
-  Knowledge *same = left == model->children[0] && right == model->children[1] ? model
-                    : left == other->children[0] && right == other->children[1] ? other : NULL;
-  if (!same) return make((Knowledge){.prefix = model->prefix, .bit = model->bit, .children = {left, right}});
+  Knowledge *same = left == model->children[0] && right == model->children[1]   ? model
+                    : left == other->children[0] && right == other->children[1] ? other
+                                                                                : NULL;
+  if (!same)
+    return make((Knowledge){.prefix = model->prefix, .bit = model->bit, .children = {left, right}});
   left->references--;
   right->references--;
   return retain(same);
@@ -53,15 +57,19 @@ static Knowledge *unite(Knowledge *a, Knowledge *b) {
   if (a->bit < b->bit) return unite(b, a);
   if (a->bit == b->bit && a->prefix == b->prefix) {
     if (!a->bit) return retain(b->time >= a->time ? b : a);
-    return branch(b, a, unite(a->children[0], b->children[0]), unite(a->children[1], b->children[1]));
+    return branch(b, a, unite(a->children[0], b->children[0]),
+                  unite(a->children[1], b->children[1]));
   }
   if (a->bit > b->bit && covers(a, b->prefix)) {
     const bool is_right = b->prefix & a->bit;
-    return branch(a, a, unite(a->children[0], is_right ? NULL : b), unite(a->children[1], is_right ? b : NULL));
+    return branch(a, a, unite(a->children[0], is_right ? NULL : b),
+                  unite(a->children[1], is_right ? b : NULL));
   }
   const uint64_t bit = (uint64_t)1 << (63 - __builtin_clzll(a->prefix ^ b->prefix));
   const bool a_is_right = a->prefix & bit;
-  return make((Knowledge){.prefix = a->prefix & -(bit << 1), .bit = bit, .children = {retain(a_is_right ? b : a), retain(a_is_right ? a : b)}});
+  return make((Knowledge){.prefix = a->prefix & -(bit << 1),
+                          .bit = bit,
+                          .children = {retain(a_is_right ? b : a), retain(a_is_right ? a : b)}});
 }
 
 void knowledge_learn(Knowledge **knowledge, Knowledge *other) {

@@ -24,7 +24,8 @@ static void record(void *state, const Mistake *mistake) {
   finding.first.who = (ThreadId){actor->block, actor->warp * WARP_LANES + first};
   if (mistake->offsets) {
     finding.has_offset = true;
-    finding.offset_bytes = finding.least_offset_bytes = finding.greatest_offset_bytes = mistake->offsets[first];
+    finding.offset_bytes = finding.least_offset_bytes = finding.greatest_offset_bytes =
+        mistake->offsets[first];
     EACH_LANE (lane, actor->mask) {
       finding.least_offset_bytes = MIN(finding.least_offset_bytes, mistake->offsets[lane]);
       finding.greatest_offset_bytes = MAX(finding.greatest_offset_bytes, mistake->offsets[lane]);
@@ -37,5 +38,7 @@ static void record_refusal(void *state, const Mistake *mistake) {
   if (mistake->is_refusal) record(state, mistake);
 }
 
-const Watcher checker_mistakes = {.start_block = start_block, .finish_block = finish_block, .mistake = record};
-const Watcher checker_refusals = {.start_block = start_block, .finish_block = finish_block, .mistake = record_refusal};
+const Watcher checker_mistakes = {
+    .start_block = start_block, .finish_block = finish_block, .mistake = record};
+const Watcher checker_refusals = {
+    .start_block = start_block, .finish_block = finish_block, .mistake = record_refusal};

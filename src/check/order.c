@@ -54,8 +54,10 @@ void order_free(BlockOrder *order) {
 }
 
 static bool knows(const Knowledge *known, ThreadId other, uint32_t time) {
-  return known && (time < knowledge_get(known, key_of(other.block, KEY_WHOLE)) || time < knowledge_get(known, key_of(other.block, other.thread)) ||
-                   time < knowledge_get(known, key_of(other.block, KEY_WARPS + other.thread / WARP_LANES)));
+  return known &&
+         (time < knowledge_get(known, key_of(other.block, KEY_WHOLE)) ||
+          time < knowledge_get(known, key_of(other.block, other.thread)) ||
+          time < knowledge_get(known, key_of(other.block, KEY_WARPS + other.thread / WARP_LANES)));
 }
 
 bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread) {
@@ -63,12 +65,17 @@ bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint
   if (other.block == order->block && other.thread / WARP_LANES == warp && order->lane_times[warp] &&
       time < order->lane_times[warp][thread % WARP_LANES][other.thread % WARP_LANES])
     return true;
-  return order->each && (knows(order->common, other, time) || knows(order->each[thread].known, other, time));
+  return order->each &&
+         (knows(order->common, other, time) || knows(order->each[thread].known, other, time));
 }
 
-bool order_has_fenced(const BlockOrder *order, uint32_t thread) { return order->each && order->each[thread].fences[0].time; }
+bool order_has_fenced(const BlockOrder *order, uint32_t thread) {
+  return order->each && order->each[thread].fences[0].time;
+}
 
-static Fence fence_now(BlockOrder *order, uint32_t warp) { return (Fence){++order->now, order->barrier_time, order->warp_times[warp]}; }
+static Fence fence_now(BlockOrder *order, uint32_t warp) {
+  return (Fence){++order->now, order->barrier_time, order->warp_times[warp]};
+}
 
 static void publish(const BlockOrder *order, uint32_t thread, Fence fence, Knowledge **to) {
   const uint32_t warp = thread / WARP_LANES;
@@ -78,22 +85,29 @@ static void publish(const BlockOrder *order, uint32_t thread, Fence fence, Knowl
   knowledge_raise(to, key_of(order->block, KEY_WHOLE), fence.barrier_time);
   knowledge_raise(to, key_of(order->block, KEY_WARPS + warp), fence.warp_time);
   for (uint32_t lane = 0; order->lane_times[warp] && lane < WARP_LANES; lane++)
-    knowledge_raise(to, key_of(order->block, warp * WARP_LANES + lane), MIN(order->lane_times[warp][thread % WARP_LANES][lane], fence.time));
+    knowledge_raise(to, key_of(order->block, warp * WARP_LANES + lane),
+                    MIN(order->lane_times[warp][thread % WARP_LANES][lane], fence.time));
 }
 
 /* Threads that meet pool their knowledge. If some have fenced since they last met, any of them may
  * signal for all: "write, fence, barrier, and thread 0 sets the flag" is correct. */
-static void pool(BlockOrder *order, uint32_t first_warp, uint32_t warps, uint32_t mask, uint32_t last_met, Knowledge **into) {
+static void pool(BlockOrder *order, uint32_t first_warp, uint32_t warps, uint32_t mask,
+                 uint32_t last_met, Knowledge **into) {
   bool has_fenced[2] = {false, false};
   for (int pass = 0; pass < 2; pass++) {
     for (uint32_t warp = first_warp; warp < first_warp + warps; warp++) {
       EACH_LANE (lane, mask) {
         ThreadOrder *thread = &order->each[warp * WARP_LANES + lane];
-        if (!pass) knowledge_learn(into, thread->known);
-        else if (into != &order->common) knowledge_learn(&thread->known, *into);
+        if (!pass)
+          knowledge_learn(into, thread->known);
+        else if (into != &order->common)
+          knowledge_learn(&thread->known, *into);
         for (int scope = 0; scope < 2; scope++) {
-          if (!pass) has_fenced[scope] |= thread->fences[scope].time > last_met;
-          else if (has_fenced[scope]) thread->fences[scope] = (Fence){order->now, order->barrier_time, order->warp_times[warp]};
+          if (!pass)
+            has_fenced[scope] |= thread->fences[scope].time > last_met;
+          else if (has_fenced[scope])
+            thread->fences[scope] =
+                (Fence){order->now, order->barrier_time, order->warp_times[warp]};
         }
       }
     }
@@ -106,10 +120,12 @@ static void meet_in_warp(BlockOrder *order, uint32_t warp, uint32_t mask) {
   if (mask == ALL_LANES) {
     order->warp_times[warp] = order->now;
   } else {
-    if (!order->lane_times[warp]) order->lane_times[warp] = mem_alloc(WARP_LANES, sizeof *order->lane_times[warp]);
+    if (!order->lane_times[warp])
+      order->lane_times[warp] = mem_alloc(WARP_LANES, sizeof *order->lane_times[warp]);
     uint32_t met[WARP_LANES] = {0};
     EACH_LANE (lane, mask)
-      for (int other = 0; other < WARP_LANES; other++) met[other] = MAX(met[other], order->lane_times[warp][lane][other]);
+      for (int other = 0; other < WARP_LANES; other++)
+        met[other] = MAX(met[other], order->lane_times[warp][lane][other]);
     EACH_LANE (lane, mask) met[lane] = order->now;
     EACH_LANE (lane, mask) memcpy(order->lane_times[warp][lane], met, sizeof met);
   }
@@ -124,14 +140,17 @@ void order_sync(BlockOrder *order, const Sync *sync) {
   if (sync->kind == SYNC_BLOCK) {
     const uint32_t last_met = order->barrier_time;
     order->barrier_time = ++order->now;
-    if (order->each) pool(order, 0, ROUND_UP(order->threads, WARP_LANES) / WARP_LANES, ALL_LANES, last_met, &order->common);
+    if (order->each)
+      pool(order, 0, ROUND_UP(order->threads, WARP_LANES) / WARP_LANES, ALL_LANES, last_met,
+           &order->common);
     return;
   }
   const Fence fence = fence_now(order, warp);
   const uint64_t place = ~sync->barrier; /* apart from every address */
   EACH_LANE (lane, sync->actor.mask) {
     ThreadOrder *thread = &threads_of(order)[warp * WARP_LANES + lane];
-    if (sync->kind == SYNC_ARRIVE) publish(order, warp * WARP_LANES + lane, fence, mailbox(&order->local, place));
+    if (sync->kind == SYNC_ARRIVE)
+      publish(order, warp * WARP_LANES + lane, fence, mailbox(&order->local, place));
     if (sync->kind == SYNC_DEPART) knowledge_learn(&thread->known, look_in(&order->local, place));
     if (sync->kind != SYNC_FENCE) continue;
     knowledge_learn(&thread->known, thread->seen);
@@ -140,16 +159,19 @@ void order_sync(BlockOrder *order, const Sync *sync) {
 }
 
 static uint64_t place_of(const Access *access, uint32_t lane) {
-  return (access->array->region ? access->array->region->address : SLOT_ADDRESS(SLOT_SHARED)) + access->offsets[lane];
+  return (access->array->region ? access->array->region->address : SLOT_ADDRESS(SLOT_SHARED)) +
+         access->offsets[lane];
 }
 
 /* An atomic or volatile read with no stated order acquires at once, as programs expect of it. */
 void order_acquire(BlockOrder *order, const Access *access) {
   const Site *site = access->site;
-  if (site->kind == ACCESS_WRITE || !(order->local.known.count || order->device->known.count)) return;
+  if (site->kind == ACCESS_WRITE || !(order->local.known.count || order->device->known.count))
+    return;
   EACH_LANE (lane, access->actor.mask) {
     Knowledge *local = look_in(&order->local, place_of(access, lane));
-    Knowledge *device = site->strength == STRENGTH_BLOCK ? NULL : look_in(order->device, place_of(access, lane));
+    Knowledge *device =
+        site->strength == STRENGTH_BLOCK ? NULL : look_in(order->device, place_of(access, lane));
     if (!local && !device) continue;
     ThreadOrder *thread = &threads_of(order)[access->actor.warp * WARP_LANES + lane];
     Knowledge **into = site->is_relaxed ? &thread->seen : &thread->known;
@@ -168,7 +190,9 @@ void order_release(BlockOrder *order, const Access *access) {
     for (int scope = 0; scope <= reaches_device; scope++) {
       const Fence fence = site->releases ? own : order->each[thread].fences[scope];
       threads_of(order);
-      if (fence.time) publish(order, thread, fence, mailbox(scope ? order->device : &order->local, place_of(access, lane)));
+      if (fence.time)
+        publish(order, thread, fence,
+                mailbox(scope ? order->device : &order->local, place_of(access, lane)));
     }
   }
 }

@@ -26,9 +26,10 @@ typedef struct {
   Mailboxes local;
   uint32_t now, barrier_time;
   uint32_t warp_times[MAX_WARPS];
-  uint32_t (*lane_times[MAX_WARPS])[WARP_LANES]; /* [a][b]: when lane a last met lane b; NULL until lanes meet in part */
-  Knowledge *common;                             /* known to the whole block */
-  struct ThreadOrder *each;                      /* NULL until a fence, a release or an acquire */
+  uint32_t (*lane_times[MAX_WARPS])
+      [WARP_LANES];         /* [a][b]: when lane a last met lane b; NULL until lanes meet in part */
+  Knowledge *common;        /* known to the whole block */
+  struct ThreadOrder *each; /* NULL until a fence, a release or an acquire */
 } BlockOrder;
 
 void order_free(BlockOrder *order);
@@ -43,16 +44,19 @@ bool order_has_fenced(const BlockOrder *order, uint32_t thread);
 bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread);
 
 /* Whether the access is before the present of every thread of `thread`'s warp, or is its own. */
-static inline bool order_is_plainly_before(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread) {
-  return other.block == order->block &&
-         (time < order->barrier_time || other.thread == thread ||
-          (other.thread / WARP_LANES == thread / WARP_LANES && time < order->warp_times[thread / WARP_LANES]));
+static inline bool order_is_plainly_before(const BlockOrder *order, ThreadId other, uint32_t time,
+                                           uint32_t thread) {
+  return other.block == order->block && (time < order->barrier_time || other.thread == thread ||
+                                         (other.thread / WARP_LANES == thread / WARP_LANES &&
+                                          time < order->warp_times[thread / WARP_LANES]));
 }
 
 /* Whether what `other` did at `time` happens before what `thread` of this block does now. */
-static inline bool order_is_before(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread) {
+static inline bool order_is_before(const BlockOrder *order, ThreadId other, uint32_t time,
+                                   uint32_t thread) {
   if (order_is_plainly_before(order, other, time, thread)) return true;
-  return (order->each || order->lane_times[thread / WARP_LANES]) && order_is_known(order, other, time, thread);
+  return (order->each || order->lane_times[thread / WARP_LANES]) &&
+         order_is_known(order, other, time, thread);
 }
 
 #endif

@@ -19,13 +19,16 @@ static void give_back(PlanePool *pool, Record *cells, unsigned shift) {
 
 static Record *spread(PlanePool *pool, Chunk *chunk, int plane, unsigned shift) {
   Record *cells = take(pool, shift);
-  for (unsigned cell = 0; cell < (unsigned)CHUNK_BYTES >> shift; cell++) cells[cell] = shadow_get(chunk, plane, cell >> (chunk->cell_shift - shift));
+  for (unsigned cell = 0; cell < (unsigned)CHUNK_BYTES >> shift; cell++)
+    cells[cell] = shadow_get(chunk, plane, cell >> (chunk->cell_shift - shift));
   if (chunk->is_spread >> plane & 1) give_back(pool, chunk->planes[plane].cells, chunk->cell_shift);
   chunk->is_spread |= (uint8_t)(1 << plane);
   return chunk->planes[plane].cells = cells;
 }
 
-Record *shadow_spread(PlanePool *pool, Chunk *chunk, int plane) { return spread(pool, chunk, plane, chunk->cell_shift); }
+Record *shadow_spread(PlanePool *pool, Chunk *chunk, int plane) {
+  return spread(pool, chunk, plane, chunk->cell_shift);
+}
 
 void shadow_refine(PlanePool *pool, Chunk *chunk, unsigned shift) {
   if (chunk->is_used && shift >= chunk->cell_shift) return;
@@ -37,7 +40,8 @@ void shadow_refine(PlanePool *pool, Chunk *chunk, unsigned shift) {
 
 void shadow_clear(PlanePool *pool, Chunk *chunk) {
   for (int plane = 0; plane < CELL_RECORDS; plane++) {
-    if (chunk->is_spread >> plane & 1) give_back(pool, chunk->planes[plane].cells, chunk->cell_shift);
+    if (chunk->is_spread >> plane & 1)
+      give_back(pool, chunk->planes[plane].cells, chunk->cell_shift);
     chunk->planes[plane].first = 0;
   }
   chunk->is_spread = 0;

@@ -19,8 +19,8 @@ typedef struct {
     Record first; /* that of the first cell */
     Record *cells;
   } planes[CELL_RECORDS];
-  uint32_t epoch;      /* for shared memory, which a barrier clears */
-  uint8_t is_spread;   /* a bit for each plane that has `cells` */
+  uint32_t epoch;    /* for shared memory, which a barrier clears */
+  uint8_t is_spread; /* a bit for each plane that has `cells` */
   uint8_t cell_shift;
   bool is_used;
   atomic_bool is_locked;
@@ -44,9 +44,12 @@ static inline Record shadow_get(const Chunk *chunk, int plane, unsigned cell) {
   return chunk->planes[plane].first ? chunk->planes[plane].first + cell : 0;
 }
 
-static inline void shadow_set(PlanePool *pool, Chunk *chunk, int plane, unsigned cell, Record record) {
-  if (chunk->is_spread >> plane & 1) chunk->planes[plane].cells[cell] = record;
-  else if (shadow_get(chunk, plane, cell) != record) shadow_spread(pool, chunk, plane)[cell] = record;
+static inline void shadow_set(PlanePool *pool, Chunk *chunk, int plane, unsigned cell,
+                              Record record) {
+  if (chunk->is_spread >> plane & 1)
+    chunk->planes[plane].cells[cell] = record;
+  else if (shadow_get(chunk, plane, cell) != record)
+    shadow_spread(pool, chunk, plane)[cell] = record;
 }
 
 #endif

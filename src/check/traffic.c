@@ -46,14 +46,17 @@ static void watch_access(void *state, const Access *access) {
   Traffic *traffic = state;
   const SimArray *array = access->array;
   const bool is_shared = array->label.space == SPACE_SHARED;
-  if (!traffic->whole || array->index < 0 || (!is_shared && array->label.space != SPACE_GLOBAL) || access->site->is_piece ||
-      access->site->is_echo || access->site->kind == ACCESS_ATOMIC)
+  if (!traffic->whole || array->index < 0 || (!is_shared && array->label.space != SPACE_GLOBAL) ||
+      access->site->is_piece || access->site->is_echo || access->site->kind == ACCESS_ATOMIC)
     return;
-  Use *use = use_for(traffic, (Use){.line = access->actor.line, .array = array->index, .kind = access->site->kind});
+  Use *use =
+      use_for(traffic,
+              (Use){.line = access->actor.line, .array = array->index, .kind = access->site->kind});
   if (use->requests == SAMPLED_REQUESTS) return;
   uint64_t units[WARP_LANES], passes[BANKS] = {0}, cost = 0;
   const uint64_t unit_bytes = is_shared ? MAX(access->bytes, BANK_BYTES) : access->bytes;
-  const size_t count = list_distinct(access, unit_bytes, units), pass_bytes = is_shared ? BANKS * BANK_BYTES : SECTOR_BYTES;
+  const size_t count = list_distinct(access, unit_bytes, units),
+               pass_bytes = is_shared ? BANKS * BANK_BYTES : SECTOR_BYTES;
   for (size_t i = 0; is_shared && i < count; i++) {
     const uint64_t depth = ++passes[units[i] * unit_bytes / BANK_BYTES % BANKS];
     cost = MAX(cost, depth);
@@ -71,7 +74,8 @@ static void *start(WatchedLaunch *launch) {
 
 static void *start_block(void *state, uint64_t block) {
   Traffic *whole = state, *traffic = start(whole->launch);
-  traffic->whole = block % ((shape_blocks(&whole->launch->request->shape) / SAMPLED_BLOCKS) | 1) ? NULL : whole;
+  traffic->whole =
+      block % ((shape_blocks(&whole->launch->request->shape) / SAMPLED_BLOCKS) | 1) ? NULL : whole;
   return traffic;
 }
 
@@ -95,12 +99,18 @@ static void finish(void *state, bool is_complete) {
     VEC_EACH (use, traffic->uses) {
       const SimArray *array = &traffic->launch->arrays[use->array];
       const bool is_shared = array->label.space == SPACE_SHARED;
-      const double cost = (double)use->cost / (double)use->requests, least = (double)use->least / (double)use->requests;
-      if (use->kind != kind || cost < least * (is_shared ? CONFLICT_RATIO : UNCOALESCED_RATIO) || cost - least < (is_shared ? WASTED_PASSES : WASTED_SECTORS)) continue;
+      const double cost = (double)use->cost / (double)use->requests,
+                   least = (double)use->least / (double)use->requests;
+      if (use->kind != kind || cost < least * (is_shared ? CONFLICT_RATIO : UNCOALESCED_RATIO) ||
+          cost - least < (is_shared ? WASTED_PASSES : WASTED_SECTORS))
+        continue;
       findings_add(traffic->launch->request->findings,
                    &(Finding){.kind = is_shared ? FINDING_BANK_CONFLICT : FINDING_UNCOALESCED,
-                              .first = {.at = traffic->launch->lines[use->line], .action = access_action(kind)},
-                              .has_array = true, .array = array->label, .figures = {cost, least}});
+                              .first = {.at = traffic->launch->lines[use->line],
+                                        .action = access_action(kind)},
+                              .has_array = true,
+                              .array = array->label,
+                              .figures = {cost, least}});
     }
   }
   free(traffic->uses.items);

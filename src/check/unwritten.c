@@ -16,15 +16,18 @@ static void *start(WatchedLaunch *launch) {
   state->launch = launch;
   for (size_t i = 0; i < launch->param_count; i++) {
     const SimArray *array = &launch->arrays[i];
-    state->outputs[i].is_fresh = array->region && array->region->written && launch->request->arrays[i].is_output &&
-                                 !memchr(array->region->written + array->start_bytes, 1, array->label.bytes);
+    state->outputs[i].is_fresh =
+        array->region && array->region->written && launch->request->arrays[i].is_output &&
+        !memchr(array->region->written + array->start_bytes, 1, array->label.bytes);
   }
   return state;
 }
 
 static void watch_access(void *context, const Access *access) {
   Unwritten *state = context;
-  if (access->site->kind == ACCESS_READ || (size_t)access->array->index >= state->launch->param_count) return;
+  if (access->site->kind == ACCESS_READ ||
+      (size_t)access->array->index >= state->launch->param_count)
+    return;
   const SourceLine *lines = state->launch->lines;
   _Atomic LineId *line = &state->outputs[access->array->index].line;
   for (LineId known = *line; !known || lines[access->actor.line].line < lines[known].line;)
@@ -33,8 +36,11 @@ static void watch_access(void *context, const Access *access) {
 
 static void check_output(const WatchedLaunch *launch, const SimArray *array, LineId line) {
   const size_t bytes = MAX(array->label.element_bytes, 1), count = array->label.bytes / bytes;
-  Finding finding = {.kind = FINDING_UNWRITTEN, .first.at = launch->lines[line ? line : launch->kernel_line], .has_array = true,
-                     .has_offset = true, .array = array->label};
+  Finding finding = {.kind = FINDING_UNWRITTEN,
+                     .first.at = launch->lines[line ? line : launch->kernel_line],
+                     .has_array = true,
+                     .has_offset = true,
+                     .array = array->label};
   size_t written = 0;
   for (size_t i = 0; i < count; i++) {
     if (memchr(array->region->written + array->start_bytes + i * bytes, 1, bytes)) {
@@ -52,7 +58,8 @@ static void check_output(const WatchedLaunch *launch, const SimArray *array, Lin
 static void finish(void *context, bool is_complete) {
   Unwritten *state = context;
   for (size_t i = 0; is_complete && i < state->launch->param_count; i++)
-    if (state->outputs[i].is_fresh) check_output(state->launch, &state->launch->arrays[i], state->outputs[i].line);
+    if (state->outputs[i].is_fresh)
+      check_output(state->launch, &state->launch->arrays[i], state->outputs[i].line);
   free(state);
 }
 

@@ -29,7 +29,8 @@ static bool run_ptxas(char *ptxas, Span ptx, int max_registers, Text *image, Dia
   target = target ? target + strlen("\n.target ") : "";
   snprintf(arch, sizeof arch, "-arch=%.*s", (int)strcspn(target, ", \n"), target);
   snprintf(registers, sizeof registers, "-maxrregcount=%d", max_registers);
-  char *args[] = {ptxas, arch, paths[INPUT], "-o", paths[OUTPUT], max_registers ? registers : NULL, NULL};
+  char *args[] = {ptxas, arch, paths[INPUT], "-o", paths[OUTPUT], max_registers ? registers : NULL,
+                  NULL};
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -42,8 +43,10 @@ static bool run_ptxas(char *ptxas, Span ptx, int max_registers, Text *image, Dia
 
   Text log = {0};
   if (!error && !file_read(paths[status ? LOG : OUTPUT], status ? &log : image)) error = errno;
-  if (error) diag_fail(diag, 0, "cannot run %s: %s", ptxas, strerror(error));
-  else if (status) diag_fail(diag, 0, "the assembler failed: %s", log.len ? log.data : "it was stopped");
+  if (error)
+    diag_fail(diag, 0, "cannot run %s: %s", ptxas, strerror(error));
+  else if (status)
+    diag_fail(diag, 0, "the assembler failed: %s", log.len ? log.data : "it was stopped");
   free(log.data);
   for (int i = 0; i < FILE_COUNT; i++)
     if (files[i] >= 0) close(files[i]);

@@ -22,7 +22,8 @@ typedef struct {
 
 static char *cache_folder(void) {
   const char *chosen = getenv("CUSH_CACHE");
-  return chosen && *chosen ? text_printf("%s", chosen) : file_user_folder("XDG_CACHE_HOME", ".cache");
+  return chosen && *chosen ? text_printf("%s", chosen)
+                           : file_user_folder("XDG_CACHE_HOME", ".cache");
 }
 
 static char *entry_path(const char *folder, Span key) {
@@ -39,7 +40,8 @@ bool cache_get(Span key, Text *out) {
   if (hit) {
     const Span value = {entry.data + start, entry.len - start};
     const Header expected = {MAGIC, key.len, value.len, span_hash(value)};
-    hit = !memcmp(entry.data, &expected, sizeof expected) && span_equal((Span){entry.data + sizeof expected, key.len}, key);
+    hit = !memcmp(entry.data, &expected, sizeof expected) &&
+          span_equal((Span){entry.data + sizeof expected, key.len}, key);
     if (hit) text_add(out, value.text, value.len);
   }
   free(entry.data);

@@ -53,7 +53,8 @@ static bool run(Compiler *c) {
   ptx_free(c->result->ptx);
   c->result->ptx = NULL;
   bool ok = nvrtc_run(&job, &c->output, c->diag);
-  if (ok && c->output.ptx) ok = (c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), c->diag)) != NULL;
+  if (ok && c->output.ptx)
+    ok = (c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), c->diag)) != NULL;
   free(flags.items);
   free(source.data);
   return ok;
@@ -73,7 +74,8 @@ static int probe_of(const Compiler *c, const char *symbol) {
 static const char *split_symbol(Compiler *c, const char *symbol, const char **types) {
   static const char ANONYMOUS[] = "(anonymous namespace)::";
   char *full = ptx_demangle(symbol);
-  for (char *at; (at = strstr(full, ANONYMOUS));) memmove(at, at + strlen(ANONYMOUS), strlen(at) - strlen(ANONYMOUS) + 1);
+  for (char *at; (at = strstr(full, ANONYMOUS));)
+    memmove(at, at + strlen(ANONYMOUS), strlen(at) - strlen(ANONYMOUS) + 1);
   char *open = full + strlen(full);
   for (int depth = 0; strchr(full, '(') && open > full && (*open != '(' || depth);) {
     open--;
@@ -91,7 +93,8 @@ static bool probe_the_rest(Compiler *c) {
     if (!function->is_kernel || !function->is_defined || probe_of(c, function->name) >= 0) continue;
     const char *types, *name = split_symbol(c, function->name, &types);
     if (span_starts(span_of(name), "cub::")) continue; /* its headers bring an empty kernel */
-    VEC_PUSH(missing, *types ? keep(c, text_printf("static_cast<void (*)%s>(%s)", types, name)) : name);
+    VEC_PUSH(missing,
+             *types ? keep(c, text_printf("static_cast<void (*)%s>(%s)", types, name)) : name);
   }
   VEC_EACH (probe, missing) VEC_PUSH(c->probes, *probe);
   free(missing.items);
@@ -111,8 +114,8 @@ static void probe_scanned(Compiler *c) {
 static const ScannedKernel *declaration_of(const Compiler *c, const char *name, int param_count) {
   const ScannedKernel *best = NULL;
   VEC_EACH (kernel, c->scanned)
-    if (span_is((Span){name, strcspn(name, "<")}, kernel->name) && kernel->param_count == (size_t)param_count &&
-        (!best || !best->is_definition))
+    if (span_is((Span){name, strcspn(name, "<")}, kernel->name) &&
+        kernel->param_count == (size_t)param_count && (!best || !best->is_definition))
       best = kernel;
   return best;
 }
@@ -120,7 +123,8 @@ static const ScannedKernel *declaration_of(const Compiler *c, const char *name, 
 static uint32_t probed(const PtxVariable *probe, int param, int field) {
   const size_t offset = sizeof(uint32_t) * (size_t)(param * PROBE_FIELDS + field);
   uint32_t value = 0;
-  if (offset < probe->initial_bytes) memcpy(&value, probe->initial + offset, MIN(sizeof value, probe->initial_bytes - offset));
+  if (offset < probe->initial_bytes)
+    memcpy(&value, probe->initial + offset, MIN(sizeof value, probe->initial_bytes - offset));
   return value;
 }
 
@@ -132,7 +136,8 @@ static void add_signature(Compiler *c, const PtxFunction *kernel) {
   const PtxVariable *probe = &ptx->variables.items[probe_id];
   const char *types, *name = split_symbol(c, kernel->name, &types);
   const ScannedKernel *declared = declaration_of(c, name, count);
-  if ((size_t)number < c->job->instance_count) name = keep(c, text_printf("%s", c->job->instances[number]));
+  if ((size_t)number < c->job->instance_count)
+    name = keep(c, text_printf("%s", c->job->instances[number]));
   VEC_EACH (other, c->result->kernels)
     if (!strcmp(other->name, name)) name = keep(c, text_printf("%s%s", name, types));
 
@@ -141,15 +146,16 @@ static void add_signature(Compiler *c, const PtxFunction *kernel) {
     const PtxVariable *variable = &ptx->variables.items[kernel->header.first_param + i];
     const uint32_t dtype = probed(probe, i, PROBE_DTYPE);
     const bool named = declared && *declared->params[i].name;
-    params[i] = (Param){.kind = (ParamKind)probed(probe, i, PROBE_KIND),
-                        .name = named ? declared->params[i].name : keep(c, text_printf("argument%d", i + 1)),
-                        .declaration = declared ? declared->params[i].declaration : "",
-                        .offset_bytes = variable->offset_bytes,
-                        .bytes = variable->bytes,
-                        .has_dtype = dtype < DTYPE_COUNT,
-                        .dtype = dtype < DTYPE_COUNT ? (Dtype)dtype : DTYPE_U8,
-                        .element_bytes = probed(probe, i, PROBE_ELEMENT_BYTES),
-                        .is_const = probed(probe, i, PROBE_IS_CONST)};
+    params[i] = (Param){
+        .kind = (ParamKind)probed(probe, i, PROBE_KIND),
+        .name = named ? declared->params[i].name : keep(c, text_printf("argument%d", i + 1)),
+        .declaration = declared ? declared->params[i].declaration : "",
+        .offset_bytes = variable->offset_bytes,
+        .bytes = variable->bytes,
+        .has_dtype = dtype < DTYPE_COUNT,
+        .dtype = dtype < DTYPE_COUNT ? (Dtype)dtype : DTYPE_U8,
+        .element_bytes = probed(probe, i, PROBE_ELEMENT_BYTES),
+        .is_const = probed(probe, i, PROBE_IS_CONST)};
   }
   VEC_PUSH(c->result->kernels, (Signature){name, kernel->name, params, count});
 }
@@ -157,14 +163,16 @@ static void add_signature(Compiler *c, const PtxFunction *kernel) {
 static bool first_error_is_a_probes(const char *log) {
   const char *error = strstr(log, "): error"), *line = error;
   while (line && line > log && line[-1] != '\n') line--;
-  return error && (span_starts(span_of(line), PTX_LIBRARY_FOLDER "probes") || span_starts(span_of(line), "__nv_name_map"));
+  return error && (span_starts(span_of(line), PTX_LIBRARY_FOLDER "probes") ||
+                   span_starts(span_of(line), "__nv_name_map"));
 }
 
 static bool compile_with_probes(Compiler *c) {
   for (size_t i = 0; i < c->job->instance_count; i++) VEC_PUSH(c->probes, c->job->instances[i]);
   probe_scanned(c);
   if (!run(c)) return false;
-  if (!c->output.ptx && c->probes.count > c->job->instance_count && first_error_is_a_probes(c->output.log)) {
+  if (!c->output.ptx && c->probes.count > c->job->instance_count &&
+      first_error_is_a_probes(c->output.log)) {
     c->probes.count = c->job->instance_count;
     if (!run(c)) return false;
   }

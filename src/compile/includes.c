@@ -55,9 +55,12 @@ bool includes_describe(const char *source, const char *const *flags, size_t flag
   bool known = true;
   for (size_t i = 0; i < flag_count; i++) {
     const Span flag = span_of(flags[i]);
-    if (span_starts(flag, "-I") && flag.len > 2) VEC_PUSH(walk.folders, flag.text + 2 + (flag.text[2] == '='));
-    else if (span_starts(flag, "--include-path=")) VEC_PUSH(walk.folders, strchr(flag.text, '=') + 1);
-    else if (span_is(flag, "-I") || (flag.text[1] != 'D' && strstr(flag.text, "include"))) known = false;
+    if (span_starts(flag, "-I") && flag.len > 2)
+      VEC_PUSH(walk.folders, flag.text + 2 + (flag.text[2] == '='));
+    else if (span_starts(flag, "--include-path="))
+      VEC_PUSH(walk.folders, strchr(flag.text, '=') + 1);
+    else if (span_is(flag, "-I") || (flag.text[1] != 'D' && strstr(flag.text, "include")))
+      known = false;
   }
   known = known && walk_source(&walk, source, span_of("/cush"));
   free(walk.folders.items);

@@ -12,8 +12,9 @@
 #include "ptx/query.h"
 
 #define NVRTC_FUNCTIONS(X)                                                                       \
-  X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) \
-  X(GetProgramLog) X(GetLoweredName) X(GetPTXSize) X(GetPTX) X(GetErrorString)
+  X(CreateProgram)                                                                               \
+  X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) X(GetProgramLog) \
+      X(GetLoweredName) X(GetPTXSize) X(GetPTX) X(GetErrorString)
 
 typedef struct {
 #define X(name) __typeof__(nvrtc##name) *name; // NOLINT(bugprone-macro-parentheses)
@@ -42,7 +43,8 @@ static nvrtcResult create_program(const Nvrtc *nvrtc, const char *source, nvrtcP
   VEC(char *) texts = {0};
   for (const EmbeddedFile *file = embedded_kernels; file->path; file++) {
     VEC_PUSH(names, file->path + (span_starts(span_of(file->path), "std/") ? 4 : 0));
-    VEC_PUSH(texts, text_printf("#line 1 \"" PTX_LIBRARY_FOLDER "%s\"\n%s", file->path, file->text));
+    VEC_PUSH(texts,
+             text_printf("#line 1 \"" PTX_LIBRARY_FOLDER "%s\"\n%s", file->path, file->text));
   }
   const nvrtcResult result = nvrtc->CreateProgram(out, source, NVRTC_SOURCE_NAME, (int)names.count,
                                                   (const char *const *)texts.items, names.items);
@@ -95,7 +97,8 @@ static bool compile(const Toolkit *toolkit, const NvrtcJob *job, Text *out, Diag
   free(flags.items);
   free(include_cccl);
   free(include);
-  return !result || (started && out->len > 1) || diag_fail(diag, 0, "NVRTC failed: %s", nvrtc->GetErrorString(result));
+  return !result || (started && out->len > 1) ||
+         diag_fail(diag, 0, "NVRTC failed: %s", nvrtc->GetErrorString(result));
 }
 
 static bool make_key(const Toolkit *toolkit, const NvrtcJob *job, Text *key) {
@@ -103,7 +106,8 @@ static bool make_key(const Toolkit *toolkit, const NvrtcJob *job, Text *key) {
   for (const EmbeddedFile *file = embedded_kernels; file->path; file++)
     own_headers = own_headers * 31 + span_hash((Span){file->text, file->len});
   text_format(key, "ptx %s %llx\n", toolkit->identity, (unsigned long long)own_headers);
-  for (size_t i = 0; i < job->flag_count; i++) text_add(key, job->flags[i], strlen(job->flags[i]) + 1);
+  for (size_t i = 0; i < job->flag_count; i++)
+    text_add(key, job->flags[i], strlen(job->flags[i]) + 1);
   for (size_t i = 0; i < job->expression_count; i++) text_format(key, "&%s\n", job->expressions[i]);
   text_add(key, job->source, strlen(job->source) + 1);
   return includes_describe(job->source, job->flags, job->flag_count, key);
@@ -120,7 +124,8 @@ bool nvrtc_run(const NvrtcJob *job, NvrtcOutput *out, Diag *diag) {
   if (ran) {
     out->log = storage->data;
     out->symbols = out->log + strlen(out->log) + 1;
-    out->ptx = out->symbols < storage->data + storage->len ? out->symbols + strlen(out->symbols) + 1 : NULL;
+    out->ptx = out->symbols < storage->data + storage->len ? out->symbols + strlen(out->symbols) + 1
+                                                           : NULL;
     if (cacheable && !hit && out->ptx) cache_put(text_span(&key), text_span(storage));
   }
   free(key.data);

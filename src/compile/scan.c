@@ -8,10 +8,13 @@
 typedef VEC(Span) Tokens;
 
 static bool in_name(char c) { return isalnum((unsigned char)c) || c == '_' || c & 0x80; }
-static bool is_name(Span token) { return token.len && in_name(*token.text) && !isdigit((unsigned char)*token.text); }
+static bool is_name(Span token) {
+  return token.len && in_name(*token.text) && !isdigit((unsigned char)*token.text);
+}
 
 static const char *skip_to_line_end(const char *at) {
-  while (*at && *at != '\n') at += at[0] == '\\' && at[1] ? 2 + (at[1] == '\r' && at[2] == '\n') : 1;
+  while (*at && *at != '\n')
+    at += at[0] == '\\' && at[1] ? 2 + (at[1] == '\r' && at[2] == '\n') : 1;
   return at;
 }
 
@@ -57,7 +60,8 @@ static const Span *skip_brackets(const Span *open, const Span *end) {
 }
 
 static ScannedParam read_param(const Span *first, const Span *end, Arena *arena) {
-  static const char *const QUALIFIERS[] = {"const", "volatile", "__restrict__", "__restrict", "struct", "__grid_constant__", NULL};
+  static const char *const QUALIFIERS[] = {
+      "const", "volatile", "__restrict__", "__restrict", "struct", "__grid_constant__", NULL};
   Text text = {0};
   Span name = {"", 0};
   int names = 0, depth = 0;
@@ -67,7 +71,8 @@ static ScannedParam read_param(const Span *first, const Span *end, Arena *arena)
     depth += nesting(*token, "[<", "]>");
     if (!depth && is_name(*token) && !is_one_of(*token, QUALIFIERS) && names++) name = *token;
   }
-  const ScannedParam param = {arena_string(arena, name.text, name.len), arena_string(arena, text_span(&text).text, text.len)};
+  const ScannedParam param = {arena_string(arena, name.text, name.len),
+                              arena_string(arena, text_span(&text).text, text.len)};
   free(text.data);
   return param;
 }
@@ -85,8 +90,10 @@ static void read_params(const Span *first, const Span *end, Arena *arena, Scanne
 }
 
 /* kernel = "__global__" (specifier | attribute "(" ... ")")* name "(" params ")" */
-static bool read_kernel(const Span *at, const Span *end, const Text *scope, Arena *arena, ScannedKernel *out) {
-  static const char *const ATTRIBUTES[] = {"__launch_bounds__", "__attribute__", "__maxnreg__", "__cluster_dims__", NULL};
+static bool read_kernel(const Span *at, const Span *end, const Text *scope, Arena *arena,
+                        ScannedKernel *out) {
+  static const char *const ATTRIBUTES[] = {"__launch_bounds__", "__attribute__", "__maxnreg__",
+                                           "__cluster_dims__", NULL};
   for (; at + 1 < end && !strchr(";{", *at->text); at++) {
     if (!is_name(*at) || *at[1].text != '(') continue;
     const Span *after = skip_brackets(at + 1, end);
@@ -114,11 +121,14 @@ void scan_kernels(const char *source, Arena *arena, ScannedKernels *out) {
   VEC_EACH (token, tokens) {
     if (span_is(*token, "__global__")) {
       ScannedKernel kernel = {0};
-      for (const Span *before = statement; before < token; before++) kernel.is_template |= span_is(*before, "template");
-      if (read_kernel(token + 1, tokens.items + tokens.count, &scope, arena, &kernel)) VEC_PUSH(*out, kernel);
+      for (const Span *before = statement; before < token; before++)
+        kernel.is_template |= span_is(*before, "template");
+      if (read_kernel(token + 1, tokens.items + tokens.count, &scope, arena, &kernel))
+        VEC_PUSH(*out, kernel);
     } else if (*token->text == '{') {
       VEC_PUSH(outer_scopes, scope.len);
-      for (const Span *name = statement + 1; name < token && span_is(*statement, "namespace"); name++)
+      for (const Span *name = statement + 1; name < token && span_is(*statement, "namespace");
+           name++)
         if (is_name(*name)) text_format(&scope, "%.*s::", SPAN_ARGS(*name));
     } else if (*token->text == '}' && outer_scopes.count) {
       scope.len = outer_scopes.items[--outer_scopes.count];

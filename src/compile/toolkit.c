@@ -31,17 +31,22 @@ static bool look_in(const char *root, Toolkit *out) {
     return false;
   }
   strrchr(header, '/')[1] = '\0';
-  *out = (Toolkit){nvrtc, header, first_match(root, "bin/ptxas"), first_match(root, LIBRARY_FOLDERS "/libnvrtc-builtins.so.[0-9]*"),
-                   text_printf("%s %lld %lld", nvrtc, (long long)status.st_size, (long long)status.st_mtime)};
+  *out = (Toolkit){
+      nvrtc, header, first_match(root, "bin/ptxas"),
+      first_match(root, LIBRARY_FOLDERS "/libnvrtc-builtins.so.[0-9]*"),
+      text_printf("%s %lld %lld", nvrtc, (long long)status.st_size, (long long)status.st_mtime)};
   return true;
 }
 
 const Toolkit *toolkit_find(Diag *diag) {
   static Toolkit toolkit;
-  const char *roots[] = {CUSH_TOOLKIT_ROOT, getenv("CUDA_HOME"), getenv("CUDA_PATH"), "/usr/local/cuda"};
+  const char *roots[] = {CUSH_TOOLKIT_ROOT, getenv("CUDA_HOME"), getenv("CUDA_PATH"),
+                         "/usr/local/cuda"};
   for (size_t i = 0; i < COUNT_OF(roots); i++)
     if (toolkit.nvrtc_path || (roots[i] && look_in(roots[i], &toolkit))) return &toolkit;
-  diag_fail(diag, 0, "cannot compile kernels: found no CUDA toolkit (NVRTC and its headers) in %s or "
-            "/usr/local/cuda; set CUDA_HOME to its folder", CUSH_TOOLKIT_ROOT);
+  diag_fail(diag, 0,
+            "cannot compile kernels: found no CUDA toolkit (NVRTC and its headers) in %s or "
+            "/usr/local/cuda; set CUDA_HOME to its folder",
+            CUSH_TOOLKIT_ROOT);
   return NULL;
 }

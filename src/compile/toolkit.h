@@ -7,7 +7,7 @@
 typedef struct {
   char *nvrtc_path, *include_folder;
   char *ptxas_path, *builtins_path; /* NULL when there is none */
-  char *identity;   /* changes whenever the compiler does */
+  char *identity;                   /* changes whenever the compiler does */
 } Toolkit;
 
 /* Looks where cush was built against, then in $CUDA_HOME, $CUDA_PATH and /usr/local/cuda. The

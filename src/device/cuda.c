@@ -17,10 +17,11 @@ bool cuda_check(CudaDevice *device, cudaError_t error, const char *doing, Diag *
   if (lasting == cudaSuccess || lasting == cudaErrorNotReady)
     return diag_fail(diag, 0, "%s failed: %s", doing, cudaGetErrorString(error));
   device->base.is_lost = true;
-  return diag_fail(diag, 0,
-                   "the GPU's context is lost, and every buffer with it: an unguarded kernel faulted (%s). "
-                   "Restart cush to use the GPU again; check = \"guard\" names such a mistake and survives it",
-                   cudaGetErrorString(lasting));
+  return diag_fail(
+      diag, 0,
+      "the GPU's context is lost, and every buffer with it: an unguarded kernel faulted (%s). "
+      "Restart cush to use the GPU again; check = \"guard\" names such a mistake and survives it",
+      cudaGetErrorString(lasting));
 }
 
 static void close_device(Device *device) {
@@ -43,24 +44,32 @@ static bool allocate(Device *device, size_t bytes, uint64_t *address, Diag *diag
   cudaError_t error = cudaErrorMemoryAllocation;
   if (bytes < device->info.total_bytes) {
     error = cudaMallocAsync(&pointer, bytes + GAP_BYTES, cuda->stream);
-    if (error == cudaErrorMemoryAllocation && !cudaStreamSynchronize(cuda->stream) && !cudaMemPoolTrimTo(cuda->pool, 0))
+    if (error == cudaErrorMemoryAllocation && !cudaStreamSynchronize(cuda->stream) &&
+        !cudaMemPoolTrimTo(cuda->pool, 0))
       error = cudaMallocAsync(&pointer, bytes + GAP_BYTES, cuda->stream);
   }
   *address = (uintptr_t)pointer;
   if (error != cudaErrorMemoryAllocation) return cuda_check(cuda, error, "allocating", diag);
   cudaGetLastError();
-  return diag_fail(diag, 0, "out of memory: %zu bytes were asked for, and the GPU has %zu of its %zu free", bytes,
-                   free_bytes(device), device->info.total_bytes);
+  return diag_fail(diag, 0,
+                   "out of memory: %zu bytes were asked for, and the GPU has %zu of its %zu free",
+                   bytes, free_bytes(device), device->info.total_bytes);
 }
 
-static void release(Device *device, uint64_t address) { cudaFreeAsync(cuda_pointer(address), cuda_of(device)->stream); }
+static void release(Device *device, uint64_t address) {
+  cudaFreeAsync(cuda_pointer(address), cuda_of(device)->stream);
+}
 
 static bool wait_for_work(Device *device, Diag *diag) {
-  return cuda_check(cuda_of(device), cudaStreamSynchronize(cuda_of(device)->stream), "waiting for the GPU", diag);
+  return cuda_check(cuda_of(device), cudaStreamSynchronize(cuda_of(device)->stream),
+                    "waiting for the GPU", diag);
 }
 
-static bool transfer(Device *device, void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, Diag *diag) {
-  return cuda_check(cuda_of(device), cudaMemcpyAsync(to, from, bytes, kind, cuda_of(device)->stream), "copying", diag);
+static bool transfer(Device *device, void *to, const void *from, size_t bytes,
+                     enum cudaMemcpyKind kind, Diag *diag) {
+  return cuda_check(cuda_of(device),
+                    cudaMemcpyAsync(to, from, bytes, kind, cuda_of(device)->stream), "copying",
+                    diag);
 }
 
 /* The runtime has taken pageable memory by the time it returns. */
@@ -69,15 +78,19 @@ static bool write_bytes(Device *device, uint64_t to, const void *from, size_t by
 }
 
 static bool read_bytes(Device *device, void *to, uint64_t from, size_t bytes, Diag *diag) {
-  return transfer(device, to, cuda_pointer(from), bytes, cudaMemcpyDeviceToHost, diag) && wait_for_work(device, diag);
+  return transfer(device, to, cuda_pointer(from), bytes, cudaMemcpyDeviceToHost, diag) &&
+         wait_for_work(device, diag);
 }
 
 static bool copy(Device *device, uint64_t to, uint64_t from, size_t bytes, Diag *diag) {
-  return transfer(device, cuda_pointer(to), cuda_pointer(from), bytes, cudaMemcpyDeviceToDevice, diag);
+  return transfer(device, cuda_pointer(to), cuda_pointer(from), bytes, cudaMemcpyDeviceToDevice,
+                  diag);
 }
 
 static bool fill(Device *device, uint64_t to, uint8_t value, size_t bytes, Diag *diag) {
-  return cuda_check(cuda_of(device), cudaMemsetAsync(cuda_pointer(to), value, bytes, cuda_of(device)->stream), "filling", diag);
+  return cuda_check(cuda_of(device),
+                    cudaMemsetAsync(cuda_pointer(to), value, bytes, cuda_of(device)->stream),
+                    "filling", diag);
 }
 
 static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
@@ -108,10 +121,14 @@ static cudaError_t start(CudaDevice *cuda, int index) {
   if (!error) error = cudaGetDeviceProperties(&properties, index);
   if (!error) error = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
   if (!error) error = cudaDeviceGetDefaultMemPool(&cuda->pool, index);
-  if (!error) error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold, &keep_bytes);
+  if (!error)
+    error = cudaMemPoolSetAttribute(cuda->pool, cudaMemPoolAttrReleaseThreshold, &keep_bytes);
   if (error) return error;
-  *info = (DeviceInfo){.kind = "cuda", .index = index, .arch = 10 * properties.major + properties.minor,
-                       .multiprocessors = properties.multiProcessorCount, .total_bytes = properties.totalGlobalMem,
+  *info = (DeviceInfo){.kind = "cuda",
+                       .index = index,
+                       .arch = 10 * properties.major + properties.minor,
+                       .multiprocessors = properties.multiProcessorCount,
+                       .total_bytes = properties.totalGlobalMem,
                        .max_shared_bytes = properties.sharedMemPerBlockOptin};
   snprintf(info->name, sizeof info->name, "%s", properties.name);
   return cudaSuccess;
@@ -123,16 +140,21 @@ static bool find_gpu(int index, Diag *diag) {
   if (!driver) return diag_fail(diag, 0, "no GPU can be used: no NVIDIA driver is installed");
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaErrorInsufficientDriver)
-    return diag_fail(diag, 1, "no GPU can be used: the driver supports CUDA %d.%d, and cush was built with %d.%d",
-                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+    return diag_fail(
+        diag, 1,
+        "no GPU can be used: the driver supports CUDA %d.%d, and cush was built with %d.%d",
+        driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
   if (error) return diag_fail(diag, 1, "no GPU can be used: %s", cudaGetErrorString(error));
-  return index < count || diag_fail(diag, 1, "there is no GPU %d: this machine has %d, numbered from 0", index, count);
+  return index < count ||
+         diag_fail(diag, 1, "there is no GPU %d: this machine has %d, numbered from 0", index,
+                   count);
 }
 
 Device *device_open_cuda(int index, Diag *diag) {
-  static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes, read_bytes, copy, fill,
-                                is_written, wait_for_work, signal_word, cuda_load, cuda_unload,
-                                cuda_variable, cuda_limits, cuda_launch, cuda_simulate};
+  static const DeviceOps OPS = {
+      close_device, allocate,      release,     free_bytes,    write_bytes,  read_bytes,
+      copy,         fill,          is_written,  wait_for_work, signal_word,  cuda_load,
+      cuda_unload,  cuda_variable, cuda_limits, cuda_launch,   cuda_simulate};
   if (!find_gpu(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);
   cuda->base.ops = &OPS;

@@ -45,6 +45,7 @@ bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag
 bool cuda_launch(DeviceModule *module, int kernel, const LaunchRequest *request, Diag *diag);
 
 /* cuda_mirror.c */
-bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag);
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
+                   const LaunchRequest *request, Diag *diag);
 
 #endif

@@ -33,7 +33,8 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   return region;
 }
 
-bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag) {
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
+                   const LaunchRequest *request, Diag *diag) {
   Device *device = &module->device->base;
   const Toolkit *toolkit = toolkit_find(diag);
   if (!toolkit) return false;
@@ -43,7 +44,8 @@ bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const
   for (Memory *memory = device->allocations; memory; memory = memory->next)
     sim_mirror(&mirror.memory, memory->address, memory->bytes, memory);
 
-  SimModule *code = sim_module_new(&mirror.memory, ptx, toolkit->include_folder, bind_variable, &mirror);
+  SimModule *code =
+      sim_module_new(&mirror.memory, ptx, toolkit->include_folder, bind_variable, &mirror);
   bool ok = sim_launch(code, kernel, request, diag) && device->ops->wait(device, diag);
   VEC_EACH (region, mirror.memory.mirrors) {
     if (!ok || !(*region)->is_dirty || request->is_rehearsal) continue;

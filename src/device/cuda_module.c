@@ -13,15 +13,19 @@ enum { NAP_US = 100, MAX_PARAMS = 4096, FRAME_MARGIN_BYTES = 2048 };
 DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
   CudaDevice *cuda = (CudaDevice *)device;
   /* The size cannot change once a kernel that prints has been loaded. */
-  if (!cuda->has_print_buffer && (ptx_find_function(ptx, "vprintf") >= 0 || ptx_find_function(ptx, "__assertfail") >= 0)) {
-    if (!cuda_check(cuda, cudaDeviceSetLimit(cudaLimitPrintfFifoSize, PRINT_BUFFER_BYTES), "enlarging the printf buffer", diag))
+  if (!cuda->has_print_buffer &&
+      (ptx_find_function(ptx, "vprintf") >= 0 || ptx_find_function(ptx, "__assertfail") >= 0)) {
+    if (!cuda_check(cuda, cudaDeviceSetLimit(cudaLimitPrintfFifoSize, PRINT_BUFFER_BYTES),
+                    "enlarging the printf buffer", diag))
       return NULL;
     cuda->has_print_buffer = true;
   }
   Text image = {0};
   cudaLibrary_t library;
-  const bool ok = assemble_ptx(ptx->text, max_registers, &image, diag) &&
-                  cuda_check(cuda, cudaLibraryLoadData(&library, image.data, NULL, NULL, 0, NULL, NULL, 0), "loading the module", diag);
+  const bool ok =
+      assemble_ptx(ptx->text, max_registers, &image, diag) &&
+      cuda_check(cuda, cudaLibraryLoadData(&library, image.data, NULL, NULL, 0, NULL, NULL, 0),
+                 "loading the module", diag);
   free(image.data);
   if (!ok) return NULL;
   DeviceModule *module = mem_alloc(1, sizeof *module);
@@ -38,7 +42,8 @@ void cuda_unload(DeviceModule *module) {
 
 bool cuda_variable(DeviceModule *module, int variable, uint64_t *address, Diag *diag) {
   void *pointer = NULL;
-  const cudaError_t error = cudaLibraryGetGlobal(&pointer, NULL, module->library, module->ptx->variables.items[variable].name);
+  const cudaError_t error = cudaLibraryGetGlobal(&pointer, NULL, module->library,
+                                                 module->ptx->variables.items[variable].name);
   *address = (uintptr_t)pointer;
   return cuda_check(module->device, error, "finding the variable", diag);
 }
@@ -48,7 +53,8 @@ static CudaKernel *prepare(DeviceModule *module, int id, Diag *diag) {
   if (kernel->handle) return kernel;
   cudaKernel_t handle;
   struct cudaFuncAttributes attributes;
-  cudaError_t error = cudaLibraryGetKernel(&handle, module->library, module->ptx->functions.items[id].name);
+  cudaError_t error =
+      cudaLibraryGetKernel(&handle, module->library, module->ptx->functions.items[id].name);
   if (!error) error = cudaFuncGetAttributes(&attributes, handle);
   if (error) {
     cuda_check(module->device, error, "loading the kernel", diag);
@@ -59,11 +65,15 @@ static CudaKernel *prepare(DeviceModule *module, int id, Diag *diag) {
   const size_t stack_bytes = PTX_RECURSION_BYTES + FRAME_MARGIN_BYTES + 2 * reach.local_bytes;
   size_t current_bytes = 0;
   if (reach.recurses) error = cudaDeviceGetLimit(&current_bytes, cudaLimitStackSize);
-  if (reach.recurses && !error && current_bytes < stack_bytes) error = cudaDeviceSetLimit(cudaLimitStackSize, stack_bytes);
+  if (reach.recurses && !error && current_bytes < stack_bytes)
+    error = cudaDeviceSetLimit(cudaLimitStackSize, stack_bytes);
   if (!cuda_check(module->device, error, "making room for recursion", diag)) handle = NULL;
   *kernel = (CudaKernel){handle,
-                         {attributes.numRegs, (unsigned)attributes.maxThreadsPerBlock, attributes.sharedSizeBytes, attributes.localSizeBytes},
-                         (size_t)attributes.maxDynamicSharedSizeBytes, reach.prints, reach.syncs_grid};
+                         {attributes.numRegs, (unsigned)attributes.maxThreadsPerBlock,
+                          attributes.sharedSizeBytes, attributes.localSizeBytes},
+                         (size_t)attributes.maxDynamicSharedSizeBytes,
+                         reach.prints,
+                         reach.syncs_grid};
   ptx_reach_free(&reach);
   return handle ? kernel : NULL;
 }
@@ -81,8 +91,10 @@ static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request)
   cudaError_t error;
   while ((error = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady) {
     const double waited_s = clock_seconds() - start_s;
-    if (!stopping && (interrupt_pending() || (request->timeout_s > 0 && waited_s > request->timeout_s))) {
-      cudaMemcpyAsync(cuda_pointer(request->stop_address), &cuda->mapped[1], sizeof(uint32_t), cudaMemcpyHostToDevice, cuda->side_stream);
+    if (!stopping &&
+        (interrupt_pending() || (request->timeout_s > 0 && waited_s > request->timeout_s))) {
+      cudaMemcpyAsync(cuda_pointer(request->stop_address), &cuda->mapped[1], sizeof(uint32_t),
+                      cudaMemcpyHostToDevice, cuda->side_stream);
       stopping = true;
     }
     if (waited_s > SPIN_SECONDS) usleep(NAP_US);
@@ -111,22 +123,27 @@ bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Dia
   if (!kernel) return false;
   const LaunchShape *shape = &request->shape;
   if (shape->shared_bytes > kernel->dynamic_limit_bytes) {
-    const cudaError_t error = cudaFuncSetAttribute(kernel->handle, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shape->shared_bytes);
+    const cudaError_t error = cudaFuncSetAttribute(
+        kernel->handle, cudaFuncAttributeMaxDynamicSharedMemorySize, (int)shape->shared_bytes);
     if (!cuda_check(cuda, error, "enabling that much shared memory", diag)) return false;
     kernel->dynamic_limit_bytes = shape->shared_bytes;
   }
 
   const PtxHeader *header = &module->ptx->functions.items[id].header;
   void *args[MAX_PARAMS];
-  if (header->param_count > MAX_PARAMS) return diag_fail(diag, 0, "a kernel may have at most %d parameters", MAX_PARAMS);
+  if (header->param_count > MAX_PARAMS)
+    return diag_fail(diag, 0, "a kernel may have at most %d parameters", MAX_PARAMS);
   for (int i = 0; i < header->param_count; i++)
-    args[i] = (char *)request->params + module->ptx->variables.items[header->first_param + i].offset_bytes;
+    args[i] = (char *)request->params +
+              module->ptx->variables.items[header->first_param + i].offset_bytes;
 
   if (kernel->prints) request->console->print("", 0); /* what Lua printed comes first */
   const dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
   const dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
   cudaError_t error = request->elapsed_ms ? mark(cuda, 0) : cudaSuccess;
-  if (!error) error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
+  if (!error)
+    error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
+        kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
   if (!error && request->elapsed_ms) error = mark(cuda, 1);
   if (!error && request->stop_address) error = wait_and_stop(cuda, request);
   if (!error && request->elapsed_ms) error = measure(cuda, request->elapsed_ms);

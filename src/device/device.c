@@ -26,7 +26,8 @@ Device *device_open(const char *choice, Diag *diag) {
 
 Memory *device_variable(Device *device, uint64_t address, size_t bytes) {
   Memory *memory = mem_alloc(1, sizeof *memory);
-  *memory = (Memory){.device = device, .address = address, .bytes = bytes, .is_variable = true, .references = 1};
+  *memory = (Memory){
+      .device = device, .address = address, .bytes = bytes, .is_variable = true, .references = 1};
   return memory;
 }
 
@@ -34,7 +35,12 @@ Memory *device_allocate(Device *device, size_t bytes, Diag *diag) {
   uint64_t address;
   if (!device->ops->allocate(device, bytes, &address, diag)) return NULL;
   Memory *memory = mem_alloc(1, sizeof *memory);
-  *memory = (Memory){.device = device, .address = address, .bytes = bytes, .is_fresh = true, .references = 1, .next = device->allocations};
+  *memory = (Memory){.device = device,
+                     .address = address,
+                     .bytes = bytes,
+                     .is_fresh = true,
+                     .references = 1,
+                     .next = device->allocations};
   if (memory->next) memory->next->previous = memory;
   device->allocations = memory;
   device->live_bytes += bytes;
@@ -62,8 +68,9 @@ void memory_release(Memory *memory) {
 
 bool memory_is_usable(const Memory *memory, Diag *diag) {
   if (memory->is_freed) return diag_fail(diag, 0, "the buffer was freed");
-  return !memory->device->is_lost ||
-         diag_fail(diag, 0, "the buffer was lost when an unguarded kernel faulted and destroyed the GPU's context");
+  return !memory->device->is_lost || diag_fail(diag, 0,
+                                               "the buffer was lost when an unguarded kernel "
+                                               "faulted and destroyed the GPU's context");
 }
 
 size_t device_static_shared_bytes(const PtxModule *ptx, int kernel) {

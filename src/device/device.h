@@ -36,8 +36,6 @@ typedef struct {
   size_t shared_bytes, local_bytes;
 } KernelLimits;
 
-
-
 typedef struct {
   void (*close)(Device *);
   bool (*allocate)(Device *, size_t bytes, uint64_t *address, Diag *);

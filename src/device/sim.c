@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-
 #include "compile/toolkit.h"
 #include "device/device.h"
 
@@ -12,7 +11,7 @@ typedef struct {
   Device base;
   SimMemory memory;
   SimRegion *signal;
-  
+
 } SimDevice;
 
 struct DeviceModule {
@@ -45,7 +44,9 @@ static void release(Device *device, uint64_t address) {
   sim_free(memory_of(device), sim_region_at(memory_of(device), address));
 }
 
-static size_t free_bytes(Device *device) { return memory_of(device)->limit_bytes - memory_of(device)->live_bytes; }
+static size_t free_bytes(Device *device) {
+  return memory_of(device)->limit_bytes - memory_of(device)->live_bytes;
+}
 
 static bool write_bytes(Device *device, uint64_t to, const void *from, size_t bytes, Diag *diag) {
   (void)diag;
@@ -91,7 +92,8 @@ static bool wait_for_work(Device *device, Diag *diag) {
 
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   SimDevice *sim = (SimDevice *)device;
-  if (!sim->signal && !(sim->signal = sim_allocate(&sim->memory, sizeof(uint32_t), diag))) return NULL;
+  if (!sim->signal && !(sim->signal = sim_allocate(&sim->memory, sizeof(uint32_t), diag)))
+    return NULL;
   sim_mark_written(sim->signal, 0, sizeof(uint32_t));
   *address = sim->signal->address;
   return (volatile uint32_t *)sim->signal->data;
@@ -102,8 +104,9 @@ static DeviceModule *load(Device *device, const PtxModule *ptx, int max_register
   const Toolkit *toolkit = toolkit_find(diag);
   if (!toolkit) return NULL;
   DeviceModule *module = mem_alloc(1, sizeof *module);
-  *module = (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
-                           sim_module_new(memory_of(device), ptx, toolkit->include_folder, NULL, NULL)};
+  *module =
+      (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
+                     sim_module_new(memory_of(device), ptx, toolkit->include_folder, NULL, NULL)};
   return module;
 }
 
@@ -121,7 +124,8 @@ static bool variable(DeviceModule *module, int id, uint64_t *address, Diag *diag
 static bool limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag) {
   (void)diag;
   const unsigned bound = module->ptx->functions.items[kernel].max_threads;
-  *out = (KernelLimits){.max_threads = bound ? bound : 1024, .shared_bytes = device_static_shared_bytes(module->ptx, kernel)};
+  *out = (KernelLimits){.max_threads = bound ? bound : 1024,
+                        .shared_bytes = device_static_shared_bytes(module->ptx, kernel)};
   return true;
 }
 
@@ -136,21 +140,30 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   return id < 0 ? NULL : sim_variable(module->code, id, &ignored);
 }
 
-static bool simulate(DeviceModule *module, const PtxModule *ptx, int kernel, const LaunchRequest *request, Diag *diag) {
+static bool simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
+                     const LaunchRequest *request, Diag *diag) {
   if (ptx == module->ptx) return launch(module, kernel, request, diag);
-  SimModule *other = sim_module_new(&module->device->memory, ptx, module->toolkit_folder, bind_variable, module);
+  SimModule *other =
+      sim_module_new(&module->device->memory, ptx, module->toolkit_folder, bind_variable, module);
   const bool ok = sim_launch(other, kernel, request, diag);
   sim_module_free(other);
   return ok;
 }
 
 Device *device_open_sim(void) {
-  static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes, read_bytes, copy, fill,
-                                is_written, wait_for_work, signal_word, load, unload, variable, limits, launch, simulate};
+  static const DeviceOps OPS = {close_device, allocate, release, free_bytes, write_bytes,
+                                read_bytes,   copy,     fill,    is_written, wait_for_work,
+                                signal_word,  load,     unload,  variable,   limits,
+                                launch,       simulate};
   SimDevice *sim = mem_alloc(1, sizeof *sim);
   sim_memory_init(&sim->memory);
   sim->base.ops = &OPS;
-  sim->base.info = (DeviceInfo){.kind = "sim", .name = "simulator", .arch = SIM_ARCH, .multiprocessors = SIM_MULTIPROCESSORS,
-                                .total_bytes = sim->memory.limit_bytes, .max_shared_bytes = SIM_MAX_SHARED_BYTES, .checks_fully = true};
+  sim->base.info = (DeviceInfo){.kind = "sim",
+                                .name = "simulator",
+                                .arch = SIM_ARCH,
+                                .multiprocessors = SIM_MULTIPROCESSORS,
+                                .total_bytes = sim->memory.limit_bytes,
+                                .max_shared_bytes = SIM_MAX_SHARED_BYTES,
+                                .checks_fully = true};
   return &sim->base;
 }

@@ -14,8 +14,10 @@ typedef struct {
 static const char *const READ = "read", *const WRITE = "write", *const ATOMIC = "atomic";
 
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
-  const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST || instr->op == OP_ATOM || instr->op == OP_RED;
-  return moves && ptx_address(instr, 0) && ptx_access_bytes(instr) && !ptx_address(instr, 1) && !ptx_named_param(r->module, instr) &&
+  const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST ||
+                     instr->op == OP_ATOM || instr->op == OP_RED;
+  return moves && ptx_address(instr, 0) && ptx_access_bytes(instr) && !ptx_address(instr, 1) &&
+         !ptx_named_param(r->module, instr) &&
          !memmem(instr->name.text, instr->name.len, "::cluster", 9);
 }
 
@@ -23,14 +25,16 @@ bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
 static PtxOrigin locate(Rewriter *r, const Target *target) {
   const PtxOperand *address = target->address;
   const PtxOrigin origin = ptx_origin_of(r->traced, address);
-  const PtxVariable *named = address->kind == OPERAND_VARIABLE ? &r->module->variables.items[address->id] : NULL;
+  const PtxVariable *named =
+      address->kind == OPERAND_VARIABLE ? &r->module->variables.items[address->id] : NULL;
   PtxSpace space = named ? named->space : target->space;
   if (space == SPACE_PARAM && !r->function->is_kernel) space = SPACE_LOCAL;
   const unsigned bits = bounds_operand_bits(r, address);
   const char *base = emit_string(r, "%.*s", SPAN_ARGS(address->text));
   if (address->kind == OPERAND_INTEGER) base = "0";
   /* A shared address wraps at 32 bits, so its offset is added before it becomes generic. */
-  emit(r, "%s %%g_a, %s; add.u64 %%g_a, %%g_a, %lld;", bits == 64 ? "mov.u64" : "cvt.u64.u32", base, (long long)address->value);
+  emit(r, "%s %%g_a, %s; add.u64 %%g_a, %%g_a, %lld;", bits == 64 ? "mov.u64" : "cvt.u64.u32", base,
+       (long long)address->value);
   if (space == SPACE_SHARED) emit(r, "and.b64 %%g_a, %%g_a, 0xffffffff;");
   const char *name = ptx_space_names[space];
   if (!origin.kind) {
@@ -40,62 +44,98 @@ static PtxOrigin locate(Rewriter *r, const Target *target) {
     bounds_of_origin(r, origin, "%g_b", "%g_s");
   }
   /* Converting the base rather than the address keeps a wild index whole. */
-  if (origin.kind && space > SPACE_GLOBAL) emit(r, "cvta.to.%s.u64 %%g_t, %%g_b;", name);
-  else emit(r, "mov.u64 %%g_t, %%g_b;");
+  if (origin.kind && space > SPACE_GLOBAL)
+    emit(r, "cvta.to.%s.u64 %%g_t, %%g_b;", name);
+  else
+    emit(r, "mov.u64 %%g_t, %%g_b;");
   emit(r, "sub.u64 %%g_a, %%g_a, %%g_t;");
-  if (origin.kind && space == SPACE_SHARED) emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.s64.s32 %%g_a, %%g_w;");
+  if (origin.kind && space == SPACE_SHARED)
+    emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.s64.s32 %%g_a, %%g_w;");
   return origin;
 }
 
 static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
   const PtxOrigin origin = locate(r, target);
   const char *good = emit_label(r);
-  const bool is_constant = target->action != READ && origin.kind == ORIGIN_VARIABLE && r->module->variables.items[origin.id].space == SPACE_CONST;
-  if (target->bytes) emit(r, "mov.u64 %%g_n, %u;", target->bytes);
-  else emit(r, "setp.eq.u64 %%g_p, %%g_n, 0; @%%g_p bra %s;", good);
-  emit(r, "sub.u64 %%g_t, %%g_s, %%g_n; setp.le.u64 %%g_q, %%g_a, %%g_t; setp.le.and.u64 %%g_q, %%g_n, %%g_s, %%g_q;");
+  const bool is_constant = target->action != READ && origin.kind == ORIGIN_VARIABLE &&
+                           r->module->variables.items[origin.id].space == SPACE_CONST;
+  if (target->bytes)
+    emit(r, "mov.u64 %%g_n, %u;", target->bytes);
+  else
+    emit(r, "setp.eq.u64 %%g_p, %%g_n, 0; @%%g_p bra %s;", good);
+  emit(r,
+       "sub.u64 %%g_t, %%g_s, %%g_n; setp.le.u64 %%g_q, %%g_a, %%g_t; setp.le.and.u64 %%g_q, "
+       "%%g_n, %%g_s, %%g_q;");
   if (is_constant) emit(r, "mov.pred %%g_q, 0;");
-  if (target->action == ATOMIC && !target->space) emit(r, "isspacep.local %%g_p, %%g_b; not.pred %%g_p, %%g_p; and.pred %%g_q, %%g_q, %%g_p;");
-  emit(r, "add.u64 %%g_t, %%g_a, %%g_b; and.b64 %%g_t, %%g_t, %u; setp.eq.and.u64 %%g_p, %%g_t, 0, %%g_q; @%%g_p bra %s;", target->align_bytes - 1, good);
-  const int site = emit_site(r, instr, (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .cause = is_constant ? "constant" : NULL, .action = target->action,
-                                                   .origin = origin, .access_bytes = target->bytes ? target->bytes : target->align_bytes,
-                                                   .align_bytes = target->align_bytes});
+  if (target->action == ATOMIC && !target->space)
+    emit(r, "isspacep.local %%g_p, %%g_b; not.pred %%g_p, %%g_p; and.pred %%g_q, %%g_q, %%g_p;");
+  emit(r,
+       "add.u64 %%g_t, %%g_a, %%g_b; and.b64 %%g_t, %%g_t, %u; setp.eq.and.u64 %%g_p, %%g_t, 0, "
+       "%%g_q; @%%g_p bra %s;",
+       target->align_bytes - 1, good);
+  const int site =
+      emit_site(r, instr,
+                (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
+                            .cause = is_constant ? "constant" : NULL,
+                            .action = target->action,
+                            .origin = origin,
+                            .access_bytes = target->bytes ? target->bytes : target->align_bytes,
+                            .align_bytes = target->align_bytes});
   emit(r, "mov.pred %%g_ok, 0; selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
   emit_fault(r, "%g_t");
   emit(r, "%s:", good);
 }
 
 static void set_count(Rewriter *r, const PtxOperand *count) {
-  emit(r, "%s %%g_n, %.*s;", count->kind == OPERAND_REGISTER ? "cvt.u64.u32" : "mov.u64", SPAN_ARGS(count->text));
+  emit(r, "%s %%g_n, %.*s;", count->kind == OPERAND_REGISTER ? "cvt.u64.u32" : "mov.u64",
+       SPAN_ARGS(count->text));
 }
 
 static void check_copy(Rewriter *r, const PtxInstr *instr) {
-  const PtxOperand *size = &instr->operands[2], *partial = instr->operand_count > 3 ? size + 1 : NULL;
+  const PtxOperand *size = &instr->operands[2],
+                   *partial = instr->operand_count > 3 ? size + 1 : NULL;
   const bool is_bulk = ptx_has(instr, M_bulk);
   const unsigned align_bytes = is_bulk ? 16 : (unsigned)size->value;
   set_count(r, size);
   check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], WRITE, 0, align_bytes});
   const unsigned bits = partial && !is_bulk ? bounds_operand_bits(r, partial) : 0;
-  if (bits == 1) emit(r, "@%.*s mov.u64 %%g_n, 0;", SPAN_ARGS(partial->text));
-  else if (bits == 32 || (bits && partial->kind == OPERAND_INTEGER && partial->value <= size->value)) set_count(r, partial);
+  if (bits == 1)
+    emit(r, "@%.*s mov.u64 %%g_n, 0;", SPAN_ARGS(partial->text));
+  else if (bits == 32 ||
+           (bits && partial->kind == OPERAND_INTEGER && partial->value <= size->value))
+    set_count(r, partial);
   check(r, instr, &(Target){ptx_address(instr, 1), instr->spaces[1], READ, 0, align_bytes});
-  if (ptx_address(instr, 2)) check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, WRITE, 8, 8});
+  if (ptx_address(instr, 2))
+    check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, WRITE, 8, 8});
 }
 
 static void check_fragment(Rewriter *r, const PtxInstr *instr) {
-  const unsigned rows = instr->shape[ptx_has(instr, M_b) ? 2 : 0], cols = instr->shape[ptx_has(instr, M_a) ? 2 : 1];
-  const unsigned lines = instr->layouts[0] == 'r' ? rows : cols, length = rows * cols / MAX(lines, 1), bits = ptx_bits(instr->types[0]);
-  if (instr->operand_count > 2) set_count(r, &instr->operands[2]);
-  else emit(r, "mov.u64 %%g_n, %u;", length);
+  const unsigned rows = instr->shape[ptx_has(instr, M_b) ? 2 : 0],
+                 cols = instr->shape[ptx_has(instr, M_a) ? 2 : 1];
+  const unsigned lines = instr->layouts[0] == 'r' ? rows : cols,
+                 length = rows * cols / MAX(lines, 1), bits = ptx_bits(instr->types[0]);
+  if (instr->operand_count > 2)
+    set_count(r, &instr->operands[2]);
+  else
+    emit(r, "mov.u64 %%g_n, %u;", length);
   /* A stride that breaks the alignment of the later lines makes the size one that nothing has. */
-  emit(r, "mul.lo.u64 %%g_t, %%g_n, %u; and.b64 %%g_t, %%g_t, 127; setp.ne.u64 %%g_p, %%g_t, 0;", bits);
-  emit(r, "mad.lo.u64 %%g_n, %%g_n, %u, %u; shr.u64 %%g_n, %%g_n, 3; @%%g_p mov.u64 %%g_n, -1;", (lines - 1) * bits, length * bits);
-  check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], ptx_has(instr, M_load) ? READ : WRITE, 0, 16});
+  emit(r, "mul.lo.u64 %%g_t, %%g_n, %u; and.b64 %%g_t, %%g_t, 127; setp.ne.u64 %%g_p, %%g_t, 0;",
+       bits);
+  emit(r, "mad.lo.u64 %%g_n, %%g_n, %u, %u; shr.u64 %%g_n, %%g_n, 3; @%%g_p mov.u64 %%g_n, -1;",
+       (lines - 1) * bits, length * bits);
+  check(r, instr,
+        &(Target){ptx_address(instr, 0), instr->spaces[0], ptx_has(instr, M_load) ? READ : WRITE, 0,
+                  16});
 }
 
 static void check_rows(Rewriter *r, const PtxInstr *instr) {
-  emit(r, "mov.u32 %%g_w, %%laneid; setp.lt.u32 %%g_p, %%g_w, %d; selp.b64 %%g_n, 16, 0, %%g_p;", ptx_has(instr, M_x4) ? 32 : ptx_has(instr, M_x2) ? 16 : 8);
-  check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], instr->op == OP_LDMATRIX ? READ : WRITE, 0, 16});
+  emit(r, "mov.u32 %%g_w, %%laneid; setp.lt.u32 %%g_p, %%g_w, %d; selp.b64 %%g_n, 16, 0, %%g_p;",
+       ptx_has(instr, M_x4)   ? 32
+       : ptx_has(instr, M_x2) ? 16
+                              : 8);
+  check(r, instr,
+        &(Target){ptx_address(instr, 0), instr->spaces[0], instr->op == OP_LDMATRIX ? READ : WRITE,
+                  0, 16});
 }
 
 static void zero_results(Rewriter *r, const PtxInstr *instr) {
@@ -104,23 +144,31 @@ static void zero_results(Rewriter *r, const PtxInstr *instr) {
     const PtxOperand *result = ptx_item(results, i);
     const unsigned bits = bounds_operand_bits(r, result);
     if (result->kind != OPERAND_REGISTER) continue;
-    if (bits == 1) emit(r, "mov.pred %.*s, 1;", SPAN_ARGS(result->text)); /* so that a wait ends */
-    else if (bits == 8) emit(r, "cvt.u8.u32 %.*s, 0;", SPAN_ARGS(result->text));
-    else if (bits == 128) emit(r, "mov.u64 %%g_t, 0; mov.b128 %.*s, {%%g_t, %%g_t};", SPAN_ARGS(result->text));
-    else emit(r, "mov.b%u %.*s, 0;", bits, SPAN_ARGS(result->text));
+    if (bits == 1)
+      emit(r, "mov.pred %.*s, 1;", SPAN_ARGS(result->text)); /* so that a wait ends */
+    else if (bits == 8)
+      emit(r, "cvt.u8.u32 %.*s, 0;", SPAN_ARGS(result->text));
+    else if (bits == 128)
+      emit(r, "mov.u64 %%g_t, 0; mov.b128 %.*s, {%%g_t, %%g_t};", SPAN_ARGS(result->text));
+    else
+      emit(r, "mov.b%u %.*s, 0;", bits, SPAN_ARGS(result->text));
   }
 }
 
 static bool is_checkable(const Rewriter *r, const PtxInstr *instr) {
   if (checks_is_plain_access(r, instr)) return true;
-  const bool has_rows = instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
+  const bool has_rows =
+      instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
   return !instr->unknown.len && (has_rows || instr->op == OP_MBARRIER || instr->op == OP_CP);
 }
 
 bool checks_emit(Rewriter *r, const PtxInstr *instr) {
-  const bool is_hint = instr->op == OP_PREFETCH || instr->op == OP_PREFETCHU || instr->op == OP_APPLYPRIORITY || instr->op == OP_CREATEPOLICY;
-  const bool is_opaque = instr->op == OP_ALLOCA || (instr->op == OP_UNKNOWN && memchr(instr->text.text, '[', instr->text.len));
-  if (!is_opaque && (!ptx_address(instr, 0) || is_hint || ptx_named_param(r->module, instr))) return false;
+  const bool is_hint = instr->op == OP_PREFETCH || instr->op == OP_PREFETCHU ||
+                       instr->op == OP_APPLYPRIORITY || instr->op == OP_CREATEPOLICY;
+  const bool is_opaque = instr->op == OP_ALLOCA || (instr->op == OP_UNKNOWN &&
+                                                    memchr(instr->text.text, '[', instr->text.len));
+  if (!is_opaque && (!ptx_address(instr, 0) || is_hint || ptx_named_param(r->module, instr)))
+    return false;
   if (!is_checkable(r, instr)) {
     emit_unchecked(r, instr);
     return false;
@@ -128,7 +176,8 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
   const char *done = emit_label(r), *refused = emit_label(r);
   emit_skip(r, instr, done);
   emit(r, "mov.pred %%g_ok, 1;");
-  const bool is_collective = instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
+  const bool is_collective =
+      instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
   if (is_collective) {
     (instr->op == OP_WMMA ? check_fragment : check_rows)(r, instr);
     emit(r, "vote.sync.all.pred %%g_ok, %%g_ok, 0xffffffff;");
@@ -136,7 +185,9 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     check_copy(r, instr);
   } else {
     const unsigned bytes = checks_is_plain_access(r, instr) ? ptx_access_bytes(instr) : 8;
-    const char *action = instr->op == OP_LD || instr->op == OP_LDU ? READ : instr->op == OP_ATOM || instr->op == OP_RED ? ATOMIC : WRITE;
+    const char *action = instr->op == OP_LD || instr->op == OP_LDU     ? READ
+                         : instr->op == OP_ATOM || instr->op == OP_RED ? ATOMIC
+                                                                       : WRITE;
     check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], action, bytes, bytes});
   }
   emit(r, "@!%%g_ok bra %s; %.*s bra %s;", refused, SPAN_ARGS(instr->text), done);

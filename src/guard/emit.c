@@ -25,7 +25,9 @@ const char *emit_string(Rewriter *r, const char *format, ...) {
 const char *emit_label(Rewriter *r) { return emit_string(r, "$guard_%d", r->labels++); }
 
 void emit_skip(Rewriter *r, const PtxInstr *instr, const char *label) {
-  if (ptx_is_predicated(instr)) emit(r, "@%s%.*s bra %s;", instr->predicate.negated ? "" : "!", SPAN_ARGS(instr->predicate.text), label);
+  if (ptx_is_predicated(instr))
+    emit(r, "@%s%.*s bra %s;", instr->predicate.negated ? "" : "!",
+         SPAN_ARGS(instr->predicate.text), label);
 }
 
 void emit_helper_call(Rewriter *r, const char *name, const char *result, ...) {
@@ -50,21 +52,26 @@ int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   GuardedKernel *kernel = r->kernel;
   site.at = ptx_user_line(r->module, instr->location, r->toolkit_folder);
   VEC_EACH (known, kernel->sites)
-    if (known->at.line == site.at.line && known->at.file == site.at.file && known->kind == site.kind && known->cause == site.cause &&
-        known->action == site.action && known->text == site.text && known->access_bytes == site.access_bytes &&
-        known->origin.kind == site.origin.kind && (site.origin.kind == ORIGIN_TRACKED || known->origin.id == site.origin.id))
+    if (known->at.line == site.at.line && known->at.file == site.at.file &&
+        known->kind == site.kind && known->cause == site.cause && known->action == site.action &&
+        known->text == site.text && known->access_bytes == site.access_bytes &&
+        known->origin.kind == site.origin.kind &&
+        (site.origin.kind == ORIGIN_TRACKED || known->origin.id == site.origin.id))
       return (int)(known - kernel->sites.items);
   /* The last site stands for all that there is no room for. */
-  if (kernel->sites.count == MAX_SITES - 1) site = (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .action = "read", .access_bytes = 1};
+  if (kernel->sites.count == MAX_SITES - 1)
+    site = (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .action = "read", .access_bytes = 1};
   if (kernel->sites.count < MAX_SITES) VEC_PUSH(kernel->sites, site);
   return (int)kernel->sites.count - 1;
 }
 
 /* Adds to the thread's count of faults, leaving the old one in %g_w. */
 static void count_faults(Rewriter *r, const char *amount) {
-  if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  if (r->has_context)
+    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
   emit(r, "mov.u32 %%g_w, %%g_faults; add.u32 %%g_faults, %%g_faults, %s;", amount);
-  if (r->has_context) emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
+  if (r->has_context)
+    emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
   emit(r, "setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p bra " GUARD_LEAVE ";", 2 * MAX_FAULTS);
 }
 
@@ -75,17 +82,23 @@ void emit_fault(Rewriter *r, const char *record) {
   emit(r, "and.b32 %%g_w, %%g_w, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", later);
   count_faults(r, "1");
   const size_t kept = offsetof(Context, first_fault);
-  emit(r, "st.local.u64 [%%g_context+%zu], %s; st.local.u64 [%%g_context+%zu], %%g_a;", kept, record, kept + 8);
-  emit(r, "st.local.u64 [%%g_context+%zu], %%g_b; st.local.u64 [%%g_context+%zu], %%g_s;", kept + 16, kept + 24);
+  emit(r, "st.local.u64 [%%g_context+%zu], %s; st.local.u64 [%%g_context+%zu], %%g_a;", kept,
+       record, kept + 8);
+  emit(r, "st.local.u64 [%%g_context+%zu], %%g_b; st.local.u64 [%%g_context+%zu], %%g_s;",
+       kept + 16, kept + 24);
   emit(r, "%s:", later);
 }
 
 void emit_leave(Rewriter *r) {
   const size_t kept = offsetof(Context, first_fault);
   emit(r, GUARD_LEAVE ":");
-  if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  if (r->has_context)
+    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
   emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p exit;");
-  emit(r, "ld.local.v2.u64 {%%g_t, %%g_a}, [%%g_context+%zu]; ld.local.v2.u64 {%%g_b, %%g_s}, [%%g_context+%zu];", kept, kept + 16);
+  emit(r,
+       "ld.local.v2.u64 {%%g_t, %%g_a}, [%%g_context+%zu]; ld.local.v2.u64 {%%g_b, %%g_s}, "
+       "[%%g_context+%zu];",
+       kept, kept + 16);
   emit_helper_call(r, "record", NULL, "%g_state", "%g_t", "%g_a", "%g_b", "%g_s", NULL);
   emit(r, "exit;");
 }
@@ -98,15 +111,30 @@ void emit_stop(Rewriter *r, const PtxInstr *instr, GuardSite site) {
 
 void emit_poll(Rewriter *r, const PtxInstr *instr) {
   const char *goes_on = emit_label(r), *stays = emit_label(r);
-  emit(r, "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", stays);
+  emit(r,
+       "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p "
+       "bra %s;",
+       stays);
   const GuardSite site = {.kind = FINDING_TIMEOUT};
-  const size_t count_at = offsetof(DeviceState, records) + 2 * sizeof(FaultRecord) * (size_t)emit_site(r, instr, site) + offsetof(FaultRecord, count);
-  emit(r, "ld.volatile.global.u32 %%g_w, [%%g_state+%zu]; setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p bra " GUARD_LEAVE ";", count_at, MAX_STOPPED_COUNT);
+  const size_t count_at = offsetof(DeviceState, records) +
+                          2 * sizeof(FaultRecord) * (size_t)emit_site(r, instr, site) +
+                          offsetof(FaultRecord, count);
+  emit(r,
+       "ld.volatile.global.u32 %%g_w, [%%g_state+%zu]; setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p "
+       "bra " GUARD_LEAVE ";",
+       count_at, MAX_STOPPED_COUNT);
   emit_stop(r, instr, site);
   emit(r, "%s:", stays);
-  if (r->has_context) emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
-  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p st.volatile.global.u32 [%%g_state+%zu], 1;", offsetof(StateHeader, has_fault));
-  emit(r, "or.b32 %%g_v, %%g_v, %%g_w; setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s; mad.lo.u32 %%g_v, %%g_w, %d, 2;", goes_on, 2 * FAULTS_PER_POLL);
+  if (r->has_context)
+    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  emit(r,
+       "and.b32 %%g_w, %%g_faults, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p st.volatile.global.u32 "
+       "[%%g_state+%zu], 1;",
+       offsetof(StateHeader, has_fault));
+  emit(r,
+       "or.b32 %%g_v, %%g_v, %%g_w; setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s; mad.lo.u32 %%g_v, "
+       "%%g_w, %d, 2;",
+       goes_on, 2 * FAULTS_PER_POLL);
   count_faults(r, "%g_v");
   emit(r, "%s:", goes_on);
 }

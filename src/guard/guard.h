@@ -20,7 +20,8 @@ typedef struct {
 
 /* Returns a guard that the caller owns, or NULL. It borrows `ptx` and each `is_pointer`. Lines of
  * files under `toolkit_folder` are not the user's. */
-Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count, const char *toolkit_folder, Diag *diag);
+Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
+                 const char *toolkit_folder, Diag *diag);
 /* Accepts NULL. */
 void guard_free(Guard *guard);
 
@@ -42,6 +43,7 @@ void guard_state_free(GuardState *state);
 
 /* Runs a target of `module`, which was loaded from guard_ptx, and waits for it. Faults become the
  * request's findings. */
-bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceModule *module, const LaunchRequest *request, Diag *diag);
+bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceModule *module,
+                  const LaunchRequest *request, Diag *diag);
 
 #endif

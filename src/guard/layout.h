@@ -10,9 +10,9 @@
 typedef struct {
   uint64_t inverted_thread; /* block << 10 | thread, of the lowest */
   uint64_t count;
-  uint64_t offset, base, size;                /* of that thread's access */
-  uint64_t inverted_least, greatest;          /* offsets, with the sign bit flipped */
-  uint32_t lock, variable;                    /* the variable that starts at `base`, plus 1 */
+  uint64_t offset, base, size;       /* of that thread's access */
+  uint64_t inverted_least, greatest; /* offsets, with the sign bit flipped */
+  uint32_t lock, variable;           /* the variable that starts at `base`, plus 1 */
 } FaultRecord;
 
 enum { MAX_SITES = 4096 };

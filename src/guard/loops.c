@@ -12,11 +12,14 @@ typedef struct {
 static Constant value_of(const Constant *known, const PtxOperand *operand) {
   if (operand->kind == OPERAND_INTEGER) return (Constant){true, (int32_t)operand->value};
   if (operand->kind != OPERAND_REGISTER) return (Constant){0};
-  return (Constant){known[operand->id].is_known, operand->negated ? !known[operand->id].value : known[operand->id].value};
+  return (Constant){known[operand->id].is_known,
+                    operand->negated ? !known[operand->id].value : known[operand->id].value};
 }
 
 static Constant compare(const PtxInstr *instr, Constant a, Constant b) {
-  const bool less = ptx_is_signed(instr->types[0]) ? a.value < b.value : (uint32_t)a.value < (uint32_t)b.value, equal = a.value == b.value;
+  const bool less = ptx_is_signed(instr->types[0]) ? a.value < b.value
+                                                   : (uint32_t)a.value < (uint32_t)b.value,
+             equal = a.value == b.value;
   const PtxModifier names[] = {M_eq, M_ne, M_lt, M_le, M_gt, M_ge};
   const bool results[] = {equal, !equal, less, less || equal, !less && !equal, !less};
   for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -28,17 +31,22 @@ static Constant compare(const PtxInstr *instr, Constant a, Constant b) {
 static Constant evaluate(const Constant *known, const PtxInstr *instr) {
   const PtxType type = instr->types[0];
   const bool is_simple = type == T_PRED || type == T_U32 || type == T_S32 || type == T_B32;
-  if (!is_simple || ptx_is_predicated(instr) || instr->operand_count < 2 || instr->operand_count > 3 || instr->operands[0].kind != OPERAND_REGISTER)
+  if (!is_simple || ptx_is_predicated(instr) || instr->operand_count < 2 ||
+      instr->operand_count > 3 || instr->operands[0].kind != OPERAND_REGISTER)
     return (Constant){0};
-  const Constant a = value_of(known, &instr->operands[1]), b = value_of(known, &instr->operands[instr->operand_count - 1]);
+  const Constant a = value_of(known, &instr->operands[1]),
+                 b = value_of(known, &instr->operands[instr->operand_count - 1]);
   const bool both = a.is_known && b.is_known, decides = instr->op == OP_OR;
   if (instr->op == OP_MOV) return (Constant){a.is_known, type == T_PRED ? a.value != 0 : a.value};
   if (instr->op == OP_SETP) return compare(instr, a, b);
-  if (instr->op == OP_ADD) return (Constant){both && !ptx_has(instr, M_sat), (int32_t)((uint32_t)a.value + (uint32_t)b.value)};
+  if (instr->op == OP_ADD)
+    return (Constant){both && !ptx_has(instr, M_sat),
+                      (int32_t)((uint32_t)a.value + (uint32_t)b.value)};
   if (type != T_PRED) return (Constant){0};
   if (instr->op == OP_NOT) return (Constant){a.is_known, !a.value};
   if (instr->op != OP_AND && instr->op != OP_OR) return (Constant){0};
-  if ((a.is_known && a.value == decides) || (b.is_known && b.value == decides)) return (Constant){true, decides};
+  if ((a.is_known && a.value == decides) || (b.is_known && b.value == decides))
+    return (Constant){true, decides};
   return (Constant){both, !decides};
 }
 
@@ -63,14 +71,19 @@ static int entry_of(const PtxFlow *flow, int head) {
 }
 
 static bool waits_for_memory(const PtxInstr *instr) {
-  const bool is_strong = instr->op == OP_ATOM || ptx_has(instr, M_volatile) || ptx_has(instr, M_acquire) || ptx_has(instr, M_relaxed);
+  const bool is_strong = instr->op == OP_ATOM || ptx_has(instr, M_volatile) ||
+                         ptx_has(instr, M_acquire) || ptx_has(instr, M_relaxed);
   return is_strong && instr->spaces[0] != SPACE_SHARED;
 }
 
 static int block_fuel(const Rewriter *r, const PtxBlock *block) {
   int fuel = 0;
-  for (const PtxInstr *instr = r->function->instrs.items + block->first; instr < r->function->instrs.items + block->end; instr++)
-    fuel += instr->op == OP_NANOSLEEP || instr->op == OP_MBARRIER ? POLL_FUEL : instr->op == OP_CALL || waits_for_memory(instr) ? CALL_FUEL : ptx_address(instr, 0) ? ACCESS_FUEL : 1;
+  for (const PtxInstr *instr = r->function->instrs.items + block->first;
+       instr < r->function->instrs.items + block->end; instr++)
+    fuel += instr->op == OP_NANOSLEEP || instr->op == OP_MBARRIER ? POLL_FUEL
+            : instr->op == OP_CALL || waits_for_memory(instr)     ? CALL_FUEL
+            : ptx_address(instr, 0)                               ? ACCESS_FUEL
+                                                                  : 1;
   return MIN(fuel, MAX_UNPOLLED_FUEL);
 }
 
@@ -81,16 +94,20 @@ static int run_loop(const Rewriter *r, int head, Constant *known) {
   const PtxInstr *instrs = r->function->instrs.items;
   const int entry = entry_of(flow, head);
   if (entry < 0) return 0;
-  for (int at = flow->blocks.items[entry].first; at < flow->blocks.items[entry].end; at++) run(known, &instrs[at]);
+  for (int at = flow->blocks.items[entry].first; at < flow->blocks.items[entry].end; at++)
+    run(known, &instrs[at]);
   for (int b = head, fuel = 0; fuel < MAX_UNPOLLED_FUEL;) {
     const PtxBlock *block = &flow->blocks.items[b];
     for (int at = block->first; at < block->end; at++) run(known, &instrs[at]);
     fuel += block_fuel(r, block);
     const int taken = block->successors.items[0], fallen = VEC_LAST(block->successors);
     const bool stays_if_taken = ptx_in_loop(flow, taken, head);
-    if (block->loop != head || block->successors.count > 2 || (taken != fallen && stays_if_taken == ptx_in_loop(flow, fallen, head))) return 0;
+    if (block->loop != head || block->successors.count > 2 ||
+        (taken != fallen && stays_if_taken == ptx_in_loop(flow, fallen, head)))
+      return 0;
     const Constant condition = value_of(known, &instrs[block->end - 1].predicate);
-    if (taken != fallen && condition.is_known && (condition.value != 0) != stays_if_taken) return fuel;
+    if (taken != fallen && condition.is_known && (condition.value != 0) != stays_if_taken)
+      return fuel;
     b = stays_if_taken ? taken : fallen;
   }
   return 0;

@@ -4,7 +4,8 @@
 #include "guard/rewriter.h"
 
 static bool is_hoisted(const Rewriter *r, const PtxVariable *variable) {
-  return variable->space == SPACE_SHARED && variable->function >= 0 && r->reach.variables[variable - r->module->variables.items];
+  return variable->space == SPACE_SHARED && variable->function >= 0 &&
+         r->reach.variables[variable - r->module->variables.items];
 }
 
 /* Copies the text between two instructions. A function's shared variables are declared outside its
@@ -27,7 +28,8 @@ static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
     return emit(r, "%s:", done);
   }
   if (instr->op == OP_EXIT || (instr->op == OP_RET && r->function->is_kernel))
-    return emit(r, "%.*s bra " GUARD_LEAVE ";", (int)(instr->name.text - instr->text.text), instr->text.text);
+    return emit(r, "%.*s bra " GUARD_LEAVE ";", (int)(instr->name.text - instr->text.text),
+                instr->text.text);
   if (instr->op == OP_RET) calls_emit_return(r);
   if (!checks_emit(r, instr)) emit(r, "%.*s", SPAN_ARGS(instr->text));
   bounds_follow(r, instr);
@@ -41,11 +43,15 @@ static void refuel(Rewriter *r, const PtxInstr *named) {
 /* At a backward branch, the test of the fuel joins the loop's own. */
 static void burn_fuel(Rewriter *r, const PtxInstr *instr, int fuel) {
   const char *stays = emit_label(r);
-  const bool joins = instr->op == OP_BRA && ptx_is_predicated(instr) && instr->operands[0].kind == OPERAND_LABEL &&
-                     r->flow.blocks.items[r->flow.block_of[instr->operands[0].id]].rank <= r->flow.blocks.items[r->flow.block_of[instr - r->function->instrs.items]].rank;
+  const bool joins =
+      instr->op == OP_BRA && ptx_is_predicated(instr) && instr->operands[0].kind == OPERAND_LABEL &&
+      r->flow.blocks.items[r->flow.block_of[instr->operands[0].id]].rank <=
+          r->flow.blocks.items[r->flow.block_of[instr - r->function->instrs.items]].rank;
   emit(r, "sub.s32 %%g_fuel, %%g_fuel, %d;", fuel);
   if (joins) {
-    emit(r, "setp.gt.and.s32 %%g_p, %%g_fuel, 0, %s%.*s; @%%g_p bra %.*s;", instr->predicate.negated ? "!" : "", SPAN_ARGS(instr->predicate.text), SPAN_ARGS(instr->operands[0].text));
+    emit(r, "setp.gt.and.s32 %%g_p, %%g_fuel, 0, %s%.*s; @%%g_p bra %.*s;",
+         instr->predicate.negated ? "!" : "", SPAN_ARGS(instr->predicate.text),
+         SPAN_ARGS(instr->operands[0].text));
     emit_skip(r, instr, stays);
   } else {
     emit(r, "setp.gt.s32 %%g_p, %%g_fuel, 0; @%%g_p bra %s;", stays);
@@ -56,8 +62,10 @@ static void burn_fuel(Rewriter *r, const PtxInstr *instr, int fuel) {
 }
 
 static void declare_registers(Rewriter *r) {
-  emit(r, ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
-  emit(r, ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
+  emit(r,
+       ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
+  emit(r,
+       ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
   for (int id = 0; id < (int)r->function->registers.count; id++)
     if (ptx_is_tracked(r->traced, id)) emit(r, ".reg .b64 %%g_base%d, %%g_size%d;", id, id);
 }
@@ -65,11 +73,17 @@ static void declare_registers(Rewriter *r) {
 /* The assembler wants nothing between a call and the moves of its parameters, so those are left
  * out here and written with the call. Returns the call if the instruction is part of one. */
 static const PtxInstr *call_around(const Rewriter *r, const PtxInstr *instr, PtxCall *call) {
-  const PtxInstr *first = r->function->instrs.items, *last = &VEC_LAST(r->function->instrs), *at = instr;
-  if (instr->op == OP_ST) while (at < last && at->op == OP_ST && ptx_named_param(r->module, at)) at++;
-  else while (at > first && at->op == OP_LD && ptx_named_param(r->module, at)) at--;
+  const PtxInstr *first = r->function->instrs.items, *last = &VEC_LAST(r->function->instrs),
+                 *at = instr;
+  if (instr->op == OP_ST)
+    while (at < last && at->op == OP_ST && ptx_named_param(r->module, at)) at++;
+  else
+    while (at > first && at->op == OP_LD && ptx_named_param(r->module, at)) at--;
   if (!ptx_call(r->module, at, call)) return NULL;
-  return at - instr <= calls_argument_stores(r, at, call) && instr - at <= calls_result_loads(r, at, call) ? at : NULL;
+  return at - instr <= calls_argument_stores(r, at, call) &&
+                 instr - at <= calls_result_loads(r, at, call)
+             ? at
+             : NULL;
 }
 
 static void emit_body(Rewriter *r, const int *fuel) {
@@ -86,8 +100,10 @@ static void emit_body(Rewriter *r, const int *fuel) {
     PtxCall call;
     const PtxInstr *around = call_around(r, instr, &call);
     int next = around ? at : stretch_emit(r, at, fuel);
-    if (around == instr) calls_emit_call(r, instr, &call);
-    else if (!around && next == at) emit_instruction(r, instr);
+    if (around == instr)
+      calls_emit_call(r, instr, &call);
+    else if (!around && next == at)
+      emit_instruction(r, instr);
     at = MAX(next, at + 1);
     copied = function->instrs.items[at - 1].text.text + function->instrs.items[at - 1].text.len;
   }
@@ -104,11 +120,14 @@ static void emit_twin(Rewriter *r, int id) {
   Text body = {0}, *out = r->out;
   r->out = &body;
   if (function->is_kernel) emit(r, "%.*s", SPAN_ARGS(function->directives));
-  if (function->is_kernel && r->kernel->max_registers && !function->directives.len) emit(r, ".maxnreg %d", r->kernel->max_registers);
+  if (function->is_kernel && r->kernel->max_registers && !function->directives.len)
+    emit(r, ".maxnreg %d", r->kernel->max_registers);
   emit(r, "{");
   declare_registers(r);
   emit_body(r, fuel);
-  if (!function->is_kernel) emit(r, "ret;");
+  emit(r, "%s %s", function->is_kernel ? "bra " GUARD_LEAVE ";" : "ret;", text_span(&r->cold).text);
+  free(r->cold.data);
+  r->cold = (Text){0};
   emit_leave(r);
   emit(r, "}");
   r->out = out;
@@ -120,7 +139,9 @@ static void emit_twin(Rewriter *r, int id) {
   ptx_flow_free(&r->flow);
 }
 
-static bool has_twin(const Rewriter *r, size_t id) { return r->reach.functions[id] && r->module->functions.items[id].is_defined; }
+static bool has_twin(const Rewriter *r, size_t id) {
+  return r->reach.functions[id] && r->module->functions.items[id].is_defined;
+}
 
 static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   const PtxModule *module = r->module;
@@ -131,12 +152,14 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   VEC_EACH (variable, module->variables) {
     if (!is_hoisted(r, variable) || map_get(hoisted, span_of(variable->name), 0) >= 0) continue;
     map_set(hoisted, span_of(variable->name), 0, 0);
-    emit(r, ".shared .align %zu .b8 %s[%zu];", variable->align_bytes, variable->name, variable->bytes);
+    emit(r, ".shared .align %zu .b8 %s[%zu];", variable->align_bytes, variable->name,
+         variable->bytes);
   }
   for (size_t id = 0; id < count; id++) {
     const PtxFunction *function = &module->functions.items[id];
     if (!has_twin(r, id)) continue;
-    r->origins[id] = ptx_origins(module, function, (int)id == r->kernel->original ? r->kernel->is_pointer : NULL);
+    r->origins[id] = ptx_origins(module, function,
+                                 (int)id == r->kernel->original ? r->kernel->is_pointer : NULL);
     if (function->is_kernel) continue;
     r->has_context = true;
     calls_emit_header(r, function);
@@ -146,7 +169,9 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   Text twins = {0};
   r->out = &twins;
   for (size_t id = 0; id < count; id++)
-    if (has_twin(r, id) && (!module->functions.items[id].is_kernel || (int)id == r->kernel->original)) emit_twin(r, (int)id);
+    if (has_twin(r, id) &&
+        (!module->functions.items[id].is_kernel || (int)id == r->kernel->original))
+      emit_twin(r, (int)id);
   r->out = out;
   helpers_emit(r);
   text_add(out, twins.data, twins.len);
@@ -157,7 +182,8 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   ptx_reach_free(&r->reach);
 }
 
-Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count, const char *toolkit_folder, Diag *diag) {
+Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
+                 const char *toolkit_folder, Diag *diag) {
   Guard *guard = mem_alloc(1, sizeof *guard);
   guard->original = ptx;
   Text text = {0};
@@ -165,9 +191,17 @@ Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
   text_format(&text, "%.*s\n", SPAN_ARGS(ptx->text));
   for (size_t i = 0; i < count; i++) {
     const size_t params = (size_t)ptx->functions.items[targets[i].function].header.param_count;
-    GuardedKernel kernel = {.original = targets[i].function, .is_pointer = arena_alloc(&guard->arena, 2 * params + GUARD_MAX_LIMITS + 1), .max_registers = targets[i].max_registers};
+    GuardedKernel kernel = {
+        .original = targets[i].function,
+        .is_pointer = arena_alloc(&guard->arena, 2 * params + GUARD_MAX_LIMITS + 1),
+        .max_registers = targets[i].max_registers};
     memcpy(kernel.is_pointer, targets[i].is_pointer, params);
-    emit_kernel(&(Rewriter){.module = ptx, .toolkit_folder = toolkit_folder, .kernel = &kernel, .number = (int)i, .arena = &guard->arena}, &text, &hoisted);
+    emit_kernel(&(Rewriter){.module = ptx,
+                            .toolkit_folder = toolkit_folder,
+                            .kernel = &kernel,
+                            .number = (int)i,
+                            .arena = &guard->arena},
+                &text, &hoisted);
     VEC_PUSH(guard->kernels, kernel);
   }
   guard->ptx = ptx_parse(text.data, text.len, diag);
@@ -196,4 +230,6 @@ const PtxModule *guard_ptx(const Guard *guard) { return guard->ptx; }
 
 int guard_twin(const Guard *guard, size_t target) { return guard->kernels.items[target].guarded; }
 
-Span guard_unchecked(const Guard *guard, size_t target) { return guard->kernels.items[target].unchecked; }
+Span guard_unchecked(const Guard *guard, size_t target) {
+  return guard->kernels.items[target].unchecked;
+}

@@ -22,7 +22,7 @@ enum { RESULT_WORDS = 4 };
 typedef struct {
   uint64_t state;
   uint32_t faults, calls;
-  uint64_t stack[2]; /* where the kernel's own local arrays start and end */
+  uint64_t stack[2];       /* where the kernel's own local arrays start and end */
   uint64_t first_fault[4]; /* its record's number, offset, base and size, until the thread ends */
   uint64_t result_bounds[RESULT_WORDS][2];
 } Context;
@@ -51,6 +51,7 @@ typedef struct {
   const PtxOrigins *traced;
   PtxFlow flow;
   uint8_t *zero_bits; /* by register: how many low bits of its offset from its array are 0 */
+  Text cold;          /* code that runs only after a fault, kept out of the way at the end */
   int labels;
 } Rewriter;
 

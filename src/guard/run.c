@@ -19,7 +19,8 @@ GuardState *guard_state_new(Device *device, Diag *diag) {
   GuardState *state = mem_alloc(1, sizeof *state);
   StateHeader header = {0};
   state->device = device;
-  if ((state->signal = device->ops->signal(device, &header.signal_address, diag)) && (state->memory = device_allocate(device, sizeof(DeviceState), diag)) &&
+  if ((state->signal = device->ops->signal(device, &header.signal_address, diag)) &&
+      (state->memory = device_allocate(device, sizeof(DeviceState), diag)) &&
       device->ops->fill(device, state->memory->address, 0, sizeof(DeviceState), diag) &&
       device->ops->write(device, state->memory->address, &header, sizeof header, diag))
     return state;
@@ -50,29 +51,36 @@ static bool update_table(GuardState *state, Diag *diag) {
   VEC(Extent) extents = {0};
   VEC_PUSH(extents, (Extent){0});
   for (const Memory *memory = device->allocations; memory; memory = memory->next)
-    if (memory != state->memory && memory != state->table) VEC_PUSH(extents, (Extent){memory->address, memory->bytes});
+    if (memory != state->memory && memory != state->table)
+      VEC_PUSH(extents, (Extent){memory->address, memory->bytes});
   qsort(extents.items, extents.count, sizeof(Extent), by_address);
   const size_t bytes = extents.count * sizeof(Extent);
   if (!state->table || state->table->bytes < bytes) {
     memory_release(state->table);
     state->table = device_allocate(device, 2 * bytes, diag);
   }
-  const bool ok = state->table && device->ops->write(device, state->table->address, extents.items, bytes, diag) &&
-                  device->ops->write(device, state->memory->address + offsetof(StateHeader, table_address),
-                                     &(Extent){state->table->address, extents.count}, sizeof(Extent), diag);
+  const bool ok =
+      state->table &&
+      device->ops->write(device, state->table->address, extents.items, bytes, diag) &&
+      device->ops->write(device, state->memory->address + offsetof(StateHeader, table_address),
+                         &(Extent){state->table->address, extents.count}, sizeof(Extent), diag);
   state->table_generation = ok ? device->generation : 0;
   free(extents.items);
   return ok;
 }
 
-static void name_array(const Guard *guard, const GuardedKernel *kernel, const LaunchRequest *request, const GuardSite *site,
+static void name_array(const Guard *guard, const GuardedKernel *kernel,
+                       const LaunchRequest *request, const GuardSite *site,
                        const FaultRecord *record, Finding *finding, Text *name) {
   const PtxModule *ptx = guard->original;
   const bool is_named = site->origin.kind == ORIGIN_VARIABLE || site->origin.kind == ORIGIN_LOCAL;
   const uint32_t id = is_named ? (uint32_t)site->origin.id : record->variable - 1;
   const PtxVariable *variable = id < ptx->variables.count ? &ptx->variables.items[id] : NULL;
   finding->has_array = record->base || is_named;
-  finding->array = (ArrayLabel){.bytes = record->size, .space = variable ? variable->space : record->variable ? SPACE_LOCAL : SPACE_GLOBAL};
+  finding->array = (ArrayLabel){.bytes = record->size,
+                                .space = variable           ? variable->space
+                                         : record->variable ? SPACE_LOCAL
+                                                            : SPACE_GLOBAL};
   if (variable && variable->space != SPACE_LOCAL && variable->space != SPACE_PARAM) {
     ptx_source_name(variable->name, name);
     finding->array.name = name->data;
@@ -81,17 +89,26 @@ static void name_array(const Guard *guard, const GuardedKernel *kernel, const La
   for (int i = ptx->functions.items[kernel->original].header.param_count; !variable && i--;) {
     if (!kernel->is_pointer[i]) continue;
     const ArrayArgument *given = &request->arrays[i];
-    if (site->origin.kind == ORIGIN_PARAM ? site->origin.id == i : record->base && given->address == record->base && given->label.bytes == record->size)
+    if (site->origin.kind == ORIGIN_PARAM
+            ? site->origin.id == i
+            : record->base && given->address == record->base && given->label.bytes == record->size)
       finding->array = given->label, finding->has_array = true;
   }
 }
 
-static void add_finding(const Guard *guard, const GuardedKernel *kernel, const LaunchRequest *request, const GuardSite *site,
+static void add_finding(const Guard *guard, const GuardedKernel *kernel,
+                        const LaunchRequest *request, const GuardSite *site,
                         const FaultRecord *record, bool is_misaligned) {
   const uint64_t thread = ~record->inverted_thread, address = record->base + record->offset;
-  Finding finding = {.kind = is_misaligned ? FINDING_MISALIGNED : site->kind, .cause = site->cause, .by_guard = true, .text = site->text,
-                     .first = {site->at, site->action, true, {thread >> 10, thread & 1023}}, .count = record->count,
-                     .access_bytes = site->access_bytes, .figures = {site->kind == FINDING_STACK_OVERFLOW ? (double)record->offset : site->align_bytes}};
+  Finding finding = {.kind = is_misaligned ? FINDING_MISALIGNED : site->kind,
+                     .cause = site->cause,
+                     .by_guard = true,
+                     .text = site->text,
+                     .first = {site->at, site->action, true, {thread >> 10, thread & 1023}},
+                     .count = record->count,
+                     .access_bytes = site->access_bytes,
+                     .figures = {site->kind == FINDING_STACK_OVERFLOW ? (double)record->offset
+                                                                      : site->align_bytes}};
   Text name = {0};
   if (site->kind == FINDING_TIMEOUT) finding.cause = interrupt_pending() ? "interrupt" : "loop";
   if (site->action) {
@@ -100,37 +117,49 @@ static void add_finding(const Guard *guard, const GuardedKernel *kernel, const L
     finding.offset_bytes = (int64_t)record->offset;
     finding.least_offset_bytes = (int64_t)(~record->inverted_least ^ SIGN_BIT);
     finding.greatest_offset_bytes = (int64_t)(record->greatest ^ SIGN_BIT);
-    const bool is_null = finding.array.space == SPACE_GLOBAL && (record->base ? address < NULL_RANGE >> 8 : finding.has_array || address + NULL_RANGE < 2 * NULL_RANGE);
-    if (!site->cause && !is_misaligned) finding.cause = is_null ? "null" : finding.has_array ? "range" : "wild";
+    const bool is_null =
+        finding.array.space == SPACE_GLOBAL &&
+        (record->base ? address < NULL_RANGE >> 8
+                      : finding.has_array || address + NULL_RANGE < 2 * NULL_RANGE);
+    if (!site->cause && !is_misaligned)
+      finding.cause = is_null ? "null" : finding.has_array ? "range" : "wild";
   }
   findings_add(request->findings, &finding);
   free(name.data);
 }
 
-static bool collect(GuardState *state, const Guard *guard, const GuardedKernel *kernel, const LaunchRequest *request, Diag *diag) {
+static bool collect(GuardState *state, const Guard *guard, const GuardedKernel *kernel,
+                    const LaunchRequest *request, Diag *diag) {
   Device *device = state->device;
   const uint64_t records_address = state->memory->address + offsetof(DeviceState, records);
   const size_t count = 2 * kernel->sites.count, bytes = MAX(count, 1) * sizeof(FaultRecord);
   FaultRecord *records = mem_alloc(1, bytes);
-  const bool ok = device->ops->read(device, records, records_address, bytes, diag) && device->ops->fill(device, records_address, 0, bytes, diag) &&
-                  device->ops->fill(device, state->memory->address, 0, offsetof(StateHeader, signal_address), diag) && device->ops->wait(device, diag);
+  const bool ok = device->ops->read(device, records, records_address, bytes, diag) &&
+                  device->ops->fill(device, records_address, 0, bytes, diag) &&
+                  device->ops->fill(device, state->memory->address, 0,
+                                    offsetof(StateHeader, signal_address), diag) &&
+                  device->ops->wait(device, diag);
   for (size_t i = 0; ok && i < count; i++)
-    if (records[i].count) add_finding(guard, kernel, request, &kernel->sites.items[i / 2], &records[i], i % 2);
+    if (records[i].count)
+      add_finding(guard, kernel, request, &kernel->sites.items[i / 2], &records[i], i % 2);
   *state->signal = 0;
   free(records);
   return ok;
 }
 
-bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceModule *module, const LaunchRequest *request, Diag *diag) {
+bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceModule *module,
+                  const LaunchRequest *request, Diag *diag) {
   const GuardedKernel *kernel = &guard->kernels.items[target];
   if (kernel->looks_up && !update_table(state, diag)) return false;
   const PtxFunction *original = &guard->original->functions.items[kernel->original];
   uint64_t *extra = (uint64_t *)request->params + (original->param_bytes + 7) / 8;
   for (int i = 0; i < original->header.param_count; i++)
     if (kernel->is_pointer[i]) *extra++ = request->arrays[i].label.bytes;
-  for (const GuardLimit *limit = kernel->limits; limit < kernel->limits + kernel->limit_count; limit++) {
+  for (const GuardLimit *limit = kernel->limits; limit < kernel->limits + kernel->limit_count;
+       limit++) {
     const ArrayArgument *array = &request->arrays[limit->param];
-    const bool has_room = array->label.bytes >= limit->extent_bytes && array->address % limit->align_bytes == 0;
+    const bool has_room =
+        array->label.bytes >= limit->extent_bytes && array->address % limit->align_bytes == 0;
     *extra++ = has_room ? array->label.bytes - limit->extent_bytes + 1 : 0;
   }
   *extra = state->memory->address;
@@ -139,5 +168,6 @@ bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceMo
   guarded.is_pointer = kernel->is_pointer;
   guarded.stop_address = state->memory->address + offsetof(StateHeader, stop);
   guarded.signal = state->signal;
-  return state->device->ops->launch(module, kernel->guarded, &guarded, diag) && (!*state->signal || collect(state, guard, kernel, request, diag));
+  return state->device->ops->launch(module, kernel->guarded, &guarded, diag) &&
+         (!*state->signal || collect(state, guard, kernel, request, diag));
 }

@@ -9,7 +9,8 @@ enum { MAX_THREADS = 1024 };
 enum { UNOPTIMISED_SLOWDOWN = 4 };
 
 bool launch_find_check(const char *name, CheckLevel *out) {
-  static const char *const NAMES[] = {[CHECK_OFF] = "off", [CHECK_GUARD] = "guard", [CHECK_FULL] = "full"};
+  static const char *const NAMES[] = {
+      [CHECK_OFF] = "off", [CHECK_GUARD] = "guard", [CHECK_FULL] = "full"};
   for (*out = CHECK_OFF; *out <= CHECK_FULL; ++*out)
     if (!strcmp(name, NAMES[*out])) return true;
   return false;
@@ -25,27 +26,36 @@ static CheckLevel settle_check(const Launcher *launcher, const Launch *launch) {
 }
 
 static bool check_shape(const Launch *launch, const KernelLimits *limits, Diag *diag) {
-  static const uint32_t MAX_GRID[3] = {INT32_MAX, 65535, 65535}, MAX_BLOCK[3] = {MAX_THREADS, MAX_THREADS, 64};
+  static const uint32_t MAX_GRID[3] = {INT32_MAX, 65535, 65535},
+                        MAX_BLOCK[3] = {MAX_THREADS, MAX_THREADS, 64};
   const LaunchShape *shape = &launch->shape;
   const Program *program = launch->kernel->program;
   const PtxFunction *function = &program->loaded->functions.items[launch->kernel->function];
   for (int i = 0; i < 3; i++) {
     if (shape->block[i] > MAX_BLOCK[i])
-      return diag_fail(diag, 0, "a block has at most %u threads along %c; got %u", MAX_BLOCK[i], "xyz"[i], shape->block[i]);
+      return diag_fail(diag, 0, "a block has at most %u threads along %c; got %u", MAX_BLOCK[i],
+                       "xyz"[i], shape -> block[i]);
     if (shape->grid[i] > MAX_GRID[i])
-      return diag_fail(diag, 0, "a grid has at most %u blocks along %c; got %u", MAX_GRID[i], "xyz"[i], shape->grid[i]);
+      return diag_fail(diag, 0, "a grid has at most %u blocks along %c; got %u", MAX_GRID[i],
+                       "xyz"[i], shape -> grid[i]);
     if (function->required_threads[i] && shape->block[i] != function->required_threads[i])
-      return diag_fail(diag, 0, "this kernel requires %u threads along %c; got %u", function->required_threads[i], "xyz"[i], shape->block[i]);
+      return diag_fail(diag, 0, "this kernel requires %u threads along %c; got %u",
+                       function->required_threads[i], "xyz"[i], shape -> block[i]);
   }
   const uint32_t threads = shape_threads(shape);
   if (threads > MAX_THREADS)
-    return diag_fail(diag, 0, "a block has at most %d threads; %u x %u x %u is %u", MAX_THREADS, shape->block[0], shape->block[1], shape->block[2], threads);
+    return diag_fail(diag, 0, "a block has at most %d threads; %u x %u x %u is %u", MAX_THREADS,
+                     shape->block[0], shape->block[1], shape->block[2], threads);
   if (threads > limits->max_threads)
-    return diag_fail(diag, 0, "a block of this kernel has at most %u threads, because of its %s; got %u", limits->max_threads,
-                     limits->max_threads == function->max_threads ? "__launch_bounds__" : "registers", threads);
+    return diag_fail(
+        diag, 0, "a block of this kernel has at most %u threads, because of its %s; got %u",
+        limits->max_threads,
+        limits->max_threads == function->max_threads ? "__launch_bounds__" : "registers", threads);
   const size_t limit_bytes = program->device->info.max_shared_bytes;
   if (shape->shared_bytes > limit_bytes || limits->shared_bytes + shape->shared_bytes > limit_bytes)
-    return diag_fail(diag, 0, "a block has at most %zu bytes of shared memory; got %zu, beside the %zu that the kernel declares",
+    return diag_fail(diag, 0,
+                     "a block has at most %zu bytes of shared memory; got %zu, beside the %zu that "
+                     "the kernel declares",
                      limit_bytes, shape->shared_bytes, limits->shared_bytes);
   return true;
 }
@@ -63,25 +73,38 @@ bool launch_prepare(const Launcher *launcher, Launch *launch, Diag *diag) {
   return limits && check_shape(launch, limits, diag);
 }
 
-static LaunchRequest request_for(const Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings) {
-  return (LaunchRequest){.name = launch->kernel->signature->name, .shape = launch->shape, .params = arguments->params,
-                         .is_pointer = launch->kernel->is_pointer, .arrays = arguments->arrays, .timeout_s = launch->timeout_s, .elapsed_ms = launch->elapsed_ms,
-                         .console = &launcher->console, .findings = findings, .watchers = checkers_for_faults};
+static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
+                                 Arguments *arguments, Findings *findings) {
+  return (LaunchRequest){.name = launch->kernel->signature->name,
+                         .shape = launch->shape,
+                         .params = arguments->params,
+                         .is_pointer = launch->kernel->is_pointer,
+                         .arrays = arguments->arrays,
+                         .timeout_s = launch->timeout_s,
+                         .elapsed_ms = launch->elapsed_ms,
+                         .console = &launcher->console,
+                         .findings = findings,
+                         .watchers = checkers_for_faults};
 }
 
-bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings, Diag *diag) {
+bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings,
+                Diag *diag) {
   const Kernel *kernel = launch->kernel;
   const Program *program = kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  if (launch->check == CHECK_OFF) return program->device->ops->launch(program->module, kernel->function, &request, diag);
+  if (launch->check == CHECK_OFF)
+    return program->device->ops->launch(program->module, kernel->function, &request, diag);
   if (launch->check == CHECK_GUARD) {
-    if (!launcher->guard && !(launcher->guard = guard_state_new(program->device, diag))) return false;
-    return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels), program->module, &request, diag);
+    if (!launcher->guard && !(launcher->guard = guard_state_new(program->device, diag)))
+      return false;
+    return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels),
+                        program->module, &request, diag);
   }
   request.watchers = checkers_for_errors;
   request.finds_undefined = true;
-  return program->device->ops->simulate(program->module, program->loaded, kernel->function, &request, diag);
+  return program->device->ops->simulate(program->module, program->loaded, kernel->function,
+                                        &request, diag);
 }
 
 static bool has_like(const Findings *findings, size_t count, const Finding *finding) {
@@ -113,13 +136,16 @@ static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag 
   return ok;
 }
 
-bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings, Diag *diag) {
+bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arguments,
+                  Findings *findings, Diag *diag) {
   const Program *program = launch->kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
   request.watchers = checkers_for_everything;
   request.finds_undefined = request.is_rehearsal = true;
-  if (!program->device->ops->simulate(program->module, program->loaded, launch->kernel->function, &request, diag)) return false;
+  if (!program->device->ops->simulate(program->module, program->loaded, launch->kernel->function,
+                                      &request, diag))
+    return false;
   VEC_EACH (finding, findings->list)
     if (finding->kind == FINDING_TIMEOUT || finding->kind == FINDING_STACK_OVERFLOW) return true;
   return check_unoptimised(launch, request, diag);

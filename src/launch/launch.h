@@ -30,9 +30,11 @@ typedef struct {
 bool launch_prepare(const Launcher *launcher, Launch *launch, Diag *diag);
 
 /* The kernel's mistakes are findings, not failures. */
-bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings, Diag *diag);
+bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings,
+                Diag *diag);
 
 /* Runs the launch under every checker, optimised and not, and leaves memory as it was. */
-bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings, Diag *diag);
+bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arguments,
+                  Findings *findings, Diag *diag);
 
 #endif

@@ -7,11 +7,13 @@
 
 static const char *const *copy_strings(Arena *arena, const char *const *strings, size_t count) {
   const char **copies = arena_alloc(arena, count * sizeof *copies);
-  for (size_t i = 0; i < count; i++) copies[i] = arena_string(arena, strings[i], strlen(strings[i]));
+  for (size_t i = 0; i < count; i++)
+    copies[i] = arena_string(arena, strings[i], strlen(strings[i]));
   return copies;
 }
 
-Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log, Diag *diag) {
+Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log,
+                     Diag *diag) {
   Program *program = mem_alloc(1, sizeof *program);
   *program = (Program){.device = device, .is_builtin = is_builtin, .job = *job};
   Arena *arena = &program->arena;
@@ -26,11 +28,13 @@ Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Tex
   program->kernels = arena_alloc(arena, program->compiled->kernels.count * sizeof(Kernel));
   Kernel *kernel = program->kernels;
   VEC_EACH (signature, program->compiled->kernels) {
-    *kernel = (Kernel){.program = program, .signature = signature,
+    *kernel = (Kernel){.program = program,
+                       .signature = signature,
                        .function = ptx_find_function(program->compiled->ptx, signature->symbol),
                        .is_pointer = arena_alloc(arena, (size_t)signature->param_count)};
     for (int i = 0; i < signature->param_count; i++)
-      kernel->is_pointer[i] = signature->params[i].kind == PARAM_POINTER || signature->params[i].kind == PARAM_POINTERS;
+      kernel->is_pointer[i] =
+          signature->params[i].kind == PARAM_POINTER || signature->params[i].kind == PARAM_POINTERS;
     kernel++;
   }
   return program;
@@ -47,8 +51,9 @@ void program_free(Program *program) {
 }
 
 bool program_is_global(const PtxVariable *variable) {
-  return (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST) && variable->function < 0 &&
-         !strchr(variable->name, '$') && !span_starts(span_of(variable->name), "cush_probe_") &&
+  return (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST) &&
+         variable->function < 0 && !strchr(variable->name, '$') &&
+         !span_starts(span_of(variable->name), "cush_probe_") &&
          !span_starts(span_of(variable->name), "__");
 }
 
@@ -69,11 +74,14 @@ static int register_budget(const KernelLimits *plain) {
 }
 
 /* Sets `*is_cramped` if a twin is over its budget, and notes that in its target. */
-static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets, bool *is_cramped, Diag *diag) {
+static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets,
+                           bool *is_cramped, Diag *diag) {
   const DeviceOps *ops = program->device->ops;
   for (size_t i = 0; i < program->compiled->kernels.count; i++) {
     KernelLimits plain, guarded;
-    if (!ops->limits(module, targets[i].function, &plain, diag) || !ops->limits(module, guard_twin(program->guard, i), &guarded, diag)) return false;
+    if (!ops->limits(module, targets[i].function, &plain, diag) ||
+        !ops->limits(module, guard_twin(program->guard, i), &guarded, diag))
+      return false;
     if (guarded.registers <= register_budget(&plain) || targets[i].max_registers) continue;
     targets[i].max_registers = register_budget(&plain);
     *is_cramped = true;
@@ -86,14 +94,19 @@ static DeviceModule *load_guarded(Program *program, Diag *diag) {
   const Toolkit *toolkit = toolkit_find(diag);
   const size_t count = program->compiled->kernels.count;
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
-  for (size_t i = 0; i < count; i++) targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
+  for (size_t i = 0; i < count; i++)
+    targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
   DeviceModule *module = NULL;
   for (bool is_cramped = toolkit != NULL; is_cramped;) {
     is_cramped = false;
     guard_free(program->guard);
-    program->guard = guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
-    module = program->guard ? program->device->ops->load(program->device, guard_ptx(program->guard), max_registers(&program->job), diag) : NULL;
-    if (!module || (compare_limits(program, module, targets, &is_cramped, diag) && !is_cramped)) break;
+    program->guard =
+        guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
+    module = program->guard ? program->device->ops->load(program->device, guard_ptx(program->guard),
+                                                         max_registers(&program->job), diag)
+                            : NULL;
+    if (!module || (compare_limits(program, module, targets, &is_cramped, diag) && !is_cramped))
+      break;
     program->device->ops->unload(module);
     module = NULL;
   }
@@ -106,8 +119,11 @@ static DeviceModule *load_guarded(Program *program, Diag *diag) {
 bool program_load(Program *program, bool guarded, Diag *diag) {
   const DeviceOps *ops = program->device->ops;
   if (program->module && (!guarded || program->loaded != program->compiled->ptx)) return true;
-  VEC_EACH (variable, program->compiled->ptx->variables) guarded |= !program->is_builtin && program_is_global(variable);
-  DeviceModule *module = guarded ? load_guarded(program, diag) : ops->load(program->device, program->compiled->ptx, max_registers(&program->job), diag);
+  VEC_EACH (variable, program->compiled->ptx->variables)
+    guarded |= !program->is_builtin && program_is_global(variable);
+  DeviceModule *module = guarded ? load_guarded(program, diag)
+                                 : ops->load(program->device, program->compiled->ptx,
+                                             max_registers(&program->job), diag);
   if (!module) return false;
   if (program->module) ops->unload(program->module);
   program->module = module;
@@ -119,7 +135,8 @@ Memory *program_variable(Program *program, int variable, Diag *diag) {
   const PtxVariable *declared = &program->compiled->ptx->variables.items[variable];
   uint64_t address;
   if (!program_load(program, false, diag) ||
-      !program->device->ops->variable(program->module, ptx_find_variable(program->loaded, declared->name), &address, diag))
+      !program->device->ops->variable(
+          program->module, ptx_find_variable(program->loaded, declared->name), &address, diag))
     return NULL;
   return device_variable(program->device, address, declared->bytes);
 }
@@ -138,15 +155,17 @@ const PtxModule *program_unoptimised(Program *program, Diag *diag) {
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
   Program *program = kernel->program;
   if (!kernel->has_limits)
-    kernel->has_limits = program_load(program, false, diag) &&
-                         program->device->ops->limits(program->module, kernel->function, &kernel->limits, diag);
+    kernel->has_limits =
+        program_load(program, false, diag) &&
+        program->device->ops->limits(program->module, kernel->function, &kernel->limits, diag);
   return kernel->has_limits ? &kernel->limits : NULL;
 }
 
 bool kernel_stores_to(Kernel *kernel, int param) {
   if (kernel->is_stored) return kernel->is_stored[param];
   const PtxModule *ptx = kernel->program->compiled->ptx;
-  const PtxFunction *function = &ptx->functions.items[ptx_find_function(ptx, kernel->signature->symbol)];
+  const PtxFunction *function =
+      &ptx->functions.items[ptx_find_function(ptx, kernel->signature->symbol)];
   kernel->is_stored = arena_alloc(&kernel->program->arena, (size_t)kernel->signature->param_count);
   PtxOrigins *origins = ptx_origins(ptx, function, kernel->is_pointer);
   VEC_EACH (instr, function->instrs) {

@@ -24,7 +24,9 @@ static void find_blocks(const PtxFunction *function, PtxFlow *flow) {
   flow->block_of = mem_alloc((size_t)count + 1, sizeof *flow->block_of);
   for (int at = 0; at <= count; at++) {
     if (starts[at])
-      VEC_PUSH(flow->blocks, (PtxBlock){.first = at, .rank = -1, .loop = -1, .outer_loop = -1, .post_dominator = -1});
+      VEC_PUSH(
+          flow->blocks,
+          (PtxBlock){.first = at, .rank = -1, .loop = -1, .outer_loop = -1, .post_dominator = -1});
     VEC_LAST(flow->blocks).end = MIN(at + 1, count);
     flow->block_of[at] = (int)flow->blocks.count - 1;
   }
@@ -38,7 +40,8 @@ static void find_blocks(const PtxFunction *function, PtxFlow *flow) {
       if (ptx_item(targets, i)->kind == OPERAND_LABEL)
         VEC_PUSH(block->successors, flow->block_of[ptx_item(targets, i)->id]);
     if (leaves(last)) VEC_PUSH(block->successors, flow->block_of[count]);
-    if (ptx_is_predicated(last) || !(targets || leaves(last))) VEC_PUSH(block->successors, (int)b + 1);
+    if (ptx_is_predicated(last) || !(targets || leaves(last)))
+      VEC_PUSH(block->successors, (int)b + 1);
   }
 }
 
@@ -96,7 +99,8 @@ static void order_loop(PtxFlow *flow, int loop, Search *s) {
     search_from(flow, loop, 0, s);
   } else {
     VEC_EACH (to, flow->blocks.items[loop].successors)
-      if (*to != loop && flow->blocks.items[*to].loop == loop && !s->number[*to]) search_from(flow, loop, *to, s);
+      if (*to != loop && flow->blocks.items[*to].loop == loop && !s->number[*to])
+        search_from(flow, loop, *to, s);
   }
   while (s->found.count > base) {
     const int size = s->found.items[--s->found.count], head = VEC_LAST(s->found);
@@ -153,8 +157,10 @@ static void find_post_dominators(PtxFlow *flow) {
         int other = *to;
         if (other != exit && blocks[other].post_dominator < 0) continue;
         while (common >= 0 && common != other) {
-          if (number[common] < number[other]) common = blocks[common].post_dominator;
-          else other = blocks[other].post_dominator;
+          if (number[common] < number[other])
+            common = blocks[common].post_dominator;
+          else
+            other = blocks[other].post_dominator;
         }
         common = other;
       }

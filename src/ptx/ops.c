@@ -16,4 +16,5 @@ const char *const ptx_modifier_names[M_COUNT] = {PTX_MODIFIERS(X)};
 const char *const ptx_special_names[SR_COUNT] = {PTX_SPECIALS(X)};
 #undef X
 
-const char *const ptx_space_names[SPACE_PARAM + 1] = {"generic", "global", "shared", "local", "const", "param"};
+const char *const ptx_space_names[SPACE_PARAM + 1] = {"generic", "global", "shared",
+                                                      "local",   "const",  "param"};

@@ -8,8 +8,8 @@ enum { MAX_TERMS = 4 };
 
 /* What a value holds beside its terms. */
 typedef enum {
-  REST_UNSET,      /* nothing has defined the register yet */
-  REST_CONSTANT,   /* a literal, such as a null pointer: it merges with anything */
+  REST_UNSET,    /* nothing has defined the register yet */
+  REST_CONSTANT, /* a literal, such as a null pointer: it merges with anything */
   REST_INTEGER,
   REST_MAYBE,      /* 64 bits from memory or a caller: a pointer or an integer */
   REST_POINTER,    /* a pointer into one of several arrays */
@@ -38,17 +38,24 @@ struct PtxOrigins {
 };
 
 /* A root numbers the parameters, then the variables, then the local arrays. */
-static int variable_root(const PtxOrigins *o, int id) { return o->function->header.param_count + id; }
-static int first_local_root(const PtxOrigins *o) { return variable_root(o, (int)o->module->variables.count); }
+static int variable_root(const PtxOrigins *o, int id) {
+  return o->function->header.param_count + id;
+}
+static int first_local_root(const PtxOrigins *o) {
+  return variable_root(o, (int)o->module->variables.count);
+}
 
 static Value plain(Rest rest) { return (Value){.rest = rest}; }
 static Value rooted(int root) { return (Value){REST_INTEGER, 1, {{root, 1}}}; }
-static bool is_rooted(Value v) { return v.count == 1 && v.terms[0].times == 1 && v.rest <= REST_INTEGER; }
+static bool is_rooted(Value v) {
+  return v.count == 1 && v.terms[0].times == 1 && v.rest <= REST_INTEGER;
+}
 static bool is_dynamic(Value v) { return v.rest == REST_MAYBE || v.rest == REST_POINTER; }
 static bool is_number(Value v) { return !v.count && v.rest <= REST_INTEGER; }
 
 static bool same(Value a, Value b) {
-  return a.rest == b.rest && a.count == b.count && !memcmp(a.terms, b.terms, sizeof(Term) * (size_t)a.count);
+  return a.rest == b.rest && a.count == b.count &&
+         !memcmp(a.terms, b.terms, sizeof(Term) * (size_t)a.count);
 }
 
 static Rest add_rests(Rest a, Rest b) {
@@ -84,7 +91,8 @@ static Value negate(Value v) {
 static Value merge(Value a, Value b) {
   if (a.rest <= REST_CONSTANT) return b.rest > a.rest ? b : a;
   if (b.rest <= REST_CONSTANT || same(a, b)) return a;
-  if (!a.count && !b.count && MAX(a.rest, b.rest) <= REST_POINTER) return plain(MAX(a.rest, b.rest));
+  if (!a.count && !b.count && MAX(a.rest, b.rest) <= REST_POINTER)
+    return plain(MAX(a.rest, b.rest));
   const bool a_points = is_rooted(a) || (!a.count && a.rest <= REST_POINTER);
   const bool b_points = is_rooted(b) || (!b.count && b.rest <= REST_POINTER);
   if (a_points && b_points) return plain(REST_POINTER);
@@ -133,7 +141,8 @@ static Value evaluate_bitwise(const PtxInstr *instr, Value a, Value b) {
   const PtxOperand *mask = &instr->operands[2];
   if (instr->op == OP_AND && mask->kind == OPERAND_INTEGER)
     return mask->value >> (ptx_bits(instr->types[0]) - 1) & 1 ? a : plain(REST_INTEGER);
-  if (instr->op != OP_AND && mask->kind == OPERAND_INTEGER && (uint64_t)mask->value < 4096) return a;
+  if (instr->op != OP_AND && mask->kind == OPERAND_INTEGER && (uint64_t)mask->value < 4096)
+    return a;
   const bool arrays = a.count || b.count || a.rest == REST_POINTER || b.rest == REST_POINTER;
   return plain(arrays ? REST_LOST : REST_DIFFERENCE);
 }
@@ -141,7 +150,8 @@ static Value evaluate_bitwise(const PtxInstr *instr, Value a, Value b) {
 static Value evaluate(const PtxOrigins *o, const PtxInstr *instr) {
   Value in[3];
   for (int i = 0; i < 3; i++)
-    in[i] = i + 1 < instr->operand_count ? value_of(o, &instr->operands[i + 1]) : plain(REST_INTEGER);
+    in[i] =
+        i + 1 < instr->operand_count ? value_of(o, &instr->operands[i + 1]) : plain(REST_INTEGER);
   if (ptx_is_float(instr->types[0]) || instr->operand_count < 2) return plain(REST_INTEGER);
   const Value loaded = plain(holds_pointers(instr) ? REST_MAYBE : REST_INTEGER);
   switch (instr->op) {
@@ -150,8 +160,10 @@ static Value evaluate(const PtxOrigins *o, const PtxInstr *instr) {
       return instr->operands[1].kind == OPERAND_LIST ? loaded : in[0];
     case OP_CVTA: return in[0];
     case OP_CVT:
-      return ptx_is_float(instr->types[1]) || MIN(ptx_bits(instr->types[0]), ptx_bits(instr->types[1])) < 32
-                 ? plain(REST_INTEGER) : in[0];
+      return ptx_is_float(instr->types[1]) ||
+                     MIN(ptx_bits(instr->types[0]), ptx_bits(instr->types[1])) < 32
+                 ? plain(REST_INTEGER)
+                 : in[0];
     case OP_ADD:
       if (is_local_start(o, instr))
         return rooted(first_local_root(o) + local_start_index(o, instr->operands[2].value));
@@ -159,7 +171,8 @@ static Value evaluate(const PtxOrigins *o, const PtxInstr *instr) {
     case OP_SUB: return add(in[0], negate(in[1]));
     case OP_NEG:
     case OP_NOT: return negate(in[0]);
-    case OP_MAD: return ptx_has(instr, M_hi) ? plain(REST_INTEGER) : add(plain(REST_INTEGER), in[2]);
+    case OP_MAD:
+      return ptx_has(instr, M_hi) ? plain(REST_INTEGER) : add(plain(REST_INTEGER), in[2]);
     case OP_AND:
     case OP_OR:
     case OP_XOR: return instr->operand_count == 3 ? evaluate_bitwise(instr, in[0], in[1]) : loaded;
@@ -169,7 +182,8 @@ static Value evaluate(const PtxOrigins *o, const PtxInstr *instr) {
     case OP_SELP: return merge(in[0], in[1]);
     case OP_LD: {
       const PtxVariable *param = ptx_named_param(o->module, instr);
-      const bool is_pointer = param && param->word < 0 && o->pointer_params && o->pointer_params[param->param];
+      const bool is_pointer =
+          param && param->word < 0 && o->pointer_params && o->pointer_params[param->param];
       return is_pointer && holds_pointers(instr) ? rooted(param->param) : loaded;
     }
     case OP_LDU:
@@ -198,7 +212,8 @@ static bool propagate(PtxOrigins *o) {
 
 static PtxOrigin origin_of_root(const PtxOrigins *o, int root) {
   if (root < variable_root(o, 0)) return (PtxOrigin){.kind = ORIGIN_PARAM, .id = root};
-  if (root < first_local_root(o)) return (PtxOrigin){.kind = ORIGIN_VARIABLE, .id = root - variable_root(o, 0)};
+  if (root < first_local_root(o))
+    return (PtxOrigin){.kind = ORIGIN_VARIABLE, .id = root - variable_root(o, 0)};
   const uint32_t start = o->local_starts.items[root - first_local_root(o)];
   uint32_t end = (uint32_t)o->module->variables.items[o->depot].bytes;
   VEC_EACH (other, o->local_starts)
@@ -209,7 +224,8 @@ static PtxOrigin origin_of_root(const PtxOrigins *o, int root) {
 PtxOrigin ptx_origin_of(const PtxOrigins *o, const PtxOperand *operand) {
   const Value value = value_of(o, operand);
   if (is_rooted(value)) return origin_of_root(o, value.terms[0].root);
-  return is_dynamic(value) ? (PtxOrigin){.kind = ORIGIN_TRACKED, .id = operand->id} : (PtxOrigin){0};
+  return is_dynamic(value) ? (PtxOrigin){.kind = ORIGIN_TRACKED, .id = operand->id}
+                           : (PtxOrigin){0};
 }
 
 static PtxRule copy_of(const PtxOrigins *o, const PtxOperand *source) {
@@ -221,7 +237,8 @@ static PtxRule rule_for(const PtxOrigins *o, const PtxInstr *instr, int item) {
   const int word = param_word(o, instr, item);
   if (word >= 0) return (PtxRule){.kind = RULE_COPY, .a = {.kind = ORIGIN_TRACKED, .id = word}};
   const Value value = evaluate(o, instr);
-  if (is_rooted(value)) return (PtxRule){.kind = RULE_COPY, .a = origin_of_root(o, value.terms[0].root)};
+  if (is_rooted(value))
+    return (PtxRule){.kind = RULE_COPY, .a = origin_of_root(o, value.terms[0].root)};
   const PtxOperand *in = instr->operands + 1;
   switch (is_dynamic(value) ? instr->op : OP_UNKNOWN) {
     case OP_MOV:
@@ -235,13 +252,15 @@ static PtxRule rule_for(const PtxOrigins *o, const PtxInstr *instr, int item) {
     case OP_ADD: {
       const Rest a = value_of(o, &in[0]).rest, b = value_of(o, &in[1]).rest;
       if (a != b) return copy_of(o, &in[a < b]);
-      return (PtxRule){.kind = RULE_EITHER, .a = ptx_origin_of(o, &in[0]), .b = ptx_origin_of(o, &in[1])};
+      return (PtxRule){
+          .kind = RULE_EITHER, .a = ptx_origin_of(o, &in[0]), .b = ptx_origin_of(o, &in[1])};
     }
     case OP_SELP: {
       if (instr->operand_count != 4) break;
       if (in[0].kind == OPERAND_INTEGER || in[1].kind == OPERAND_INTEGER)
         return copy_of(o, &in[in[0].kind == OPERAND_INTEGER]);
-      const PtxRule rule = {.kind = RULE_SELECT, .a = ptx_origin_of(o, &in[0]), .b = ptx_origin_of(o, &in[1])};
+      const PtxRule rule = {
+          .kind = RULE_SELECT, .a = ptx_origin_of(o, &in[0]), .b = ptx_origin_of(o, &in[1])};
       if (rule.a.kind && rule.b.kind) return rule;
       break;
     }
@@ -256,7 +275,9 @@ int ptx_rules(const PtxOrigins *o, const PtxInstr *instr, PtxRule rules[PTX_MAX_
   int count = 0;
   for (int i = 0; values && i < MIN(ptx_item_count(values), PTX_MAX_RULES); i++) {
     const PtxOperand *value = ptx_item(values, i);
-    const int id = passes ? param_word(o, instr, i) : value->kind == OPERAND_REGISTER ? value->id : -1;
+    const int id = passes                            ? param_word(o, instr, i)
+                   : value->kind == OPERAND_REGISTER ? value->id
+                                                     : -1;
     if (id < 0 || !o->tracked[id]) continue;
     rules[count] = passes ? copy_of(o, value) : rule_for(o, instr, i);
     rules[count].id = id;
@@ -280,21 +301,25 @@ static bool spread_demand(PtxOrigins *o) {
     for (int i = 0; i < instr->vector && param_word(o, instr, i) >= 0 && instr->op == OP_ST; i++)
       o->tracked[param_word(o, instr, i)] = true;
     PtxRule rules[PTX_MAX_RULES];
-    for (int i = ptx_rules(o, instr, rules); i--;) changed |= (int)track(o, rules[i].a) | (int)track(o, rules[i].b);
+    for (int i = ptx_rules(o, instr, rules); i--;)
+      changed |= (int)track(o, rules[i].a) | (int)track(o, rules[i].b);
   }
   return changed;
 }
 
-PtxOrigins *ptx_origins(const PtxModule *module, const PtxFunction *function, const bool *pointer_params) {
+PtxOrigins *ptx_origins(const PtxModule *module, const PtxFunction *function,
+                        const bool *pointer_params) {
   PtxOrigins *o = mem_alloc(1, sizeof *o);
-  *o = (PtxOrigins){.module = module, .function = function, .pointer_params = pointer_params, .depot = -1};
+  *o = (PtxOrigins){
+      .module = module, .function = function, .pointer_params = pointer_params, .depot = -1};
   o->values = mem_alloc(function->registers.count, sizeof *o->values);
   o->tracked = mem_alloc(function->registers.count, sizeof *o->tracked);
   VEC_EACH (instr, function->instrs) {
-    if (instr->op == OP_MOV && instr->operand_count == 2 && instr->operands[1].kind == OPERAND_VARIABLE &&
-        span_is(instr->operands[0].text, "%SPL"))
+    if (instr->op == OP_MOV && instr->operand_count == 2 &&
+        instr->operands[1].kind == OPERAND_VARIABLE && span_is(instr->operands[0].text, "%SPL"))
       o->depot = instr->operands[1].id;
-    if (is_local_start(o, instr) && local_start_index(o, instr->operands[2].value) == (int)o->local_starts.count)
+    if (is_local_start(o, instr) &&
+        local_start_index(o, instr->operands[2].value) == (int)o->local_starts.count)
       VEC_PUSH(o->local_starts, (uint32_t)instr->operands[2].value);
   }
   while (propagate(o)) continue;

@@ -44,7 +44,8 @@ typedef struct PtxOrigins PtxOrigins;
 
 /* `pointer_params` says, by position, which parameters of a kernel are pointers; with NULL, none
  * is known to be. The result borrows from `module`, and the caller frees it. */
-PtxOrigins *ptx_origins(const PtxModule *module, const PtxFunction *function, const bool *pointer_params);
+PtxOrigins *ptx_origins(const PtxModule *module, const PtxFunction *function,
+                        const bool *pointer_params);
 void ptx_origins_free(PtxOrigins *origins);
 
 PtxOrigin ptx_origin_of(const PtxOrigins *origins, const PtxOperand *operand);

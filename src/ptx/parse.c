@@ -54,8 +54,10 @@ static bool parse_value(Parser *p, PtxType type, Initial *initial) {
   if (whole_address || lexer_take(p, '(')) {
     if (!parse_symbol(p, &relocation.target)) return false;
     if (!whole_address && !lexer_expect(p, ')')) return false;
-    if (!whole_address) relocation.byte = __builtin_ctzll((uint64_t)number.value | 1ull << 63) / 8;
-    else if (ptx_bits(type) != 64) return lexer_unexpected(p, "an address in a 64-bit variable");
+    if (!whole_address)
+      relocation.byte = __builtin_ctzll((uint64_t)number.value | 1ull << 63) / 8;
+    else if (ptx_bits(type) != 64)
+      return lexer_unexpected(p, "an address in a 64-bit variable");
     VEC_PUSH(initial->relocations, relocation);
     number.value = 0;
   }
@@ -81,8 +83,8 @@ static bool parse_initialiser(Parser *p, PtxVariable *variable) {
   variable->initial_bytes = initial.bytes.len;
   variable->bytes = MAX(variable->bytes, initial.bytes.len);
   variable->relocation_count = initial.relocations.count;
-  variable->relocations =
-      arena_copy(arena, initial.relocations.items, initial.relocations.count * sizeof(PtxRelocation));
+  variable->relocations = arena_copy(arena, initial.relocations.items,
+                                     initial.relocations.count * sizeof(PtxRelocation));
   free(initial.bytes.data);
   free(initial.relocations.items);
   return ok;
@@ -125,9 +127,12 @@ static bool parse_declarator(Parser *p, PtxVariable variable) {
   variable.name = arena_string(&p->module->arena, name.text, name.len);
   variable.function = p->function;
   const int id = (int)p->module->variables.count;
-  if (p->function >= 0) VEC_PUSH(p->bindings, (Binding){.name = name, .id = id, .is_variable = true});
-  else if (variable.space != SPACE_PARAM) map_set(&p->module->variable_names, name, 0, id);
-  if (variable.space == SPACE_PARAM && p->function >= 0 && !(current(p)->is_kernel && variable.param >= 0) &&
+  if (p->function >= 0)
+    VEC_PUSH(p->bindings, (Binding){.name = name, .id = id, .is_variable = true});
+  else if (variable.space != SPACE_PARAM)
+    map_set(&p->module->variable_names, name, 0, id);
+  if (variable.space == SPACE_PARAM && p->function >= 0 &&
+      !(current(p)->is_kernel && variable.param >= 0) &&
       !add_registers(p, T_B64, (variable.bytes + 7) / 8, &variable.word))
     return false;
   VEC_PUSH(p->module->variables, variable);
@@ -136,7 +141,8 @@ static bool parse_declarator(Parser *p, PtxVariable variable) {
 
 static PtxSpace take_space(Parser *p) {
   for (PtxSpace space = SPACE_GLOBAL; space <= SPACE_PARAM; space++) {
-    if (!at_directive(p) || !span_is((Span){p->token.text.text + 1, p->token.text.len - 1}, ptx_space_names[space]))
+    if (!at_directive(p) ||
+        !span_is((Span){p->token.text.text + 1, p->token.text.len - 1}, ptx_space_names[space]))
       continue;
     lexer_advance(p);
     return space;
@@ -219,7 +225,8 @@ static bool parse_location(Parser *p) {
     location.caller = map_get(&p->locations, (Span){0}, location_key(caller));
     if (location.caller >= 0) continue;
     location.caller = (int)p->module->locations.count;
-    VEC_PUSH(p->module->locations, (PtxLocation){(int)MIN(caller[0], MAX_FILES), (int)MIN(caller[1], INT32_MAX), -1});
+    VEC_PUSH(p->module->locations,
+             (PtxLocation){(int)MIN(caller[0], MAX_FILES), (int)MIN(caller[1], INT32_MAX), -1});
   }
   if (!location.line) return true; /* code that belongs to no line stays with the one before */
   p->location = (int)p->module->locations.count;
@@ -247,7 +254,8 @@ static void resolve_labels(Parser *p) {
     int target = -1;
     for (int scope = use->scope; scope >= 0 && target < 0; scope = p->scope_parents.items[scope])
       target = map_get(&p->labels, name, (uint64_t)scope);
-    *use->operand = target < 0 ? (PtxOperand){.is_address = use->operand->is_address} : p->label_targets.items[target];
+    *use->operand = target < 0 ? (PtxOperand){.is_address = use->operand->is_address}
+                               : p->label_targets.items[target];
     use->operand->text = name;
   }
   p->label_uses.count = p->label_targets.count = p->scope_parents.count = 0;
@@ -309,8 +317,10 @@ static bool parse_tuning(Parser *p, PtxFunction *function) {
   for (int i = 0; i < 3 && (i ? lexer_take(p, ',') : p->token.kind == TOKEN_NUMBER); i++)
     if (!lexer_expect_count(p, &sizes[i])) return false;
   if (span_is(word, ".maxntid")) function->max_threads = (unsigned)(sizes[0] * sizes[1] * sizes[2]);
-  for (int i = 0; i < 3 && span_is(word, ".reqntid"); i++) function->required_threads[i] = (unsigned)sizes[i];
-  function->needs_clusters |= span_is(word, ".explicitcluster") || span_is(word, ".reqnctapercluster");
+  for (int i = 0; i < 3 && span_is(word, ".reqntid"); i++)
+    function->required_threads[i] = (unsigned)sizes[i];
+  function->needs_clusters |=
+      span_is(word, ".explicitcluster") || span_is(word, ".reqnctapercluster");
   return true;
 }
 
@@ -383,7 +393,8 @@ static bool parse_file(Parser *p) {
   const int line = p->token.line;
   size_t number;
   if (!lexer_expect_count(p, &number)) return false;
-  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING) return lexer_unexpected(p, "a file's name");
+  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
+    return lexer_unexpected(p, "a file's name");
   while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
   char *name = arena_string(&p->module->arena, p->token.text.text + 1, p->token.text.len - 2);
   char *to = name;
@@ -408,7 +419,8 @@ static bool parse_directive(Parser *p) {
   for (bool more = true; more;) {
     more = lexer_take_word(p, ".extern");
     is_extern |= more;
-    more = more || lexer_take_word(p, ".visible") || lexer_take_word(p, ".weak") || lexer_take_word(p, ".common");
+    more = more || lexer_take_word(p, ".visible") || lexer_take_word(p, ".weak") ||
+           lexer_take_word(p, ".common");
   }
   const PtxSpace space = take_space(p);
   if (space) return parse_variables(p, space, is_extern);
@@ -419,9 +431,9 @@ static bool parse_directive(Parser *p) {
   if (span_is(word.text, ".func")) return parse_function(p, false);
   if (span_is(word.text, ".file")) return parse_file(p);
   if (span_is(word.text, ".section")) return skip_through(p, '}');
-  
+
   skip_line(p, word.line);
-  
+
   return true;
 }
 
@@ -433,7 +445,8 @@ static bool resolve_relocations(Parser *p) {
       target->id = map_get(&p->module->variable_names, target->text, 0);
       target->kind = target->id >= 0 ? OPERAND_VARIABLE : OPERAND_FUNCTION;
       if (target->id < 0) target->id = map_get(&p->module->function_names, target->text, 0);
-      if (target->id < 0) return diag_fail(p->diag, 0, "%.*s is not defined", SPAN_ARGS(target->text));
+      if (target->id < 0)
+        return diag_fail(p->diag, 0, "%.*s is not defined", SPAN_ARGS(target->text));
     }
   }
   return true;
@@ -472,7 +485,7 @@ void ptx_free(PtxModule *module) {
   }
   free(module->functions.items);
   free(module->variables.items);
-  
+
   free(module->locations.items);
   free(module->files.items);
   map_free(&module->function_names);

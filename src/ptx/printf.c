@@ -17,13 +17,17 @@ static void read_amount(PrintfScan *scan, int *amount, int *offset) {
     *offset = take_argument(scan, sizeof(int));
     return;
   }
-  for (*amount = 0; *scan->at >= '0' && *scan->at <= '9'; scan->at++) *amount = MIN(*amount, 1 << 24) * 10 + (*scan->at - '0');
+  for (*amount = 0; *scan->at >= '0' && *scan->at <= '9'; scan->at++)
+    *amount = MIN(*amount, 1 << 24) * 10 + (*scan->at - '0');
 }
 
 /* conversion = "%" flags amount ("." amount)? size letter */
 bool printf_next(PrintfScan *scan, PrintfConversion *out) {
   const char *start = scan->at;
-  *out = (PrintfConversion){.before = {start, strcspn(start, "%")}, .precision = -1, .width_offset = -1, .precision_offset = -1};
+  *out = (PrintfConversion){.before = {start, strcspn(start, "%")},
+                            .precision = -1,
+                            .width_offset = -1,
+                            .precision_offset = -1};
   scan->at += out->before.len;
   if (!*scan->at) return out->before.len > 0;
   if (scan->at[1] == '%') {

@@ -54,6 +54,7 @@ typedef struct {
   PtxOperand *operands;
   int operand_count;
   int location;        /* in the module's list, or -1 */
+  bool is_nested;      /* in a scope inside its function's */
   uint32_t used_bytes; /* of a load, as a mask: the rest is padding */
   Span text;           /* the whole statement, its semicolon included */
   Span name;           /* the opcode and its modifiers */
@@ -94,9 +95,9 @@ typedef struct {
   const char *name;
   bool is_kernel, is_defined;
   PtxHeader header;
-  Span body;       /* between the braces */
-  const char *first_statement; /* in it, that is no declaration */
-  Span directives; /* between the parameters and the body */
+  Span body;                                 /* between the braces */
+  const char *first_statement;               /* in it, that is no declaration */
+  Span directives;                           /* between the parameters and the body */
   unsigned max_threads, required_threads[3]; /* 0 where not stated */
   bool needs_clusters;
   size_t param_bytes;
@@ -106,10 +107,10 @@ typedef struct {
 
 typedef struct {
   Span text;
-  
+
   VEC(PtxFunction) functions;
   VEC(PtxVariable) variables;
-  
+
   VEC(PtxLocation) locations;
   VEC(const char *) files; /* by number; NULL for a number that is not used */
   Map function_names, variable_names;

@@ -46,7 +46,8 @@ typedef VEC(PtxOperand) Worklist;
 static void visit(PtxReach *reach, Worklist *work, const PtxOperand *operand, bool is_called) {
   for (int i = 0; i < operand->count; i++) visit(reach, work, &operand->items[i], false);
   reach->syncs_grid |= operand->kind == OPERAND_SPECIAL && operand->id == SR_ENVREG1;
-  reach->reserves_shared |= operand->kind == OPERAND_SPECIAL && operand->id == SR_RESERVED_SMEM_OFFSET_1;
+  reach->reserves_shared |=
+      operand->kind == OPERAND_SPECIAL && operand->id == SR_RESERVED_SMEM_OFFSET_1;
   if (operand->kind != OPERAND_FUNCTION && operand->kind != OPERAND_VARIABLE) return;
   const bool is_function = operand->kind == OPERAND_FUNCTION;
   if (is_function && !is_called) reach->address_taken[operand->id] = true;
@@ -64,7 +65,8 @@ static void visit_pointer_targets(const PtxModule *module, PtxReach *reach, Work
         visit(reach, work, &variable->relocations[i].target, false);
   VEC_EACH (function, module->functions)
     VEC_EACH (instr, function->instrs)
-      if (instr->op == OP_MOV && instr->operand_count == 2 && instr->operands[1].kind == OPERAND_FUNCTION)
+      if (instr->op == OP_MOV && instr->operand_count == 2 &&
+          instr->operands[1].kind == OPERAND_FUNCTION)
         visit(reach, work, &instr->operands[1], false);
 }
 
@@ -75,7 +77,9 @@ static bool has_cycle(const PtxModule *module, int function, uint8_t *states) {
   states[function] = OPEN;
   VEC_EACH (instr, module->functions.items[function].instrs) {
     PtxCall call;
-    if (ptx_call(module, instr, &call) && (!call.callee || has_cycle(module, call.target->id, states))) return true;
+    if (ptx_call(module, instr, &call) &&
+        (!call.callee || has_cycle(module, call.target->id, states)))
+      return true;
   }
   states[function] = CLOSED;
   return false;
@@ -101,7 +105,8 @@ PtxReach ptx_reach(const PtxModule *module, int kernel) {
     reach.prints |= !strcmp(function->name, "vprintf");
     reach.allocates |= !strcmp(function->name, "malloc") || !strcmp(function->name, "free");
     VEC_EACH (instr, function->instrs) {
-      for (int i = 0; i < instr->operand_count; i++) visit(&reach, &work, &instr->operands[i], instr->op == OP_CALL);
+      for (int i = 0; i < instr->operand_count; i++)
+        visit(&reach, &work, &instr->operands[i], instr->op == OP_CALL);
       PtxCall call;
       if (calls_pointers || !ptx_call(module, instr, &call) || call.callee) continue;
       calls_pointers = true;
@@ -125,8 +130,10 @@ void ptx_reach_free(PtxReach *reach) {
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
   while (location >= 0) {
     const PtxLocation *at = &module->locations.items[location];
-    const char *file = (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
-    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !strstr(file, "/__nv_") && !span_starts(span_of(file), toolkit_folder))
+    const char *file =
+        (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
+    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !strstr(file, "/__nv_") &&
+        !span_starts(span_of(file), toolkit_folder))
       return (SourceLine){file, at->line};
     location = at->caller;
   }
@@ -135,7 +142,8 @@ SourceLine ptx_user_line(const PtxModule *module, int location, const char *tool
 
 char *ptx_demangle(const char *symbol) {
   int status;
-  char *name = span_starts(span_of(symbol), "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
+  char *name =
+      span_starts(span_of(symbol), "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
   return name ? name : text_printf("%s", symbol);
 }
 

@@ -16,7 +16,8 @@ void statement_learn_vocabulary(Parser *p) {
   for (int i = 0; i < OP_UNKNOWN; i++) map_set(words, span_of(ptx_op_info[i].name), WORD_OPCODE, i);
   for (int i = 1; i < T_COUNT; i++) map_set(words, span_of(ptx_type_info[i].name), WORD_TYPE, i);
   for (int i = 1; i <= SPACE_PARAM; i++) map_set(words, span_of(ptx_space_names[i]), WORD_SPACE, i);
-  for (int i = 0; i < M_COUNT; i++) map_set(words, span_of(ptx_modifier_names[i]), WORD_MODIFIER, i);
+  for (int i = 0; i < M_COUNT; i++)
+    map_set(words, span_of(ptx_modifier_names[i]), WORD_MODIFIER, i);
   for (int i = 0; i < SR_COUNT; i++) map_set(words, span_of(ptx_special_names[i]), WORD_SPECIAL, i);
 }
 
@@ -72,11 +73,16 @@ static bool find_binding(const Parser *p, Span name, PtxOperand *out) {
 /* A name that is nothing else may be a label, which is resolved at the end of the function. */
 static void resolve_name(const Parser *p, Span name, PtxOperand *out) {
   if (find_binding(p, name, out)) return;
-  if ((out->id = map_get(&p->vocabulary, name, WORD_SPECIAL)) >= 0) out->kind = OPERAND_SPECIAL;
-  else if ((out->id = map_get(&p->module->variable_names, name, 0)) >= 0) out->kind = OPERAND_VARIABLE;
-  else if ((out->id = map_get(&p->module->function_names, name, 0)) >= 0) out->kind = OPERAND_FUNCTION;
-  else if (span_is(name, "WARP_SZ")) out->kind = OPERAND_INTEGER, out->value = 32;
-  else out->kind = span_is(name, "_") ? OPERAND_SINK : OPERAND_LABEL;
+  if ((out->id = map_get(&p->vocabulary, name, WORD_SPECIAL)) >= 0)
+    out->kind = OPERAND_SPECIAL;
+  else if ((out->id = map_get(&p->module->variable_names, name, 0)) >= 0)
+    out->kind = OPERAND_VARIABLE;
+  else if ((out->id = map_get(&p->module->function_names, name, 0)) >= 0)
+    out->kind = OPERAND_FUNCTION;
+  else if (span_is(name, "WARP_SZ"))
+    out->kind = OPERAND_INTEGER, out->value = 32;
+  else
+    out->kind = span_is(name, "_") ? OPERAND_SINK : OPERAND_LABEL;
 }
 
 /* term = "!"? (name | number) (("+" | "-") number)* */
@@ -102,7 +108,8 @@ static void make_list(Parser *p, const PtxOperand *items, size_t count, PtxOpera
   *out = (PtxOperand){.kind = OPERAND_LIST, .count = (int)count};
   out->items = arena_copy(&p->module->arena, items, count * sizeof *items);
   for (size_t i = 0; i < count; i++)
-    if (items[i].kind == OPERAND_LABEL) VEC_PUSH(p->label_uses, (LabelUse){&out->items[i], p->scope});
+    if (items[i].kind == OPERAND_LABEL)
+      VEC_PUSH(p->label_uses, (LabelUse){&out->items[i], p->scope});
 }
 
 static bool parse_operand(Parser *p, int depth, PtxOperand *out);
@@ -198,11 +205,13 @@ static void decode_name(const Parser *p, PtxInstr *instr) {
  * not understood is kept as an unknown instruction. */
 bool statement_parse_instruction(Parser *p) {
   const char *start = p->token.text.text;
-  PtxInstr instr = {.vector = 1, .location = p->location, .used_bytes = p->used_bytes};
+  PtxInstr instr = {
+      .vector = 1, .location = p->location, .is_nested = p->scope > 0, .used_bytes = p->used_bytes};
   p->used_bytes = UINT32_MAX;
   if (lexer_take(p, '@')) {
     if (!parse_term(p, &instr.predicate)) return false;
-    if (instr.predicate.kind != OPERAND_REGISTER) return lexer_unexpected(p, "a predicate before it");
+    if (instr.predicate.kind != OPERAND_REGISTER)
+      return lexer_unexpected(p, "a predicate before it");
   }
   if (!lexer_expect_word(p, &instr.name)) return false;
   decode_name(p, &instr);

@@ -9,7 +9,8 @@ enum { MAX_REFUSALS = 1 << 17 };
 void access_pointers(const Exec *x, const Address *address, Pointers *out) {
   const void *bases = slot_in(x->banks, address->base);
   if (address->is_shared || address->base.bits <= 32) {
-    x->lanes->widen(out->addresses, bases, address->base.bits, (uint32_t)address->offset_bytes, address->is_shared ? SLOT_ADDRESS(SLOT_SHARED) : 0);
+    x->lanes->widen(out->addresses, bases, address->base.bits, (uint32_t)address->offset_bytes,
+                    address->is_shared ? SLOT_ADDRESS(SLOT_SHARED) : 0);
   } else {
     x->lanes->offset(out->addresses, bases, (uint64_t)address->offset_bytes);
   }
@@ -21,7 +22,8 @@ uint64_t access_lookup(const Exec *x, uint64_t address) {
   const SimKernel *kernel = x->run->kernel;
   const uint64_t slot = address >> SLOT_SHIFT;
   if (slot == SLOT_SHARED) {
-    const uint64_t nth = (((uint32_t)address + ((uint64_t)1 << (SHARED_SHIFT - 1))) >> SHARED_SHIFT) - 1;
+    const uint64_t nth =
+        (((uint32_t)address + ((uint64_t)1 << (SHARED_SHIFT - 1))) >> SHARED_SHIFT) - 1;
     return nth < (uint64_t)kernel->shared_count ? TAG_ARRAY | (kernel->first_shared + nth) : 0;
   }
   if (slot == SLOT_LOCAL) return TAG_LOCAL | x->frame->local_end;
@@ -31,7 +33,8 @@ uint64_t access_lookup(const Exec *x, uint64_t address) {
 }
 
 void exec_tag_lookup(Exec *x, const Op *op, uint32_t mask) {
-  EACH_LANE (lane, mask) slot_set(x->banks, op->out[0], lane, access_lookup(x, slot_get(x->banks, op->in[0], lane)));
+  EACH_LANE (lane, mask)
+    slot_set(x->banks, op->out[0], lane, access_lookup(x, slot_get(x->banks, op->in[0], lane)));
 }
 
 void exec_tag_either(Exec *x, const Op *op, uint32_t mask) {
@@ -45,15 +48,21 @@ void exec_tag_either(Exec *x, const Op *op, uint32_t mask) {
 static const SimArray *region_array(Exec *x, SimRegion *region, SimArray *made) {
   Run *run = x->run;
   for (size_t i = 0; i < run->watched.array_count; i++)
-    if (run->arrays[i].region == region && run->arrays[i].label.bytes == region->bytes) return &run->arrays[i];
+    if (run->arrays[i].region == region && run->arrays[i].label.bytes == region->bytes)
+      return &run->arrays[i];
   Diag diag;
   if (region->owner) pthread_mutex_lock(&run->watched.lock);
   const bool ok = sim_materialise(run->memory, region, &diag);
   if (region->owner) pthread_mutex_unlock(&run->watched.lock);
   if (!ok) run_abandon(run, &diag);
-  *made = (SimArray){.label = {.bytes = region->bytes, .space = SPACE_GLOBAL}, .address = region->address, .region = region, .index = -1,
-                     .is_record = true, .is_read_only = !run->kernel->stores_anywhere};
-  for (size_t i = 0; i < run->watched.array_count; i++) made->is_read_only &= run->arrays[i].region != region;
+  *made = (SimArray){.label = {.bytes = region->bytes, .space = SPACE_GLOBAL},
+                     .address = region->address,
+                     .region = region,
+                     .index = -1,
+                     .is_record = true,
+                     .is_read_only = !run->kernel->stores_anywhere};
+  for (size_t i = 0; i < run->watched.array_count; i++)
+    made->is_read_only &= run->arrays[i].region != region;
   return ok ? made : NULL;
 }
 
@@ -66,15 +75,21 @@ static const SimArray *array_of(Exec *x, uint64_t tag, SimArray *made) {
   }
   if (kind == TAG_LOCAL) {
     const size_t start = MIN(rest >> TAG_LOCAL_SHIFT, x->frame->local_end);
-    *made = (SimArray){.label = {.bytes = MIN(low_bits(rest, TAG_LOCAL_SHIFT), x->frame->local_end - start), .space = SPACE_LOCAL},
-                       .address = SLOT_ADDRESS(SLOT_LOCAL) + start, .start_bytes = start, .index = -1, .is_record = true};
+    *made = (SimArray){
+        .label = {.bytes = MIN(low_bits(rest, TAG_LOCAL_SHIFT), x->frame->local_end - start),
+                  .space = SPACE_LOCAL},
+        .address = SLOT_ADDRESS(SLOT_LOCAL) + start,
+        .start_bytes = start,
+        .index = -1,
+        .is_record = true};
     return made;
   }
   SimRegion *region = kind == TAG_REGION ? sim_region_at(x->run->memory, rest) : NULL;
   return region && !region->is_freed ? region_array(x, region, made) : NULL;
 }
 
-static void refuse(Exec *x, const Attempt *attempt, uint32_t mask, Finding finding, const int64_t *offsets) {
+static void refuse(Exec *x, const Attempt *attempt, uint32_t mask, Finding finding,
+                   const int64_t *offsets) {
   if (!mask || attempt->site->is_echo) return;
   Mistake mistake = {attempt->actor, finding, offsets, true};
   mistake.actor.mask = mask;
@@ -84,33 +99,53 @@ static void refuse(Exec *x, const Attempt *attempt, uint32_t mask, Finding findi
   x->warp->refusals++;
 }
 
-static void refuse_stray(Exec *x, const Attempt *attempt, const Pointers *pointers, uint32_t mask, uint64_t tag) {
+static void refuse_stray(Exec *x, const Attempt *attempt, const Pointers *pointers, uint32_t mask,
+                         uint64_t tag) {
   const uint64_t address = pointers->addresses[first_lane(mask)], param = tag & ~TAG_REGION;
   const SimRegion *region = sim_region_at(x->run->memory, address);
   const bool is_null_param = (tag & TAG_REGION) == TAG_ARRAY && param < x->run->watched.param_count;
   const bool is_null = is_null_param || address + NULL_RANGE < 2 * NULL_RANGE;
   const bool was_freed = sim_was_freed(x->run->memory, address) || (region && region->is_freed);
-  Finding finding = {.kind = FINDING_OUT_OF_BOUNDS, .cause = is_null ? "null" : was_freed ? "freed" : "wild", .has_array = is_null_param};
+  Finding finding = {.kind = FINDING_OUT_OF_BOUNDS,
+                     .cause = is_null     ? "null"
+                              : was_freed ? "freed"
+                                          : "wild",
+                     .has_array = is_null_param};
   if (is_null_param) finding.array = x->run->arrays[param].label;
   refuse(x, attempt, mask, finding, (const int64_t *)pointers->addresses);
 }
 
-static void refuse_outside(Exec *x, const Attempt *attempt, const Pointers *pointers, const SimArray *array, uint32_t suspects) {
+static void refuse_outside(Exec *x, const Attempt *attempt, const Pointers *pointers,
+                           const SimArray *array, uint32_t suspects) {
   int64_t offsets[WARP_LANES];
   uint32_t outside = 0, null = 0;
   EACH_LANE (lane, suspects) {
     const uint64_t offset = pointers->addresses[lane] - array->address;
-    offsets[lane] = array->label.space == SPACE_SHARED && offset + NULL_RANGE < 2 * NULL_RANGE ? (int32_t)offset : (int64_t)offset;
-    outside |= (uint32_t)(offset > array->label.bytes || attempt->bytes > array->label.bytes - offset) << lane;
+    offsets[lane] = array->label.space == SPACE_SHARED && offset + NULL_RANGE < 2 * NULL_RANGE
+                        ? (int32_t)offset
+                        : (int64_t)offset;
+    outside |=
+        (uint32_t)(offset > array->label.bytes || attempt->bytes > array->label.bytes - offset)
+        << lane;
     null |= (uint32_t)(pointers->addresses[lane] < NULL_RANGE >> 8) << lane;
   }
   if (null) refuse_stray(x, attempt, pointers, null, 0);
-  refuse(x, attempt, outside & ~null, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "range", .has_array = true, .array = array->label}, offsets);
+  refuse(x, attempt, outside & ~null,
+         (Finding){.kind = FINDING_OUT_OF_BOUNDS,
+                   .cause = "range",
+                   .has_array = true,
+                   .array = array->label},
+         offsets);
   const uint32_t inside = suspects & ~outside;
-  const bool is_constant = attempt->site->kind != ACCESS_READ && array->region && array->region->is_constant;
-  refuse(x, attempt, inside, (Finding){.kind = is_constant ? FINDING_OUT_OF_BOUNDS : FINDING_MISALIGNED, .cause = is_constant ? "constant" : NULL,
-                                       .has_array = true, .array = array->label, .figures = {attempt->align_bytes}}, offsets);
-  
+  const bool is_constant =
+      attempt->site->kind != ACCESS_READ && array->region && array->region->is_constant;
+  refuse(x, attempt, inside,
+         (Finding){.kind = is_constant ? FINDING_OUT_OF_BOUNDS : FINDING_MISALIGNED,
+                   .cause = is_constant ? "constant" : NULL,
+                   .has_array = true,
+                   .array = array->label,
+                   .figures = {attempt->align_bytes}},
+         offsets);
 }
 
 static Pattern pattern_of(const Exec *x, const Access *access) {
@@ -118,17 +153,24 @@ static Pattern pattern_of(const Exec *x, const Access *access) {
   const uint64_t start = access->offsets[first], last = access->offsets[31 - __builtin_clz(mask)];
   const bool has_no_gap = !((mask + (mask & -mask)) & mask);
   if (has_no_gap && last - start == (uint64_t)(__builtin_popcount(mask) - 1) * access->bytes)
-    return x->lanes->off_line(access->offsets, start - (uint64_t)first * access->bytes, access->bytes) & mask ? PATTERN_SCATTERED : PATTERN_CONTIGUOUS;
-  return last != start || x->lanes->off_line(access->offsets, start, 0) & mask ? PATTERN_SCATTERED : PATTERN_UNIFORM;
+    return x->lanes->off_line(access->offsets, start - (uint64_t)first * access->bytes,
+                              access->bytes) &
+                   mask
+               ? PATTERN_SCATTERED
+               : PATTERN_CONTIGUOUS;
+  return last != start || x->lanes->off_line(access->offsets, start, 0) & mask ? PATTERN_SCATTERED
+                                                                               : PATTERN_UNIFORM;
 }
 
-static uint32_t access_array(Exec *x, const Pointers *pointers, const Attempt *attempt, const SimArray *array, uint32_t mask) {
+static uint32_t access_array(Exec *x, const Pointers *pointers, const Attempt *attempt,
+                             const SimArray *array, uint32_t mask) {
   Access access;
   SimRegion *region = array->region;
   const bool writes = attempt->site->kind != ACCESS_READ;
   uint32_t refused = mask;
   if (array->label.bytes >= attempt->bytes && !(writes && region && region->is_constant))
-    refused &= x->lanes->locate(access.offsets, pointers->addresses, -array->address, array->label.bytes - attempt->bytes, array->address,
+    refused &= x->lanes->locate(access.offsets, pointers->addresses, -array->address,
+                                array->label.bytes - attempt->bytes, array->address,
                                 attempt->align_bytes, array->start_bytes);
   if (refused) refuse_outside(x, attempt, pointers, array, refused);
   if (!(mask &= ~refused)) return refused;
@@ -143,13 +185,15 @@ static uint32_t access_array(Exec *x, const Pointers *pointers, const Attempt *a
     access.data = x->warp->stack;
     access.written = x->warp->stack_written;
     access.pattern = PATTERN_SCATTERED;
-    for (size_t lane = 0; lane < WARP_LANES; lane++) access.offsets[lane] += lane * x->warp->stack_bytes;
+    for (size_t lane = 0; lane < WARP_LANES; lane++)
+      access.offsets[lane] += lane * x->warp->stack_bytes;
   } else {
     access.data = region ? region->data : x->block->shared;
     access.written = region ? region->written : x->block->shared_written;
     access.pattern = pattern_of(x, &access);
     if (writes && region) {
-      if (!__atomic_load_n(&region->is_dirty, __ATOMIC_RELAXED)) __atomic_store_n(&region->is_dirty, true, __ATOMIC_RELAXED);
+      if (!__atomic_load_n(&region->is_dirty, __ATOMIC_RELAXED))
+        __atomic_store_n(&region->is_dirty, true, __ATOMIC_RELAXED);
       if (x->run->undo && !undo_save(x->run->undo, &access)) {
         x->run->watched.is_starved = true;
         return refused | mask;
@@ -181,12 +225,24 @@ uint32_t access_run(Exec *x, const Pointers *pointers, const Attempt *attempt) {
 }
 
 /* Copies of a size that the compiler knows. */
-#define BY_SIZE(bytes, statement)                       \
-  switch (bytes) {                                      \
-    case 1: { enum { size = 1 }; statement; } break;    \
-    case 4: { enum { size = 4 }; statement; } break;    \
-    case 8: { enum { size = 8 }; statement; } break;    \
-    default: { const size_t size = (bytes); statement; } \
+#define BY_SIZE(bytes, statement)  \
+  switch (bytes) {                 \
+    case 1: {                      \
+      enum { size = 1 };           \
+      statement;                   \
+    } break;                       \
+    case 4: {                      \
+      enum { size = 4 };           \
+      statement;                   \
+    } break;                       \
+    case 8: {                      \
+      enum { size = 8 };           \
+      statement;                   \
+    } break;                       \
+    default: {                     \
+      const size_t size = (bytes); \
+      statement;                   \
+    }                              \
   }
 
 /* Returns whether all of it had been written. */
@@ -198,11 +254,16 @@ static bool gather(const Access *access, uint8_t *values) {
     memcpy(values + first * access->bytes, access->data + start, bytes);
     return !access->written || !memchr(access->written + start, 0, bytes);
   }
-  BY_SIZE(access->bytes, EACH_LANE (lane, mask) memcpy(values + (size_t)lane * size, access->data + access->offsets[lane], size));
+  BY_SIZE(access->bytes, EACH_LANE (lane, mask) memcpy(values + (size_t)lane * size,
+                                                       access->data + access->offsets[lane], size));
   if (!access->written) return true;
   uint32_t all = 0x01010101;
-  if (access->bytes == 4) EACH_LANE (lane, access->pattern ? mask & -mask : mask) all &= *(const uint32_t *)(access->written + access->offsets[lane]);
-  else EACH_LANE (lane, access->pattern ? mask & -mask : mask) all &= memchr(access->written + access->offsets[lane], 0, access->bytes) ? 0 : all;
+  if (access->bytes == 4)
+    EACH_LANE (lane, access->pattern ? mask & -mask : mask)
+      all &= *(const uint32_t *)(access->written + access->offsets[lane]);
+  else
+    EACH_LANE (lane, access->pattern ? mask & -mask : mask)
+      all &= memchr(access->written + access->offsets[lane], 0, access->bytes) ? 0 : all;
   return all == 0x01010101;
 }
 
@@ -216,19 +277,24 @@ static void scatter(Exec *x, const Access *access, void *context) {
     if (access->written) memset(access->written + access->offsets[first], 1, bytes);
     return;
   }
-  BY_SIZE(access->bytes, EACH_LANE (lane, mask) memcpy(access->data + access->offsets[lane], access->values + (size_t)lane * size, size));
-  if (access->written) BY_SIZE(access->bytes, EACH_LANE (lane, mask) memset(access->written + access->offsets[lane], 1, size));
+  BY_SIZE(access->bytes, EACH_LANE (lane, mask) memcpy(access->data + access->offsets[lane],
+                                                       access->values + (size_t)lane * size, size));
+  if (access->written)
+    BY_SIZE(access->bytes,
+            EACH_LANE (lane, mask) memset(access->written + access->offsets[lane], 1, size));
 }
 
 static void gather_checked(Exec *x, const Access *access, void *values) {
-  if (!gather(access, values) && x->run->watched.request->finds_undefined) undefined_check(x, access);
+  if (!gather(access, values) && x->run->watched.request->finds_undefined)
+    undefined_check(x, access);
 }
 
 uint32_t access_read(Exec *x, const Pointers *pointers, Attempt attempt, void *values) {
   attempt.transfer = gather_checked;
   attempt.context = values;
   const uint32_t refused = access_run(x, pointers, &attempt);
-  EACH_LANE (lane, refused) memset((uint8_t *)values + (size_t)lane * attempt.bytes, 0, attempt.bytes);
+  EACH_LANE (lane, refused)
+    memset((uint8_t *)values + (size_t)lane * attempt.bytes, 0, attempt.bytes);
   return refused;
 }
 
@@ -244,11 +310,17 @@ enum { MAX_ACCESS_BYTES = 32 };
 
 static Attempt attempt_for(const Exec *x, const Op *op, uint32_t mask) {
   const unsigned bytes = ptx_access_bytes(op->instr);
-  return (Attempt){.actor = actor_of(x, op, mask), .site = &op->site, .bytes = bytes, .align_bytes = bytes, .context = (void *)op};
+  return (Attempt){.actor = actor_of(x, op, mask),
+                   .site = &op->site,
+                   .bytes = bytes,
+                   .align_bytes = bytes,
+                   .context = (void *)op};
 }
 
 /* Whether the register's lanes are laid out just as the access moves them. */
-static bool is_packed(Slot slot, unsigned count, unsigned bytes) { return count == 1 && bytes >= 4 && slot.bits == 8 * bytes; }
+static bool is_packed(Slot slot, unsigned count, unsigned bytes) {
+  return count == 1 && bytes >= 4 && slot.bits == 8 * bytes;
+}
 
 static void load(Exec *x, const Access *access, void *context) {
   const Op *op = context;
@@ -264,7 +336,8 @@ static void load(Exec *x, const Access *access, void *context) {
       EACH_LANE (lane, access->actor.mask) {
         uint64_t value;
         memcpy(&value, values + (size_t)lane * access->bytes + i * bits / 8, sizeof value);
-        slot_set(x->banks, op->out[i], lane, ptx_is_signed(type) ? (uint64_t)sign_extend(value, bits) : low_bits(value, bits));
+        slot_set(x->banks, op->out[i], lane,
+                 ptx_is_signed(type) ? (uint64_t)sign_extend(value, bits) : low_bits(value, bits));
       }
     }
   }
@@ -279,7 +352,8 @@ void exec_ld(Exec *x, const Op *op, uint32_t mask) {
   x->has_polled |= op->site.strength != STRENGTH_PLAIN;
   const uint32_t refused = access_run(x, &pointers, &attempt);
   if (!refused) return;
-  for (unsigned i = 0; i < op->out_count; i++) EACH_LANE (lane, refused) slot_set(x->banks, op->out[i], lane, 0);
+  for (unsigned i = 0; i < op->out_count; i++)
+    EACH_LANE (lane, refused) slot_set(x->banks, op->out[i], lane, 0);
   if (x->warp->refusals > MAX_REFUSALS) exec_exit(x, op, refused);
 }
 
@@ -307,7 +381,9 @@ void exec_st(Exec *x, const Op *op, uint32_t mask) {
     const unsigned part_bytes = MIN(ptx_bits(op->instr->types[0]), 64) / 8;
     for (unsigned i = 0; i * part_bytes < attempt.bytes; i++) {
       const Slot part = op->in[i < op->in_count ? i : 0];
-      BY_SIZE(part_bytes, EACH_LANE (lane, mask) memcpy(values + (size_t)lane * attempt.bytes + (size_t)i * size, &(uint64_t){slot_get(x->banks, part, lane)}, size));
+      BY_SIZE(part_bytes, EACH_LANE (lane, mask)
+                              memcpy(values + (size_t)lane * attempt.bytes + (size_t)i * size,
+                                     &(uint64_t){slot_get(x->banks, part, lane)}, size));
     }
     attempt.values = values;
   }

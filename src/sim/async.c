@@ -8,7 +8,11 @@ enum { MAX_PENDING_COPIES = 4096, PIECE_BYTES = 16, MAX_BULK_BYTES = 1 << 20 };
 
 static const Site READ = {.kind = ACCESS_READ, .is_piece = true, .used_bytes = UINT32_MAX};
 static const Site WRITE = {.kind = ACCESS_WRITE, .is_piece = true, .used_bytes = UINT32_MAX};
-static const Site UPDATE = {.kind = ACCESS_ATOMIC, .strength = STRENGTH_BLOCK, .is_relaxed = true, .is_piece = true, .used_bytes = UINT32_MAX};
+static const Site UPDATE = {.kind = ACCESS_ATOMIC,
+                            .strength = STRENGTH_BLOCK,
+                            .is_relaxed = true,
+                            .is_piece = true,
+                            .used_bytes = UINT32_MAX};
 
 static unsigned copy_bytes(const Exec *x, const Op *op) {
   const uint64_t bytes = slot_get(x->banks, op->in[0], 0);
@@ -21,11 +25,19 @@ static void complete(Exec *x, uint32_t mask, int64_t spared) {
   size_t kept = 0;
   VEC_EACH (copy, warp->copies) {
     uint32_t due = 0;
-    EACH_LANE (lane, copy->mask & mask) due |= (uint32_t)((int64_t)(uint32_t)(warp->commits[lane] - copy->groups[lane]) > spared) << lane;
+    EACH_LANE (lane, copy->mask & mask)
+      due |= (uint32_t)((int64_t)(uint32_t)(warp->commits[lane] - copy->groups[lane]) > spared)
+             << lane;
     Pointers to = {.tags = copy->tags};
     memcpy(to.addresses, copy->addresses, sizeof to.addresses);
     const unsigned bytes = copy_bytes(x, copy->op);
-    if (due) access_write(x, &to, (Attempt){.actor = {x->block->number, warp->index, due, copy->line}, .site = &WRITE, .bytes = bytes, .align_bytes = bytes}, copy->values);
+    if (due)
+      access_write(x, &to,
+                   (Attempt){.actor = {x->block->number, warp->index, due, copy->line},
+                             .site = &WRITE,
+                             .bytes = bytes,
+                             .align_bytes = bytes},
+                   copy->values);
     if (copy->mask &= ~due) warp->copies.items[kept++] = *copy;
   }
   warp->copies.count = kept;
@@ -46,16 +58,26 @@ static void start_copy(Exec *x, const Op *op, uint32_t mask) {
   memcpy(copy.groups, warp->commits, sizeof copy.groups);
 
   /* The operand after the size is how much to read, or whether to read nothing. The rest is zero. */
-  const bool is_partial = op->in_count > 1 + (memmem(op->instr->name.text, op->instr->name.len, "cache_hint", 10) != NULL);
+  const bool is_partial = op->in_count > 1 + (memmem(op->instr->name.text, op->instr->name.len,
+                                                     "cache_hint", 10) != NULL);
   uint32_t by_size[PIECE_BYTES + 1] = {0};
   EACH_LANE (lane, mask) {
     const uint64_t given = slot_get(x->banks, op->in[1], lane);
-    by_size[!is_partial ? bytes : op->in[1].bits == 1 ? (given ? 0 : bytes) : MIN(given, bytes)] |= 1u << lane;
+    by_size[!is_partial           ? bytes
+            : op->in[1].bits == 1 ? (given ? 0 : bytes)
+                                  : MIN(given, bytes)] |= 1u << lane;
   }
   for (unsigned size = 1; size <= bytes; size++) {
     uint8_t values[WARP_LANES * PIECE_BYTES];
-    if (by_size[size]) access_read(x, &from, (Attempt){.actor = actor_of(x, op, by_size[size]), .site = &READ, .bytes = size, .align_bytes = bytes}, values);
-    EACH_LANE (lane, by_size[size]) memcpy(copy.values + (size_t)lane * bytes, values + (size_t)lane * size, size);
+    if (by_size[size])
+      access_read(x, &from,
+                  (Attempt){.actor = actor_of(x, op, by_size[size]),
+                            .site = &READ,
+                            .bytes = size,
+                            .align_bytes = bytes},
+                  values);
+    EACH_LANE (lane, by_size[size])
+      memcpy(copy.values + (size_t)lane * bytes, values + (size_t)lane * size, size);
   }
   VEC_PUSH(warp->copies, copy);
 }
@@ -77,10 +99,13 @@ typedef struct {
 static void signal(Exec *x, SyncKind kind, const Access *access, unsigned lane, uint64_t phase) {
   Actor actor = access->actor;
   actor.mask = 1u << lane;
-  announce_sync(x, (Sync){.kind = kind, .actor = actor, .barrier = (uint64_t)1 << 63 | access->offsets[lane] << 1 | phase});
+  announce_sync(x, (Sync){.kind = kind,
+                          .actor = actor,
+                          .barrier = (uint64_t)1 << 63 | access->offsets[lane] << 1 | phase});
 }
 
-static void change_lane(Exec *x, const Access *access, const Change *change, unsigned lane, MBarrier *barrier) {
+static void change_lane(Exec *x, const Access *access, const Change *change, unsigned lane,
+                        MBarrier *barrier) {
   const Op *op = change->op;
   const PtxInstr *instr = op->instr;
   const int64_t operand = (int32_t)slot_get(x->banks, op->in[0], lane);
@@ -102,34 +127,44 @@ static void change_lane(Exec *x, const Access *access, const Change *change, uns
     barrier->pending -= ptx_has(instr, M_noinc);
   } else {
     const bool counts_bytes = ptx_has(instr, M_expect_tx) || ptx_has(instr, M_complete_tx);
-    const int64_t arrivals = !ptx_has(instr, M_arrive) && !ptx_has(instr, M_arrive_drop) ? 0 : op->in_count && !counts_bytes ? operand : 1;
+    const int64_t arrivals = !ptx_has(instr, M_arrive) && !ptx_has(instr, M_arrive_drop) ? 0
+                             : op->in_count && !counts_bytes                             ? operand
+                                                                                         : 1;
     if (counts_bytes) barrier->transactions += ptx_has(instr, M_expect_tx) ? operand : -operand;
     if (ptx_has(instr, M_arrive_drop)) barrier->expected -= arrivals;
     barrier->pending -= arrivals;
   }
-  if (!barrier->pending && !barrier->transactions) barrier->phase ^= 1, barrier->pending = barrier->expected;
+  if (!barrier->pending && !barrier->transactions)
+    barrier->phase ^= 1, barrier->pending = barrier->expected;
 }
 
 static void change_barrier(Exec *x, const Access *access, void *context) {
   const Change *change = context;
-  if (x->run->watched.request->finds_undefined && !ptx_has(change->op->instr, M_init)) undefined_check(x, access);
+  if (x->run->watched.request->finds_undefined && !ptx_has(change->op->instr, M_init))
+    undefined_check(x, access);
   EACH_LANE (lane, access->actor.mask) {
     change_lane(x, access, change, lane, (MBarrier *)(access->data + access->offsets[lane]));
     if (access->written) memset(access->written + access->offsets[lane], 1, sizeof(MBarrier));
   }
 }
 
-static void touch_barrier(Exec *x, const Op *op, const Address *address, uint32_t mask, uint64_t landed_bytes) {
+static void touch_barrier(Exec *x, const Op *op, const Address *address, uint32_t mask,
+                          uint64_t landed_bytes) {
   Pointers pointers;
   access_pointers(x, address, &pointers);
   Change change = {op, landed_bytes};
-  const uint32_t refused = access_run(x, &pointers, &(Attempt){actor_of(x, op, mask), &UPDATE, sizeof(MBarrier), sizeof(MBarrier), NULL, change_barrier, &change});
-  EACH_LANE (lane, op->out_count ? refused : 0) slot_set(x->banks, op->out[0], lane, 1); /* so that a wait ends */
+  const uint32_t refused = access_run(x, &pointers,
+                                      &(Attempt){actor_of(x, op, mask), &UPDATE, sizeof(MBarrier),
+                                                 sizeof(MBarrier), NULL, change_barrier, &change});
+  EACH_LANE (lane, op->out_count ? refused : 0)
+    slot_set(x->banks, op->out[0], lane, 1); /* so that a wait ends */
 }
 
 void exec_mbarrier(Exec *x, const Op *op, uint32_t mask) {
   if (!ptx_has(op->instr, M_pending_count)) return touch_barrier(x, op, op->addresses, mask, 0);
-  EACH_LANE (lane, mask) slot_set(x->banks, op->out[0], lane, (uint64_t)(MBarrier){.bits = slot_get(x->banks, op->in[0], lane)}.pending);
+  EACH_LANE (lane, mask)
+    slot_set(x->banks, op->out[0], lane,
+             (uint64_t)(MBarrier){.bits = slot_get(x->banks, op->in[0], lane)}.pending);
 }
 
 static void copy_bulk(Exec *x, const Op *op, unsigned lane) {
@@ -140,8 +175,14 @@ static void copy_bulk(Exec *x, const Op *op, unsigned lane) {
   const Actor actor = actor_of(x, op, 1u << lane);
   for (uint64_t done = 0; done < bytes; done += PIECE_BYTES) {
     uint8_t values[WARP_LANES * PIECE_BYTES];
-    access_read(x, &from, (Attempt){.actor = actor, .site = &READ, .bytes = PIECE_BYTES, .align_bytes = PIECE_BYTES}, values);
-    access_write(x, &to, (Attempt){.actor = actor, .site = &WRITE, .bytes = PIECE_BYTES, .align_bytes = PIECE_BYTES}, values);
+    access_read(
+        x, &from,
+        (Attempt){.actor = actor, .site = &READ, .bytes = PIECE_BYTES, .align_bytes = PIECE_BYTES},
+        values);
+    access_write(
+        x, &to,
+        (Attempt){.actor = actor, .site = &WRITE, .bytes = PIECE_BYTES, .align_bytes = PIECE_BYTES},
+        values);
     from.addresses[lane] += PIECE_BYTES;
     to.addresses[lane] += PIECE_BYTES;
   }

@@ -51,7 +51,9 @@ static Block *start_block(Exec *x, uint64_t number) {
   }
   for (int i = 0; i < run->watcher_count; i++) {
     const Watcher *watcher = run->watched.request->watchers[i];
-    block->watcher_states[i] = watcher->start_block ? watcher->start_block(run->watcher_states[i], number) : run->watcher_states[i];
+    block->watcher_states[i] = watcher->start_block
+                                   ? watcher->start_block(run->watcher_states[i], number)
+                                   : run->watcher_states[i];
   }
   return block;
 }
@@ -59,20 +61,27 @@ static Block *start_block(Exec *x, uint64_t number) {
 /* Says which lines were running when the launch was stopped. */
 static void announce_stop(Exec *x, Block *block) {
   const Run *run = x->run;
-  const Finding finding = {.kind = FINDING_TIMEOUT, .cause = run->state == RUN_INTERRUPTED ? "interrupt" : "loop"};
+  const Finding finding = {.kind = FINDING_TIMEOUT,
+                           .cause = run->state == RUN_INTERRUPTED ? "interrupt" : "loop"};
   for (Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
     for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++)
       if (path->mask && path->loop)
-        announce_mistake(x, &(Mistake){{block->number, warp->index, path->mask, line_in(path->frame, path->loop)}, finding, NULL, true});
+        announce_mistake(x, &(Mistake){{block->number, warp->index, path->mask,
+                                        line_in(path->frame, path->loop)},
+                                       finding,
+                                       NULL,
+                                       true});
 }
 
 static void finish_block(Exec *x, Block *block) {
   Run *run = x->run;
   x->block = block;
   if (block->live_warps && run->state != RUN_ABANDONED) announce_stop(x, block);
-  for (uint32_t i = 0; block->live_warps && i < block->warp_count; i++) warp_abandon(x, &block->warps[i]);
+  for (uint32_t i = 0; block->live_warps && i < block->warp_count; i++)
+    warp_abandon(x, &block->warps[i]);
   for (int i = 0; i < run->watcher_count; i++)
-    if (run->watched.request->watchers[i]->finish_block) run->watched.request->watchers[i]->finish_block(block->watcher_states[i]);
+    if (run->watched.request->watchers[i]->finish_block)
+      run->watched.request->watchers[i]->finish_block(block->watcher_states[i]);
   if (block->output.len) {
     pthread_mutex_lock(&run->watched.lock);
     VEC_PUSH(run->outputs, (BlockOutput){block->number, block->output});
@@ -94,18 +103,21 @@ static void run_block(Exec *x, Block *block) {
   x->block = block;
   x->banks[BANK_BLOCK] = block->specials;
   const unsigned first_slice = x->slices;
-  for (int patience = PATIENCE_ROUNDS; block->live_warps && x->run->state == RUN_GOING && patience;) {
+  for (int patience = PATIENCE_ROUNDS;
+       block->live_warps && x->run->state == RUN_GOING && patience;) {
     const unsigned slices = x->slices;
     bool ran = false;
     x->block_has_advanced = false;
-    for (Warp *warp = block->warps; warp < block->warps + block->warp_count && x->run->state == RUN_GOING; warp++) {
+    for (Warp *warp = block->warps;
+         warp < block->warps + block->warp_count && x->run->state == RUN_GOING; warp++) {
       if (!can_run(warp)) continue;
       warp_run(x, warp);
       ran = true;
     }
     if (block->live_warps) sync_release_barriers(x);
     bool is_stuck = block->live_warps && !ran;
-    for (uint32_t i = 0; is_stuck && i < block->warp_count; i++) is_stuck = !can_run(&block->warps[i]);
+    for (uint32_t i = 0; is_stuck && i < block->warp_count; i++)
+      is_stuck = !can_run(&block->warps[i]);
     if (is_stuck) sync_break_deadlock(x);
     if (x->slices == slices) continue;
     if (!x->block_has_advanced) return;
@@ -133,7 +145,7 @@ typedef struct {
 } Share;
 
 static bool take_block(Exec *x, Share *share, uint64_t *number) {
-  enum { MAX_SHARE = 16, SHARES_PER_LAUNCH = 256 };
+  enum { MAX_SHARE = 64, SHARES_PER_LAUNCH = 128 };
   Run *run = x->run;
   if (share->next == share->end) {
     const uint64_t count = MIN(run->block_count / SHARES_PER_LAUNCH + 1, MAX_SHARE);
@@ -168,7 +180,8 @@ void blocks_run(Exec *x) {
     }
     finish_block(x, block);
     atomic_fetch_add_explicit(&run->finished_blocks, 1, memory_order_relaxed);
-    memmove(resident.items + turn, resident.items + turn + 1, (--resident.count - turn) * sizeof(Block *));
+    memmove(resident.items + turn, resident.items + turn + 1,
+            (--resident.count - turn) * sizeof(Block *));
   }
   VEC_EACH (block, resident) finish_block(x, *block);
   free(resident.items);

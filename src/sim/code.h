@@ -22,7 +22,11 @@ typedef struct {
 } Slot;
 
 /* Each shared array has 2^SHARED_SHIFT addresses, in the middle of which it starts. */
-enum { SHARED_SHIFT = 22, MAX_SHARED_ARRAYS = (1 << (32 - SHARED_SHIFT)) - 2, RESERVED_SHARED_BYTES = 1024 };
+enum {
+  SHARED_SHIFT = 22,
+  MAX_SHARED_ARRAYS = (1 << (32 - SHARED_SHIFT)) - 2,
+  RESERVED_SHARED_BYTES = 1024
+};
 
 /* A tag says, at run time, which array a pointer came from. 0 is none. */
 enum { TAG_SHIFT = 62, TAG_LOCAL_SHIFT = 24 };
@@ -61,10 +65,11 @@ struct Op {
   const PtxInstr *instr;
   Address *addresses;
   Site site;
-  const Op **targets;                /* of a brx */
-  const struct SimFunction *callee;  /* NULL for a call through a pointer, which is the last of `in` */
-  uint64_t constant, scale;          /* what the handler says */
-  int mark;                          /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
+  const Op **targets; /* of a brx */
+  const struct SimFunction
+      *callee;              /* NULL for a call through a pointer, which is the last of `in` */
+  uint64_t constant, scale; /* what the handler says */
+  int mark; /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
 };
 
 typedef struct SimFunction {
@@ -95,7 +100,7 @@ typedef struct {
   VEC(bool) is_stored;  /* by array */
   int first_shared, shared_count, dynamic_shared, param_block; /* arrays; the last two may be -1 */
   size_t static_shared_bytes;
-  uint64_t specials; /* a bit for each that is read */
+  uint64_t specials;    /* a bit for each that is read */
   bool stores_anywhere; /* through a pointer whose array is not known */
   bool needs_one_core;  /* it orders memory between blocks, or allocates */
   bool syncs_grid;
@@ -118,7 +123,9 @@ SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *re
 void lower_free(SimKernel *kernel);
 
 /* module.c: where a function or variable is. */
-static inline uint64_t function_address(int id) { return SLOT_ADDRESS(SLOT_CODE) + 16 * (uint64_t)(id + 1); }
+static inline uint64_t function_address(int id) {
+  return SLOT_ADDRESS(SLOT_CODE) + 16 * (uint64_t)(id + 1);
+}
 
 /* support.c: returns why the simulator cannot run the instruction, or NULL. */
 const char *support_refusal(const PtxModule *module, const PtxInstr *instr);
@@ -136,7 +143,8 @@ typedef struct {
   void (*blend64)(void *to, const void *from, uint32_t mask);
   /* Sets offsets[lane] = bases[lane] + shift, and returns the lanes for which that is above
    * `last`, or for which it plus `phase` is no multiple of `align`. Then adds `start` to each. */
-  uint32_t (*locate)(uint64_t *offsets, const uint64_t *bases, uint64_t shift, uint64_t last, uint64_t phase, uint64_t align, uint64_t start);
+  uint32_t (*locate)(uint64_t *offsets, const uint64_t *bases, uint64_t shift, uint64_t last,
+                     uint64_t phase, uint64_t align, uint64_t start);
   /* The lanes whose value is not first + lane x step. */
   uint32_t (*off_line)(const uint64_t *values, uint64_t first, uint64_t step);
   /* These add `shift` to each lane: the first in 64 bits, and the second in 32, within `window`. */

@@ -17,11 +17,13 @@ static inline uint64_t extend(uint64_t value, PtxType type) {
 
 /* The same as a number, so that signed and unsigned values compare alike. */
 static inline __int128 integer_of(uint64_t value, PtxType type) {
-  return ptx_is_signed(type) ? (__int128)(int64_t)extend(value, type) : (__int128)extend(value, type);
+  return ptx_is_signed(type) ? (__int128)(int64_t)extend(value, type)
+                             : (__int128)extend(value, type);
 }
 
 static inline uint64_t saturate(__int128 value, unsigned bits, bool is_signed) {
-  const __int128 greatest = ((__int128)1 << (bits - is_signed)) - 1, least = is_signed ? -greatest - 1 : 0;
+  const __int128 greatest = ((__int128)1 << (bits - is_signed)) - 1,
+                 least = is_signed ? -greatest - 1 : 0;
   return (uint64_t)(value < least ? least : value > greatest ? greatest : value);
 }
 

@@ -48,10 +48,14 @@ double eval_decode(uint64_t bits, PtxType type, bool flushes) {
 
 uint64_t eval_encode(double value, PtxType type, Rounding rounding, bool flushes) {
   uint64_t bits;
-  if (type == T_F64) bits = f64_bits(value);
-  else if (type == T_TF32) bits = float_encode(value, FORMAT_TF32, rounding) << 13;
-  else if (type == T_F32 && rounding == ROUND_NEAREST && !isnan(value)) bits = f32_bits((float)value);
-  else bits = float_encode(value, format_of(type), rounding);
+  if (type == T_F64)
+    bits = f64_bits(value);
+  else if (type == T_TF32)
+    bits = float_encode(value, FORMAT_TF32, rounding) << 13;
+  else if (type == T_F32 && rounding == ROUND_NEAREST && !isnan(value))
+    bits = f32_bits((float)value);
+  else
+    bits = float_encode(value, format_of(type), rounding);
   return flushes ? flush(bits, type) : bits;
 }
 
@@ -62,18 +66,23 @@ static double compute(Arithmetic what, double a, double b, double c, Rounding ro
   static const int MODES[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD, FE_TONEAREST};
   if (rounding != ROUND_NEAREST) fesetround(MODES[rounding]);
   const volatile double first = a;
-  const volatile double result = what == DO_FMA ? fma(first, b, c) : what == DO_DIVIDE ? first / b : sqrt(first);
+  const volatile double result = what == DO_FMA      ? fma(first, b, c)
+                                 : what == DO_DIVIDE ? first / b
+                                                     : sqrt(first);
   if (rounding != ROUND_NEAREST) fesetround(FE_TONEAREST);
   return result;
 }
 
 static double compute_to_odd(Arithmetic what, double a, double b, double c, Rounding rounding) {
   const double below = compute(what, a, b, c, ROUND_DOWN), above = compute(what, a, b, c, ROUND_UP);
-  if (below == above) return rounding == ROUND_DOWN ? below : above; /* they may differ in the sign of zero */
+  if (below == above)
+    return rounding == ROUND_DOWN ? below : above; /* they may differ in the sign of zero */
   return f64_bits(below) & 1 ? below : above;
 }
 
-double eval_fma_to_odd(double a, double b, double c) { return compute_to_odd(DO_FMA, a, b, c, ROUND_NEAREST); }
+double eval_fma_to_odd(double a, double b, double c) {
+  return compute_to_odd(DO_FMA, a, b, c, ROUND_NEAREST);
+}
 
 /* A 64-bit NaN keeps an operand's payload. Narrower ones are all the same. */
 static uint64_t f64_nan(const uint64_t *in, int count) {
@@ -110,9 +119,13 @@ static uint64_t extreme(const PtxInstr *instr, uint64_t a, uint64_t b) {
   const PtxType type = instr->types[0];
   const uint64_t sign = sign_of(type), ignored = ptx_has(instr, M_abs) ? sign : 0;
   if (ptx_has(instr, M_ftz)) a = flush(a, type), b = flush(b, type);
-  if (ptx_has(instr, M_NaN) && isunordered(eval_decode(a, type, false), eval_decode(b, type, false))) return sign - 1;
+  if (ptx_has(instr, M_NaN) &&
+      isunordered(eval_decode(a, type, false), eval_decode(b, type, false)))
+    return sign - 1;
   const uint64_t chosen = eval_float_extreme(type, a & ~ignored, b & ~ignored, instr->op == OP_MAX);
-  return ptx_has(instr, M_xorsign) && !isnan(eval_decode(chosen, type, false)) ? (chosen & ~sign) | ((a ^ b) & sign) : chosen;
+  return ptx_has(instr, M_xorsign) && !isnan(eval_decode(chosen, type, false))
+             ? (chosen & ~sign) | ((a ^ b) & sign)
+             : chosen;
 }
 
 static uint64_t arithmetic(const PtxInstr *instr, const uint64_t *in) {
@@ -122,23 +135,32 @@ static uint64_t arithmetic(const PtxInstr *instr, const uint64_t *in) {
   switch (instr->op) {
     case OP_ADD: return finish(instr, rounded(instr, DO_FMA, a, 1, b), in, 2);
     case OP_SUB: return finish(instr, rounded(instr, DO_FMA, a, 1, -b), in, 2);
-    case OP_MUL: return finish(instr, rounded(instr, DO_FMA, a, b, !signbit(a) == !signbit(b) ? 0.0 : -0.0), in, 2);
+    case OP_MUL:
+      return finish(instr, rounded(instr, DO_FMA, a, b, !signbit(a) == !signbit(b) ? 0.0 : -0.0),
+                    in, 2);
     case OP_DIV:
       /* The approximate form multiplies by a reciprocal, which is 0 for a huge divisor. */
-      if (ptx_has(instr, M_approx) && fabs(b) > 0x1p126) return finish(instr, a * copysign(0, b), in, 2);
+      if (ptx_has(instr, M_approx) && fabs(b) > 0x1p126)
+        return finish(instr, a * copysign(0, b), in, 2);
+      /* A quotient is flushed before it is rounded. */
+      if (flushes && eval_rounding(instr) != ROUND_NEAREST && fabs(a / b) < 0x1p-126)
+        return finish(instr, copysign(0, a / b), in, 2);
       return finish(instr, rounded(instr, DO_DIVIDE, a, b, 0), in, 2);
     case OP_ABS: return finish(instr, fabs(a), in, 1);
     case OP_NEG: return finish(instr, -a, in, 1);
     case OP_MIN:
     case OP_MAX: return extreme(instr, in[0], in[1]);
-    default: return finish(instr, rounded(instr, DO_FMA, a, b, eval_decode(in[2], type, flushes)), in, 3);
+    default:
+      return finish(instr, rounded(instr, DO_FMA, a, b, eval_decode(in[2], type, flushes)), in, 3);
   }
 }
 
 static uint64_t function(const PtxInstr *instr, const uint64_t *in) {
   const PtxType type = instr->types[0];
   /* The quick 64-bit forms see and give only the upper word. */
-  const uint64_t kept = type == T_F64 && ptx_has(instr, M_approx) && ptx_has(instr, M_ftz) ? ~(uint64_t)UINT32_MAX : UINT64_MAX;
+  const uint64_t kept = type == T_F64 && ptx_has(instr, M_approx) && ptx_has(instr, M_ftz)
+                            ? ~(uint64_t)UINT32_MAX
+                            : UINT64_MAX;
   const double a = eval_decode(in[0] & kept, type, ptx_has(instr, M_ftz));
   double value;
   switch (instr->op) {
@@ -154,18 +176,24 @@ static uint64_t function(const PtxInstr *instr, const uint64_t *in) {
   return finish(instr, value, in, 1) & kept;
 }
 
-static void each_part(const Op *op, const uint64_t *in, uint64_t *out, uint64_t (*one)(const PtxInstr *, const uint64_t *)) {
+static void each_part(const Op *op, const uint64_t *in, uint64_t *out,
+                      uint64_t (*one)(const PtxInstr *, const uint64_t *)) {
   const unsigned bits = part_bits(op->instr->types[0]);
   out[0] = 0;
   for (unsigned shift = 0; shift < ptx_bits(op->instr->types[0]); shift += bits) {
-    const uint64_t parts[] = {low_bits(in[0] >> shift, bits), low_bits(in[1] >> shift, bits), low_bits(in[2] >> shift, bits)};
+    const uint64_t parts[] = {low_bits(in[0] >> shift, bits), low_bits(in[1] >> shift, bits),
+                              low_bits(in[2] >> shift, bits)};
     out[0] |= one(op->instr, parts) << shift;
   }
 }
 
-void eval_float(const Op *op, const uint64_t *in, uint64_t *out) { each_part(op, in, out, arithmetic); }
+void eval_float(const Op *op, const uint64_t *in, uint64_t *out) {
+  each_part(op, in, out, arithmetic);
+}
 
-void eval_function(const Op *op, const uint64_t *in, uint64_t *out) { each_part(op, in, out, function); }
+void eval_function(const Op *op, const uint64_t *in, uint64_t *out) {
+  each_part(op, in, out, function);
+}
 
 uint64_t eval_float_add(PtxType type, uint64_t a, uint64_t b, bool flushes) {
   PtxInstr add = {.op = OP_ADD, .types = {type}};
@@ -184,9 +212,14 @@ void eval_testp(const Op *op, const uint64_t *in, uint64_t *out) {
   const PtxInstr *instr = op->instr;
   const double value = eval_decode(in[0], instr->types[0], false);
   const bool is_subnormal = value != 0 && eval_decode(in[0], instr->types[0], true) == 0;
-  if (ptx_has(instr, M_finite)) out[0] = isfinite(value) != 0;
-  else if (ptx_has(instr, M_infinite)) out[0] = isinf(value) != 0;
-  else if (ptx_has(instr, M_normal)) out[0] = isfinite(value) && !is_subnormal;
-  else if (ptx_has(instr, M_subnormal)) out[0] = is_subnormal;
-  else out[0] = ptx_has(instr, M_number) == !isnan(value);
+  if (ptx_has(instr, M_finite))
+    out[0] = isfinite(value) != 0;
+  else if (ptx_has(instr, M_infinite))
+    out[0] = isinf(value) != 0;
+  else if (ptx_has(instr, M_normal))
+    out[0] = isfinite(value) && !is_subnormal;
+  else if (ptx_has(instr, M_subnormal))
+    out[0] = is_subnormal;
+  else
+    out[0] = ptx_has(instr, M_number) == !isnan(value);
 }

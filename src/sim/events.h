@@ -15,8 +15,10 @@ enum { WARP_LANES = 32, MAX_WARPS = 32, MAX_BLOCK_THREADS = WARP_LANES * MAX_WAR
 #define ALL_LANES 0xffffffffu
 
 /* Visits the lanes of a mask, from the lowest. */
-#define EACH_LANE(lane, mask) \
-  for (uint32_t lane##_left = (mask), lane; lane##_left && (lane = (uint32_t)__builtin_ctz(lane##_left), true); lane##_left &= lane##_left - 1)
+#define EACH_LANE(lane, mask)                                              \
+  for (uint32_t lane##_left = (mask), lane;                                \
+       lane##_left && (lane = (uint32_t)__builtin_ctz(lane##_left), true); \
+       lane##_left &= lane##_left - 1)
 
 /* The user's lines are numbered from 1 within a kernel. 0 stands for library code. */
 typedef uint16_t LineId;
@@ -25,12 +27,12 @@ enum { LINE_BITS = 14 };
 /* Something that an access must stay inside. */
 typedef struct {
   ArrayLabel label;
-  uint64_t address;    /* generic */
-  SimRegion *region;   /* NULL unless in global or constant memory */
-  size_t start_bytes;  /* in the region, or in the block's shared memory */
-  int index;           /* in the launch's list, or -1 */
-  bool is_record;      /* its elements may have padding */
-  bool is_read_only;   /* the kernel has no store that could reach its memory */
+  uint64_t address;   /* generic */
+  SimRegion *region;  /* NULL unless in global or constant memory */
+  size_t start_bytes; /* in the region, or in the block's shared memory */
+  int index;          /* in the launch's list, or -1 */
+  bool is_record;     /* its elements may have padding */
+  bool is_read_only;  /* the kernel has no store that could reach its memory */
 } SimArray;
 
 /* Lanes of one warp, at a line. */
@@ -71,11 +73,11 @@ typedef struct {
 } Access;
 
 typedef enum {
-  SYNC_BLOCK,   /* every thread of the block has arrived */
-  SYNC_WARP,    /* the actor's lanes have met */
+  SYNC_BLOCK, /* every thread of the block has arrived */
+  SYNC_WARP,  /* the actor's lanes have met */
   SYNC_FENCE,
-  SYNC_ARRIVE,  /* the lanes arrive at a barrier that need not hold the whole block */
-  SYNC_DEPART,  /* the lanes have seen that barrier complete */
+  SYNC_ARRIVE, /* the lanes arrive at a barrier that need not hold the whole block */
+  SYNC_DEPART, /* the lanes have seen that barrier complete */
 } SyncKind;
 
 typedef struct {
@@ -104,9 +106,9 @@ typedef struct {
   bool is_parallel;
 
   /* The only things here that a watcher may change: */
-  pthread_mutex_t lock;    /* guards the request's findings, and watchers' launch-wide state */
-  atomic_bool wants_order; /* the result depends on scheduling: run again on one core */
-  atomic_bool is_starved;  /* `spare_bytes` ran out */
+  atomic_bool wants_order;           /* the result depends on scheduling: run again on one core */
+  atomic_bool is_starved;            /* `spare_bytes` ran out */
+  _Alignas(64) pthread_mutex_t lock; /* guards the request's findings, and watchers' own state */
 } WatchedLaunch;
 
 /* Any function may be NULL. A block's state is the launch's if there is no `start_block`. */

@@ -25,15 +25,23 @@ static Site site_of(const Reader *r, const PtxInstr *instr) {
   const bool is_atomic = instr->op == OP_ATOM || instr->op == OP_RED;
   const bool writes = instr->op == OP_ST || instr->op == OP_STMATRIX || ptx_has(instr, M_store);
   const bool both = ptx_has(instr, M_acq_rel);
-  Site site = {.kind = is_atomic ? ACCESS_ATOMIC : writes ? ACCESS_WRITE : ACCESS_READ,
-               .acquires = both || ptx_has(instr, M_acquire), .releases = both || ptx_has(instr, M_release),
-               .is_relaxed = ptx_has(instr, M_relaxed), .used_bytes = instr->used_bytes,
-               .is_piece = !is_atomic && instr->op != OP_LD && instr->op != OP_LDU && instr->op != OP_ST};
-  if (is_atomic || site.acquires || site.releases || site.is_relaxed) site.strength = ptx_has(instr, M_cta) ? STRENGTH_BLOCK : STRENGTH_DEVICE;
+  Site site = {
+      .kind = is_atomic ? ACCESS_ATOMIC
+              : writes  ? ACCESS_WRITE
+                        : ACCESS_READ,
+      .acquires = both || ptx_has(instr, M_acquire),
+      .releases = both || ptx_has(instr, M_release),
+      .is_relaxed = ptx_has(instr, M_relaxed),
+      .used_bytes = instr->used_bytes,
+      .is_piece = !is_atomic && instr->op != OP_LD && instr->op != OP_LDU && instr->op != OP_ST};
+  if (is_atomic || site.acquires || site.releases || site.is_relaxed)
+    site.strength = ptx_has(instr, M_cta) ? STRENGTH_BLOCK : STRENGTH_DEVICE;
   if (ptx_has(instr, M_volatile)) site.strength = STRENGTH_VOLATILE;
   /* The optimiser loads a whole vector for some of its parts. */
   const unsigned bytes = ptx_bits(instr->types[0]) / 8;
-  for (int i = 0; instr->op == OP_LD && instr->vector > 1 && instr->operand_count && i < ptx_item_count(&instr->operands[0]); i++) {
+  for (int i = 0; instr->op == OP_LD && instr->vector > 1 && instr->operand_count &&
+                  i < ptx_item_count(&instr->operands[0]);
+       i++) {
     const PtxOperand *part = ptx_item(&instr->operands[0], i);
     if ((part->kind != OPERAND_REGISTER || !r->out.uses[part->id]) && (i + 1) * bytes <= 32)
       site.used_bytes &= ~(((1u << bytes) - 1) << (i * bytes));
@@ -43,10 +51,12 @@ static Site site_of(const Reader *r, const PtxInstr *instr) {
 
 /* The optimiser turns `c ? a[i] : 0` into a load and a selp. */
 static void find_speculation(Reader *r, int load) {
-  const PtxOperand *value = ptx_destination(instr_at(r, load)), *address = ptx_address(instr_at(r, load), 0);
+  const PtxOperand *value = ptx_destination(instr_at(r, load)),
+                   *address = ptx_address(instr_at(r, load), 0);
   if (!address || ptx_is_predicated(instr_at(r, load))) return;
   int at = load;
-  while (value && value->kind == OPERAND_REGISTER && r->out.uses[value->id] == 1 && r->user[value->id] > at) {
+  while (value && value->kind == OPERAND_REGISTER && r->out.uses[value->id] == 1 &&
+         r->user[value->id] > at) {
     const int next = r->user[value->id];
     if (r->flow->block_of[next] != r->flow->block_of[load] || !is_pure(instr_at(r, next))) return;
     for (at++; at <= next; at++) {
@@ -56,11 +66,13 @@ static void find_speculation(Reader *r, int load) {
       if (written && written->kind == address->kind && written->id == address->id) return;
     }
     const PtxInstr *user = instr_at(r, at = next);
-    if (user->op == OP_SELP && user->operand_count == 4 && user->operands[3].kind == OPERAND_REGISTER && user->operands[3].id != value->id) {
+    if (user->op == OP_SELP && user->operand_count == 4 &&
+        user->operands[3].kind == OPERAND_REGISTER && user->operands[3].id != value->id) {
       Intent *intent = &r->out.intents[load];
       intent->site.is_speculative = true;
       intent->selp = at;
-      intent->is_wanted_when_false = user->operands[1].kind != OPERAND_REGISTER || user->operands[1].id != value->id;
+      intent->is_wanted_when_false =
+          user->operands[1].kind != OPERAND_REGISTER || user->operands[1].id != value->id;
       return;
     }
     value = ptx_destination(user);
@@ -71,19 +83,24 @@ static void find_speculation(Reader *r, int load) {
 static bool alike(const Reader *r, const PtxOperand *a, const PtxOperand *b, int depth) {
   const PtxOperand **sides[] = {&a, &b};
   for (int i = 0; i < 2; i++) {
-    for (int steps = 0; steps < 8 && (*sides[i])->kind == OPERAND_REGISTER && r->out.definitions[(*sides[i])->id] == 1; steps++) {
+    for (int steps = 0; steps < 8 && (*sides[i])->kind == OPERAND_REGISTER &&
+                        r->out.definitions[(*sides[i])->id] == 1;
+         steps++) {
       const PtxInstr *source = instr_at(r, r->definer[(*sides[i])->id]);
       if ((source->op != OP_MOV && source->op != OP_CVTA) || source->operand_count != 2) break;
       *sides[i] = &source->operands[1];
     }
   }
   if (a->kind != b->kind) return false;
-  if (a->kind != OPERAND_REGISTER) return a->id == b->id && (a->is_address || b->is_address || a->value == b->value);
+  if (a->kind != OPERAND_REGISTER)
+    return a->id == b->id && (a->is_address || b->is_address || a->value == b->value);
   if (a->id == b->id) return true;
   if (!depth || r->out.definitions[a->id] != 1 || r->out.definitions[b->id] != 1) return false;
   const PtxInstr *left = instr_at(r, r->definer[a->id]), *right = instr_at(r, r->definer[b->id]);
-  bool is_alike = span_equal(left->name, right->name) && left->operand_count == right->operand_count;
-  for (int i = 1; is_alike && i < left->operand_count; i++) is_alike = alike(r, &left->operands[i], &right->operands[i], depth - 1);
+  bool is_alike =
+      span_equal(left->name, right->name) && left->operand_count == right->operand_count;
+  for (int i = 1; is_alike && i < left->operand_count; i++)
+    is_alike = alike(r, &left->operands[i], &right->operands[i], depth - 1);
   return is_alike;
 }
 
@@ -92,13 +109,17 @@ static bool alike(const Reader *r, const PtxOperand *a, const PtxOperand *b, int
 static const PtxOperand *settled_address(const Reader *r, int at) {
   const PtxInstr *instr = instr_at(r, at);
   if (instr->op == OP_ATOM || instr->op == OP_RED)
-    return ptx_has(instr, M_cas) || ptx_has(instr, M_min) || ptx_has(instr, M_max) ? ptx_address(instr, 0) : NULL;
+    return ptx_has(instr, M_cas) || ptx_has(instr, M_min) || ptx_has(instr, M_max)
+               ? ptx_address(instr, 0)
+               : NULL;
   PtxCall call;
   if (!ptx_call(r->module, instr, &call) || !call.callee || !call.args->count) return NULL;
   const char *name = call.callee->name;
-  if (!strstr(name, "atomicCAS") && !strstr(name, "atomicMin") && !strstr(name, "atomicMax")) return NULL;
+  if (!strstr(name, "atomicCAS") && !strstr(name, "atomicMin") && !strstr(name, "atomicMax"))
+    return NULL;
   while (at--)
-    if (instr_at(r, at)->op == OP_ST && ptx_named_param(r->module, instr_at(r, at)) == &r->module->variables.items[call.args->items[0].id])
+    if (instr_at(r, at)->op == OP_ST && ptx_named_param(r->module, instr_at(r, at)) ==
+                                            &r->module->variables.items[call.args->items[0].id])
       return &instr_at(r, at)->operands[1];
   return NULL;
 }
@@ -107,10 +128,14 @@ static const PtxOperand *settled_address(const Reader *r, int at) {
  * on the far side of a barrier is no guess. */
 static void find_guesses(Reader *r, int atomic) {
   const PtxOperand *address = settled_address(r, atomic);
-  for (int at = atomic - 1; address && at >= 0 && instr_at(r, at)->op != OP_BAR && instr_at(r, at)->op != OP_BARRIER; at--) {
-    const PtxOperand *loaded = instr_at(r, at)->op == OP_LD ? ptx_address(instr_at(r, at), 0) : NULL;
+  for (int at = atomic - 1;
+       address && at >= 0 && instr_at(r, at)->op != OP_BAR && instr_at(r, at)->op != OP_BARRIER;
+       at--) {
+    const PtxOperand *loaded =
+        instr_at(r, at)->op == OP_LD ? ptx_address(instr_at(r, at), 0) : NULL;
     Site *site = &r->out.intents[at].site;
-    if (loaded && !site->strength && loaded->value == address->value && alike(r, loaded, address, 4))
+    if (loaded && !site->strength && loaded->value == address->value &&
+        alike(r, loaded, address, 4))
       site->strength = STRENGTH_DEVICE, site->is_relaxed = true;
   }
 }
@@ -128,8 +153,12 @@ static void find_polling(Reader *r, int load) {
   if (loop < 0 || !address) return;
   const int total = (int)r->function->instrs.count;
   for (int at = 0; at < total; at++)
-    if (instr_at(r, at)->op == OP_ST && ptx_has(instr_at(r, at), M_volatile) && ptx_in_loop(r->flow, r->flow->block_of[at], loop)) return;
-  for (int at = 0; at < total; at++) r->out.intents[at].site.is_polling |= instr_at(r, at)->op == OP_LD && line_of(r, at) == line_of(r, load);
+    if (instr_at(r, at)->op == OP_ST && ptx_has(instr_at(r, at), M_volatile) &&
+        ptx_in_loop(r->flow, r->flow->block_of[at], loop))
+      return;
+  for (int at = 0; at < total; at++)
+    r->out.intents[at].site.is_polling |=
+        instr_at(r, at)->op == OP_LD && line_of(r, at) == line_of(r, load);
 }
 
 /* A thread that returns early holds up no barrier. One that goes around the barrier and carries on
@@ -138,40 +167,54 @@ static void find_polling(Reader *r, int load) {
 static int find_skip(const Reader *r, int barrier, bool is_unoptimised) {
   const PtxBlock *blocks = r->flow->blocks.items;
   int outermost = blocks[r->flow->block_of[barrier]].loop;
-  while (outermost >= 0 && blocks[outermost].outer_loop >= 0) outermost = blocks[outermost].outer_loop;
-  for (int b = blocks[r->flow->block_of[barrier]].post_dominator; b >= 0; b = blocks[b].post_dominator) {
+  while (outermost >= 0 && blocks[outermost].outer_loop >= 0)
+    outermost = blocks[outermost].outer_loop;
+  for (int b = blocks[r->flow->block_of[barrier]].post_dominator; b >= 0;
+       b = blocks[b].post_dominator) {
     if (outermost >= 0 && ptx_in_loop(r->flow, b, outermost)) continue;
     for (int at = blocks[b].first; at < blocks[b].end; at++) {
       const PtxInstr *instr = instr_at(r, at);
       const bool touches_memory = ptx_address(instr, 0) && !ptx_named_param(r->module, instr);
-      if (ptx_is_predicated(instr) || (touches_memory && (is_unoptimised || instr->op == OP_LD))) return at;
+      if (ptx_is_predicated(instr) || (touches_memory && (is_unoptimised || instr->op == OP_LD)))
+        return at;
     }
   }
   return -1;
 }
 
-Intents intent_read(const PtxModule *module, const PtxFunction *function, const PtxFlow *flow, bool is_unoptimised) {
+Intents intent_read(const PtxModule *module, const PtxFunction *function, const PtxFlow *flow,
+                    bool is_unoptimised) {
   const size_t registers = function->registers.count;
   const int total = (int)function->instrs.count;
-  Reader r = {module, function, flow,
-              {mem_alloc((size_t)total, sizeof(Intent)), mem_alloc(registers, sizeof(int)), mem_alloc(registers, sizeof(int))},
-              mem_alloc(registers, sizeof(int)), mem_alloc(registers, sizeof(int))};
+  Reader r = {module,
+              function,
+              flow,
+              {mem_alloc((size_t)total, sizeof(Intent)), mem_alloc(registers, sizeof(int)),
+               mem_alloc(registers, sizeof(int))},
+              mem_alloc(registers, sizeof(int)),
+              mem_alloc(registers, sizeof(int))};
   for (int at = 0; at < total; at++) {
     const PtxInstr *instr = instr_at(&r, at);
     count(&instr->predicate, at, r.out.uses, r.user);
     for (int i = 0; i < instr->operand_count; i++) {
       const bool writes = &instr->operands[i] == ptx_destination(instr);
-      count(&instr->operands[i], at, writes ? r.out.definitions : r.out.uses, writes ? r.definer : r.user);
+      count(&instr->operands[i], at, writes ? r.out.definitions : r.out.uses,
+            writes ? r.definer : r.user);
     }
   }
-  for (int at = 0; at < total; at++) r.out.intents[at] = (Intent){.site = site_of(&r, instr_at(&r, at)), .selp = -1, .skipped_at = -1};
+  for (int at = 0; at < total; at++)
+    r.out.intents[at] =
+        (Intent){.site = site_of(&r, instr_at(&r, at)), .selp = -1, .skipped_at = -1};
   for (int at = 0; at < total; at++) {
     const PtxInstr *instr = instr_at(&r, at);
-    const bool waits = instr->op == OP_BAR || instr->op == OP_BARRIER || instr->op == OP_SHFL || instr->op == OP_VOTE ||
-                       instr->op == OP_MATCH || instr->op == OP_REDUX;
-    if (waits && function->is_kernel) r.out.intents[at].skipped_at = find_skip(&r, at, is_unoptimised);
-    if (instr->op == OP_LD && ptx_has(instr, M_volatile)) find_polling(&r, at);
-    else if (instr->op == OP_LD && !is_unoptimised && !r.out.intents[at].site.strength) find_speculation(&r, at);
+    const bool waits = instr->op == OP_BAR || instr->op == OP_BARRIER || instr->op == OP_SHFL ||
+                       instr->op == OP_VOTE || instr->op == OP_MATCH || instr->op == OP_REDUX;
+    if (waits && function->is_kernel)
+      r.out.intents[at].skipped_at = find_skip(&r, at, is_unoptimised);
+    if (instr->op == OP_LD && ptx_has(instr, M_volatile))
+      find_polling(&r, at);
+    else if (instr->op == OP_LD && !is_unoptimised && !r.out.intents[at].site.strength)
+      find_speculation(&r, at);
     find_guesses(&r, at);
   }
   free(r.definer);

@@ -17,12 +17,13 @@ typedef struct {
 } Intent;
 
 typedef struct {
-  Intent *intents;       /* by instruction */
-  int *definitions;      /* by register: how many instructions write it */
-  int *uses;             /* and how many read it */
+  Intent *intents;  /* by instruction */
+  int *definitions; /* by register: how many instructions write it */
+  int *uses;        /* and how many read it */
 } Intents;
 
 /* The caller frees the three arrays. */
-Intents intent_read(const PtxModule *module, const PtxFunction *function, const PtxFlow *flow, bool is_unoptimised);
+Intents intent_read(const PtxModule *module, const PtxFunction *function, const PtxFlow *flow,
+                    bool is_unoptimised);
 
 #endif

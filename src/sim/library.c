@@ -18,15 +18,23 @@ typedef struct {
   unsigned lane;
 } Caller;
 
-static uint64_t argument(const Caller *c, int index) { return slot_get(c->x->banks, c->op->in[MIN(2 * index, PADDED_INS - 1)], c->lane); }
+static uint64_t argument(const Caller *c, int index) {
+  return slot_get(c->x->banks, c->op->in[MIN(2 * index, PADDED_INS - 1)], c->lane);
+}
 
-static bool read_bytes(const Caller *c, uint64_t address, uint64_t tag, unsigned bytes, uint64_t *out) {
+static bool read_bytes(const Caller *c, uint64_t address, uint64_t tag, unsigned bytes,
+                       uint64_t *out) {
   uint64_t tags[WARP_LANES];
   uint8_t values[WARP_LANES * sizeof *out];
   Pointers pointers = {.tags = tags, .has_one_tag = true};
   pointers.addresses[c->lane] = address;
   tags[c->lane] = tag;
-  const bool ok = !access_read(c->x, &pointers, (Attempt){.actor = actor_of(c->x, c->op, 1u << c->lane), .site = &READ, .bytes = bytes, .align_bytes = bytes}, values);
+  const bool ok = !access_read(c->x, &pointers,
+                               (Attempt){.actor = actor_of(c->x, c->op, 1u << c->lane),
+                                         .site = &READ,
+                                         .bytes = bytes,
+                                         .align_bytes = bytes},
+                               values);
   *out = 0;
   memcpy(out, values + (size_t)c->lane * bytes, bytes);
   return ok;
@@ -38,7 +46,8 @@ static uint64_t string_tag(const Caller *c, uint64_t address) {
   uint64_t tag = access_lookup(c->x, address), end = 0;
   for (size_t i = 0; i < launch->param_count; i++) {
     const SimArray *array = &launch->arrays[i];
-    if (address - array->address < array->label.bytes && array->address + array->label.bytes > end) tag = TAG_ARRAY | i, end = array->address + array->label.bytes;
+    if (address - array->address < array->label.bytes && array->address + array->label.bytes > end)
+      tag = TAG_ARRAY | i, end = array->address + array->label.bytes;
   }
   return tag;
 }
@@ -46,29 +55,46 @@ static uint64_t string_tag(const Caller *c, uint64_t address) {
 static void read_string(const Caller *c, uint64_t address, size_t limit, Text *out) {
   const uint64_t tag = string_tag(c, address);
   text_put(out, "");
-  for (uint64_t byte; out->len < limit && read_bytes(c, address + out->len, tag, 1, &byte) && byte;) text_add(out, &byte, 1);
+  for (uint64_t byte; out->len < limit && read_bytes(c, address + out->len, tag, 1, &byte) && byte;)
+    text_add(out, &byte, 1);
 }
 
-static void print_conversion(const Caller *c, const PrintfConversion *conversion, uint64_t args, Text *out) {
+static void print_conversion(const Caller *c, const PrintfConversion *conversion, uint64_t args,
+                             Text *out) {
   uint64_t value, star;
   int width = conversion->width, precision = conversion->precision;
-  if (conversion->width_offset >= 0 && read_bytes(c, args + (uint64_t)conversion->width_offset, 0, 4, &star)) width = (int)star;
-  if (conversion->precision_offset >= 0 && read_bytes(c, args + (uint64_t)conversion->precision_offset, 0, 4, &star)) precision = (int)star;
+  if (conversion->width_offset >= 0 &&
+      read_bytes(c, args + (uint64_t)conversion->width_offset, 0, 4, &star))
+    width = (int)star;
+  if (conversion->precision_offset >= 0 &&
+      read_bytes(c, args + (uint64_t)conversion->precision_offset, 0, 4, &star))
+    precision = (int)star;
   if (!read_bytes(c, args + (uint64_t)conversion->offset, 0, conversion->bytes, &value)) return;
   width = MAX(MIN(width, MAX_WIDTH), -MAX_WIDTH);
   const char letter = conversion->letter;
   const bool is_integer = strchr("diouxX", letter) != NULL;
   char format[32];
-  snprintf(format, sizeof format, "%%%.*s*.*%s%c", (int)MIN(conversion->flags.len, 8), conversion->flags.text, is_integer ? "ll" : "", letter);
+  snprintf(format, sizeof format, "%%%.*s*.*%s%c", (int)MIN(conversion->flags.len, 8),
+           conversion->flags.text, is_integer ? "ll" : "", letter);
   Text string = {0};
-  if (letter == 's' && value) read_string(c, value, precision < 0 ? MAX_STRING_BYTES : (size_t)precision, &string);
+  if (letter == 's' && value)
+    read_string(c, value, precision < 0 ? MAX_STRING_BYTES : (size_t)precision, &string);
   precision = MIN(precision, letter == 's' ? MAX_STRING_BYTES : MAX_WIDTH);
-  if (letter == 's') text_format(out, format, width, precision, value ? string.data : "(null)");
-  else if (letter == 'c') text_format(out, format, width, -1, (int)value);
-  else if (letter == 'p') text_format(out, format, width, -1, (void *)(uintptr_t)value); // NOLINT(performance-no-int-to-ptr)
-  else if (!is_integer) text_format(out, format, width, precision, f64_of(value));
-  else if (letter == 'd' || letter == 'i') text_format(out, format, width, precision, (long long)sign_extend(value, conversion->value_bits));
-  else text_format(out, format, width, precision, (unsigned long long)low_bits(value, conversion->value_bits));
+  if (letter == 's')
+    text_format(out, format, width, precision, value ? string.data : "(null)");
+  else if (letter == 'c')
+    text_format(out, format, width, -1, (int)value);
+  else if (letter == 'p')
+    text_format(out, format, width, -1,
+                (void *)(uintptr_t)value); // NOLINT(performance-no-int-to-ptr)
+  else if (!is_integer)
+    text_format(out, format, width, precision, f64_of(value));
+  else if (letter == 'd' || letter == 'i')
+    text_format(out, format, width, precision,
+                (long long)sign_extend(value, conversion->value_bits));
+  else
+    text_format(out, format, width, precision,
+                (unsigned long long)low_bits(value, conversion->value_bits));
   free(string.data);
 }
 
@@ -104,7 +130,8 @@ static void exec_malloc(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask) {
     const uint64_t bytes = slot_get(x->banks, op->in[0], lane);
     Diag ignored;
-    SimRegion *region = bytes <= HEAP_BYTES - memory->heap_bytes ? sim_allocate(memory, bytes, &ignored) : NULL;
+    SimRegion *region =
+        bytes <= HEAP_BYTES - memory->heap_bytes ? sim_allocate(memory, bytes, &ignored) : NULL;
     if (region) {
       region->is_heap = true;
       memory->heap_bytes += bytes;
@@ -124,7 +151,10 @@ static void exec_free(Exec *x, const Op *op, uint32_t mask) {
       x->run->memory->heap_bytes -= region->bytes;
       VEC_PUSH(x->run->heap_freed, region);
     } else if (address) {
-      announce_mistake(x, &(Mistake){actor_of(x, op, 1u << lane), {.kind = FINDING_OUT_OF_BOUNDS, .cause = "free"}, NULL, true});
+      announce_mistake(x, &(Mistake){actor_of(x, op, 1u << lane),
+                                     {.kind = FINDING_OUT_OF_BOUNDS, .cause = "free"},
+                                     NULL,
+                                     true});
     }
   }
 }
@@ -132,8 +162,10 @@ static void exec_free(Exec *x, const Op *op, uint32_t mask) {
 void library_settle_heap(Run *run, bool keep) {
   VEC_EACH (region, run->heap_freed) {
     (*region)->is_freed = false;
-    if (keep) sim_free(run->memory, *region);
-    else run->memory->heap_bytes += (*region)->bytes;
+    if (keep)
+      sim_free(run->memory, *region);
+    else
+      run->memory->heap_bytes += (*region)->bytes;
   }
   for (size_t i = 0; !keep && i < run->heap_made.count; i++) {
     run->memory->heap_bytes -= run->heap_made.items[i]->bytes;

@@ -8,9 +8,14 @@ static Handler *const HANDLERS[OP_UNKNOWN] = {PTX_WARP_OPS(X)};
 #undef X
 
 /* Instructions that lowering makes up. */
-#define MADE(opcode, type, text) {.op = (opcode), .types = {type}, .vector = 1, .name = {text, sizeof(text) - 1}}
-static const PtxInstr MOVE = MADE(OP_MOV, T_B64, "mov.b64"), SELECT = MADE(OP_SELP, T_B64, "selp.b64");
-static const PtxInstr INSERT = MADE(OP_BFI, T_B64, "bfi.b64"), EXTRACT = MADE(OP_BFE, T_U64, "bfe.u64");
+#define MADE(opcode, type, text)                                                     \
+  {                                                                                  \
+    .op = (opcode), .types = {type}, .vector = 1, .name = { text, sizeof(text) - 1 } \
+  }
+static const PtxInstr MOVE = MADE(OP_MOV, T_B64, "mov.b64"),
+                      SELECT = MADE(OP_SELP, T_B64, "selp.b64");
+static const PtxInstr INSERT = MADE(OP_BFI, T_B64, "bfi.b64"),
+                      EXTRACT = MADE(OP_BFE, T_U64, "bfe.u64");
 static const PtxInstr EXTRACT_SIGNED = MADE(OP_BFE, T_S64, "bfe.s64");
 
 static LineId line_id(Lowering *l, SourceLine line) {
@@ -24,7 +29,9 @@ static LineId line_id(Lowering *l, SourceLine line) {
   return (LineId)(kernel->lines.count - 1);
 }
 
-static SourceLine user_line(const Lowering *l, int location) { return ptx_user_line(l->ptx, location, l->module->toolkit_folder); }
+static SourceLine user_line(const Lowering *l, int location) {
+  return ptx_user_line(l->ptx, location, l->module->toolkit_folder);
+}
 
 static LaneKernel *find_kernel(const Op *op) {
   char sizes[MAX_PURE_OPERANDS + 2] = "";
@@ -32,7 +39,8 @@ static LaneKernel *find_kernel(const Op *op) {
   for (int i = 0; i <= op->in_count; i++) {
     const Slot slot = i ? op->in[i - 1] : op->out[0];
     /* A kernel leaves its result as wide as its instruction's, which must be the register's. */
-    const bool is_narrowed = !i && slot.bits > 1 && slot.bits < 32 && slot.bits != ptx_bits(op->instr->types[0]);
+    const bool is_narrowed =
+        !i && slot.bits > 1 && slot.bits < 32 && slot.bits != ptx_bits(op->instr->types[0]);
     if (slot.negated || is_narrowed) return NULL;
     sizes[i] = (char)(slot.bits == 1 ? 'p' : slot.bits > 32 ? '8' : '4');
   }
@@ -45,13 +53,15 @@ static LaneKernel *find_kernel(const Op *op) {
   return NULL;
 }
 
-static void emit_pure(Lowering *l, const PtxInstr *instr, const Slot *out, size_t out_count, const Slot *in, size_t in_count) {
+static void emit_pure(Lowering *l, const PtxInstr *instr, const Slot *out, size_t out_count,
+                      const Slot *in, size_t in_count) {
   Op op = operands_make_op(l, exec_pure, out, out_count, in, in_count);
   op.instr = instr;
   op.eval = EVALS[instr->op];
   op.kernel = getenv("CUSH_SCALAR") ? NULL : find_kernel(&op);
   if (op.kernel) op.run = exec_lanes;
-  if ((instr->op == OP_DIV || instr->op == OP_REM) && !ptx_is_float(instr->types[0])) op.run = exec_division;
+  if ((instr->op == OP_DIV || instr->op == OP_REM) && !ptx_is_float(instr->types[0]))
+    op.run = exec_division;
   VEC_PUSH(l->ops, op);
 }
 
@@ -71,15 +81,18 @@ static PtxType operand_type(const PtxInstr *instr, int i) {
 
 /* A register that only ever holds one value from another bank becomes that value's slot. */
 static bool alias(Lowering *l, const PtxInstr *instr, const PtxOperand *destination, Slot value) {
-  if (destination->kind != OPERAND_REGISTER || l->registers[destination->id].bits || l->intents.definitions[destination->id] != 1 ||
-      ptx_is_predicated(instr) || value.bank == BANK_FRAME || value.bits != ptx_bits(l->source->registers.items[destination->id]))
+  if (destination->kind != OPERAND_REGISTER || l->registers[destination->id].bits ||
+      l->intents.definitions[destination->id] != 1 || ptx_is_predicated(instr) ||
+      value.bank == BANK_FRAME ||
+      value.bits != ptx_bits(l->source->registers.items[destination->id]))
     return false;
   l->registers[destination->id] = value;
   return true;
 }
 
 static bool is_copy(const PtxInstr *instr) {
-  const bool keeps_value = instr->op == OP_MOV || (instr->op == OP_CVTA && instr->spaces[0] != SPACE_SHARED);
+  const bool keeps_value =
+      instr->op == OP_MOV || (instr->op == OP_CVTA && instr->spaces[0] != SPACE_SHARED);
   return keeps_value && instr->operand_count == 2 && instr->operands[1].kind != OPERAND_LIST;
 }
 
@@ -90,21 +103,33 @@ static void lower_param_move(Lowering *l, const PtxInstr *instr, const PtxVariab
   uint64_t offset = (uint64_t)ptx_address(instr, 0)->value;
   for (int i = 0; i < ptx_item_count(values); i++) {
     const PtxOperand *item = ptx_item(values, i);
-    if (param->word < 0 && loads && item->kind == OPERAND_REGISTER && offset <= param->bytes - bits / 8 && instr->types[0] != T_B128 &&
-        alias(l, instr, item, operands_param(l, param->offset_bytes + offset, instr->types[0], MIN(ptx_bits(l->source->registers.items[item->id]), 64)))) {
+    if (param->word < 0 && loads && item->kind == OPERAND_REGISTER &&
+        offset <= param->bytes - bits / 8 && instr->types[0] != T_B128 &&
+        alias(l, instr, item,
+              operands_param(l, param->offset_bytes + offset, instr->types[0],
+                             MIN(ptx_bits(l->source->registers.items[item->id]), 64)))) {
       offset += bits / 8;
       continue;
     }
     Slots slots = {0};
     operands_flatten(l, item, instr->types[0], &slots);
-    for (size_t k = 0; k < slots.count && offset < param->bytes && bits / 8 <= param->bytes - offset; k++, offset += bits / 8) {
-      const Slot value = slots.items[k], start = operands_constant(l, offset % 8 * 8, 32), len = operands_constant(l, bits, 32);
-      const Slot word = param->word < 0 ? operands_param(l, param->offset_bytes + offset, bits == 64 ? T_B64 : instr->types[0], 64)
+    for (size_t k = 0;
+         k < slots.count && offset < param->bytes && bits / 8 <= param->bytes - offset;
+         k++, offset += bits / 8) {
+      const Slot value = slots.items[k], start = operands_constant(l, offset % 8 * 8, 32),
+                 len = operands_constant(l, bits, 32);
+      const Slot word = param->word < 0 ? operands_param(l, param->offset_bytes + offset,
+                                                         bits == 64 ? T_B64 : instr->types[0], 64)
                                         : operands_register(l, param->word + (int)(offset / 8));
-      if (loads && (param->word < 0 || bits == 64)) emit_pure(l, &MOVE, &value, 1, &word, 1);
-      else if (loads) emit_pure(l, ptx_is_signed(instr->types[0]) ? &EXTRACT_SIGNED : &EXTRACT, &value, 1, (Slot[]){word, start, len}, 3);
-      else if (param->word >= 0 && param->bytes == bits / 8) emit_pure(l, &MOVE, &word, 1, &value, 1);
-      else if (param->word >= 0) emit_pure(l, &INSERT, &word, 1, (Slot[]){value, word, start, len}, 4);
+      if (loads && (param->word < 0 || bits == 64))
+        emit_pure(l, &MOVE, &value, 1, &word, 1);
+      else if (loads)
+        emit_pure(l, ptx_is_signed(instr->types[0]) ? &EXTRACT_SIGNED : &EXTRACT, &value, 1,
+                  (Slot[]){word, start, len}, 3);
+      else if (param->word >= 0 && param->bytes == bits / 8)
+        emit_pure(l, &MOVE, &word, 1, &value, 1);
+      else if (param->word >= 0)
+        emit_pure(l, &INSERT, &word, 1, (Slot[]){value, word, start, len}, 4);
     }
     free(slots.items);
   }
@@ -118,7 +143,8 @@ static void lower_call(Lowering *l, const PtxInstr *instr) {
   for (int i = 0; i < call.results->count; i++) operands_words(l, call.results->items[i].id, &out);
   if (!call.callee) VEC_PUSH(in, operands_slot(l, call.target, T_U64));
   const bool is_external = call.callee && !call.callee->is_defined;
-  Op op = operands_make_op(l, is_external ? library_handler(call.callee->name) : exec_call, out.items, out.count, in.items, in.count);
+  Op op = operands_make_op(l, is_external ? library_handler(call.callee->name) : exec_call,
+                           out.items, out.count, in.items, in.count);
   op.instr = instr;
   op.callee = call.callee ? &l->kernel->functions[call.target->id] : NULL;
   VEC_PUSH(l->ops, op);
@@ -128,25 +154,34 @@ static void lower_call(Lowering *l, const PtxInstr *instr) {
 
 static void note_effects(Lowering *l, const PtxInstr *instr, const Site *site) {
   SimKernel *kernel = l->kernel;
-  const bool is_fence = (instr->op == OP_MEMBAR || instr->op == OP_FENCE) && !ptx_has(instr, M_proxy);
+  const bool is_fence =
+      (instr->op == OP_MEMBAR || instr->op == OP_FENCE) && !ptx_has(instr, M_proxy);
   const bool releases = site->releases && instr->op != OP_MBARRIER;
   kernel->needs_one_core |= (is_fence || releases) && !ptx_has(instr, M_cta);
-  if (!ptx_address(instr, 0) || (site->kind == ACCESS_READ && instr->op != OP_CP && instr->op != OP_MBARRIER)) return;
+  if (!ptx_address(instr, 0) ||
+      (site->kind == ACCESS_READ && instr->op != OP_CP && instr->op != OP_MBARRIER))
+    return;
   const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
-  const int array = origin.kind == ORIGIN_PARAM ? origin.id : origin.kind == ORIGIN_VARIABLE ? l->array_of[origin.id] : -1;
+  const int array = origin.kind == ORIGIN_PARAM      ? origin.id
+                    : origin.kind == ORIGIN_VARIABLE ? l->array_of[origin.id]
+                                                     : -1;
   if (array >= 0) kernel->is_stored.items[array] = true;
-  kernel->stores_anywhere |= (!origin.kind || origin.kind == ORIGIN_TRACKED) && instr->spaces[0] <= SPACE_GLOBAL;
+  kernel->stores_anywhere |=
+      (!origin.kind || origin.kind == ORIGIN_TRACKED) && instr->spaces[0] <= SPACE_GLOBAL;
 }
 
 static void lower_general(Lowering *l, const PtxInstr *instr, const Site *site, Slot carry) {
   const PtxOperand *destination = ptx_destination(instr);
-  if (is_copy(instr) && alias(l, instr, destination, operands_slot(l, &instr->operands[1], instr->types[0]))) return;
+  if (is_copy(instr) &&
+      alias(l, instr, destination, operands_slot(l, &instr->operands[1], instr->types[0])))
+    return;
   Slots in = {0}, out = {0};
   VEC(Address) addresses = {0};
   for (int i = 0; i < instr->operand_count; i++) {
     const PtxOperand *operand = &instr->operands[i];
     /* A third address is that of an mbarrier. */
-    if (operand->is_address) VEC_PUSH(addresses, operands_address(l, operand, instr->spaces[addresses.count == 1]));
+    if (operand->is_address)
+      VEC_PUSH(addresses, operands_address(l, operand, instr->spaces[addresses.count == 1]));
     else if (ptx_item_count(operand) && ptx_item(operand, 0)->kind != OPERAND_LABEL)
       operands_flatten(l, operand, operand_type(instr, i), operand == destination ? &out : &in);
   }
@@ -155,12 +190,14 @@ static void lower_general(Lowering *l, const PtxInstr *instr, const Site *site, 
   VEC_EACH (slot, out)
     if (slot->bank != BANK_FRAME) *slot = l->scratch;
   if (EVALS[instr->op]) {
-    emit_pure(l, instr, out.items, MIN(out.count, MAX_PURE_OPERANDS), in.items, MIN(in.count, MAX_PURE_OPERANDS));
+    emit_pure(l, instr, out.items, MIN(out.count, MAX_PURE_OPERANDS), in.items,
+              MIN(in.count, MAX_PURE_OPERANDS));
   } else {
     Op op = operands_make_op(l, HANDLERS[instr->op], out.items, out.count, in.items, in.count);
     op.instr = instr;
     op.site = *site;
-    op.addresses = arena_copy(&l->kernel->arena, addresses.items, addresses.count * sizeof(Address));
+    op.addresses =
+        arena_copy(&l->kernel->arena, addresses.items, addresses.count * sizeof(Address));
     VEC_PUSH(l->ops, op);
     note_effects(l, instr, site);
   }
@@ -177,9 +214,14 @@ static void lower_rules(Lowering *l, const PtxInstr *instr) {
     Slot in[] = {operands_tag(l, rule->a), operands_tag(l, rule->b), {0}};
     if (rule->kind == RULE_SELECT) in[2] = operands_slot(l, &instr->operands[3], T_PRED);
     if (rule->kind == RULE_LOOKUP) in[0] = operands_slot(l, rule->value, T_U64);
-    if (rule->kind == RULE_COPY) emit_pure(l, &MOVE, &tag, 1, in, 1);
-    else if (rule->kind == RULE_SELECT) emit_pure(l, &SELECT, &tag, 1, in, 3);
-    else VEC_PUSH(l->ops, operands_make_op(l, rule->kind == RULE_LOOKUP ? exec_tag_lookup : exec_tag_either, &tag, 1, in, 2));
+    if (rule->kind == RULE_COPY)
+      emit_pure(l, &MOVE, &tag, 1, in, 1);
+    else if (rule->kind == RULE_SELECT)
+      emit_pure(l, &SELECT, &tag, 1, in, 3);
+    else
+      VEC_PUSH(l->ops,
+               operands_make_op(l, rule->kind == RULE_LOOKUP ? exec_tag_lookup : exec_tag_either,
+                                &tag, 1, in, 2));
   }
 }
 
@@ -208,33 +250,43 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     echo.site.is_speculative = false;
     echo.site.is_echo = true;
     echo.predicate = operands_slot(l, &instr->operands[3], T_PRED);
-    echo.predicate.negated ^= l->intents.intents[echo.instr - l->source->instrs.items].is_wanted_when_false;
+    echo.predicate.negated ^=
+        l->intents.intents[echo.instr - l->source->instrs.items].is_wanted_when_false;
     VEC_PUSH(l->ops, echo);
   }
   const size_t own = l->ops.count;
   const PtxVariable *param = ptx_named_param(l->ptx, instr);
-  if (param) lower_param_move(l, instr, param);
-  else if (instr->op == OP_CALL) lower_call(l, instr);
-  else lower_general(l, instr, &intent->site, body->carry);
+  if (param)
+    lower_param_move(l, instr, param);
+  else if (instr->op == OP_CALL)
+    lower_call(l, instr);
+  else
+    lower_general(l, instr, &intent->site, body->carry);
   if (intent->selp >= 0 && !param) {
-    if (body->echo_at[intent->selp]) VEC_LAST(l->ops).site.is_speculative = false;
-    else body->echo_at[intent->selp] = (int)l->ops.count;
+    if (body->echo_at[intent->selp])
+      VEC_LAST(l->ops).site.is_speculative = false;
+    else
+      body->echo_at[intent->selp] = (int)l->ops.count;
   }
-  if (intent->skipped_at >= 0 && (body->mark_at[intent->skipped_at] || body->mark_count < MAX_MARKS)) {
+  if (intent->skipped_at >= 0 &&
+      (body->mark_at[intent->skipped_at] || body->mark_count < MAX_MARKS)) {
     if (!body->mark_at[intent->skipped_at]) body->mark_at[intent->skipped_at] = ++body->mark_count;
     VEC_LAST(l->ops).mark = body->mark_at[intent->skipped_at] - 1;
   }
   lower_rules(l, instr);
 
   int outermost = instr->location;
-  while (outermost >= 0 && l->ptx->locations.items[outermost].caller >= 0) outermost = l->ptx->locations.items[outermost].caller;
-  const LineId line = line_id(l, user_line(l, instr->location)), outer_line = line_id(l, user_line(l, outermost));
+  while (outermost >= 0 && l->ptx->locations.items[outermost].caller >= 0)
+    outermost = l->ptx->locations.items[outermost].caller;
+  const LineId line = line_id(l, user_line(l, instr->location)),
+               outer_line = line_id(l, user_line(l, outermost));
   for (size_t i = first; i < l->ops.count; i++) {
     Op *op = &l->ops.items[i];
     if (op->run == exec_echo) continue;
     op->line = line;
     op->outer_line = outer_line;
-    if (i >= own && ptx_is_predicated(instr)) op->predicate = operands_slot(l, &instr->predicate, T_PRED);
+    if (i >= own && ptx_is_predicated(instr))
+      op->predicate = operands_slot(l, &instr->predicate, T_PRED);
   }
 }
 
@@ -248,7 +300,8 @@ static void lower_blocks(Lowering *l, Body *body) {
     for (int at = block->first; at < block->end; at++) lower_instruction(l, body, at);
     if (!block->successors.count) {
       VEC_PUSH(l->ops, operands_make_op(l, exec_ret, NULL, 0, NULL, 0));
-    } else if (VEC_LAST(block->successors) == b + 1 && flow->blocks.items[b + 1].rank != (int)rank + 1) {
+    } else if (VEC_LAST(block->successors) == b + 1 &&
+               flow->blocks.items[b + 1].rank != (int)rank + 1) {
       const LineId line = l->ops.count ? VEC_LAST(l->ops).line : 0;
       VEC_PUSH(l->ops, operands_make_op(l, exec_bra, NULL, 0, NULL, 0));
       VEC_LAST(l->ops).constant = (uint64_t)b + 1;
@@ -258,16 +311,21 @@ static void lower_blocks(Lowering *l, Body *body) {
 }
 
 static void link_ops(Lowering *l, const Body *body) {
-  Op *ops = l->function->ops = arena_alloc(&l->kernel->arena, (l->prologue.count + l->ops.count) * sizeof(Op));
+  Op *ops = l->function->ops =
+      arena_alloc(&l->kernel->arena, (l->prologue.count + l->ops.count) * sizeof(Op));
   VEC_EACH (op, l->prologue) *ops++ = *op;
   for (size_t i = 0; i < l->ops.count; i++) {
     Op *op = &ops[i];
     *op = l->ops.items[i];
-    if (op->run == exec_bra) op->target = ops + body->op_of_block[op->instr ? body->flow.block_of[op->instr->operands[0].id] : (int)op->constant];
+    if (op->run == exec_bra)
+      op->target =
+          ops + body->op_of_block[op->instr ? body->flow.block_of[op->instr->operands[0].id]
+                                            : (int)op->constant];
     if (op->run != exec_brx) continue;
     const PtxOperand *labels = &op->instr->operands[1];
     op->targets = arena_alloc(&l->kernel->arena, (size_t)labels->count * sizeof(Op *));
-    for (int k = 0; k < labels->count; k++) op->targets[k] = ops + body->op_of_block[body->flow.block_of[labels->items[k].id]];
+    for (int k = 0; k < labels->count; k++)
+      op->targets[k] = ops + body->op_of_block[body->flow.block_of[labels->items[k].id]];
   }
 }
 
@@ -300,7 +358,8 @@ static void settle_unset_registers(Lowering *l, const PtxFlow *flow) {
     for (int at = flow->blocks.items[*b].first; at < flow->blocks.items[*b].end; at++) {
       const PtxInstr *instr = &l->source->instrs.items[at];
       mark_unset(l, &instr->predicate, true, is_met);
-      for (int i = instr->operand_count; i--;) mark_unset(l, &instr->operands[i], &instr->operands[i] != ptx_destination(instr), is_met);
+      for (int i = instr->operand_count; i--;)
+        mark_unset(l, &instr->operands[i], &instr->operands[i] != ptx_destination(instr), is_met);
     }
   }
   free(is_met);
@@ -322,30 +381,36 @@ static void lower_function(Lowering *l, int id) {
   l->scratch = operands_new_slot(l, 64);
   body.carry = operands_new_slot(l, 1);
 
-  function->params = header_slots(l, source->header.first_param, source->header.param_count, &function->param_count);
-  function->results = header_slots(l, source->header.first_result, source->header.result_count, &function->result_count);
+  function->params = header_slots(l, source->header.first_param, source->header.param_count,
+                                  &function->param_count);
+  function->results = header_slots(l, source->header.first_result, source->header.result_count,
+                                   &function->result_count);
   settle_unset_registers(l, &body.flow);
   lower_blocks(l, &body);
   link_ops(l, &body);
-  function->frame_bytes += UNIT_BYTES; /* a lane kernel may look at a whole slot where there is half */
+  function->frame_bytes +=
+      UNIT_BYTES; /* a lane kernel may look at a whole slot where there is half */
 
   map_free(&l->frame_constants);
   map_free(&l->local_offsets);
   ptx_origins_free(l->origins);
   ptx_flow_free(&body.flow);
-  void *arrays[] = {body.op_of_block, body.mark_at, body.echo_at, l->registers, l->tags, l->intents.intents, l->intents.definitions, l->intents.uses};
+  void *arrays[] = {body.op_of_block, body.mark_at,       body.echo_at,           l->registers,
+                    l->tags,          l->intents.intents, l->intents.definitions, l->intents.uses};
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
 }
 
 static bool check_support(const Lowering *l, const PtxReach *reach) {
-  if (l->kernel->source->needs_clusters) return diag_fail(l->diag, 0, "the simulator does not support clusters (__cluster_dims__)");
+  if (l->kernel->source->needs_clusters)
+    return diag_fail(l->diag, 0, "the simulator does not support clusters (__cluster_dims__)");
   for (size_t id = 0; id < l->ptx->functions.count; id++) {
     if (!reach->functions[id]) continue;
     VEC_EACH (instr, l->ptx->functions.items[id].instrs) {
       const char *refusal = support_refusal(l->ptx, instr);
       const int line = user_line(l, instr->location).line;
       if (refusal)
-        return diag_fail(l->diag, line, "line %d: the simulator does not support %s: %.*s", line, refusal, (int)MIN(instr->text.len, 120), instr->text.text);
+        return diag_fail(l->diag, line, "line %d: the simulator does not support %s: %.*s", line,
+                         refusal, (int)MIN(instr->text.len, 120), instr->text.text);
     }
   }
   return true;
@@ -355,12 +420,20 @@ SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *re
   const PtxModule *ptx = module->ptx;
   SimKernel *kernel = mem_alloc(1, sizeof *kernel);
   PtxReach reach = ptx_reach(ptx, function);
-  *kernel = (SimKernel){.source = &ptx->functions.items[function], .function_count = ptx->functions.count, .dynamic_shared = -1,
-                        .needs_one_core = reach.allocates, .syncs_grid = reach.syncs_grid};
+  *kernel = (SimKernel){.source = &ptx->functions.items[function],
+                        .function_count = ptx->functions.count,
+                        .dynamic_shared = -1,
+                        .needs_one_core = reach.allocates,
+                        .syncs_grid = reach.syncs_grid};
   kernel->functions = arena_alloc(&kernel->arena, ptx->functions.count * sizeof(SimFunction));
   kernel->entry = &kernel->functions[function];
   VEC_PUSH(kernel->lines, (SourceLine){0});
-  Lowering l = {.module = module, .ptx = ptx, .request = request, .kernel = kernel, .diag = diag, .array_of = mem_alloc(ptx->variables.count, sizeof(int))};
+  Lowering l = {.module = module,
+                .ptx = ptx,
+                .request = request,
+                .kernel = kernel,
+                .diag = diag,
+                .array_of = mem_alloc(ptx->variables.count, sizeof(int))};
 
   const bool ok = check_support(&l, &reach) && operands_list_arrays(&l, &reach);
   for (size_t id = 0; ok && id < ptx->functions.count; id++)

@@ -49,6 +49,7 @@ Address operands_address(Lowering *l, const PtxOperand *operand, PtxSpace space)
 void operands_words(Lowering *l, int variable, Slots *out);
 
 /* An op with its lists copied and padded. */
-Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count, const Slot *in, size_t in_count);
+Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count, const Slot *in,
+                    size_t in_count);
 
 #endif

@@ -18,14 +18,17 @@ static uint8_t *take_bytes(size_t bytes) {
 }
 
 static void drop_bytes(uint8_t **block, size_t bytes) {
-  if (bytes >= MAP_FROM_BYTES) mem_unmap(*block, bytes);
-  else free(*block);
+  if (bytes >= MAP_FROM_BYTES)
+    mem_unmap(*block, bytes);
+  else
+    free(*block);
   *block = NULL;
 }
 
 void sim_memory_init(SimMemory *memory) {
   size_t bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-  const char *limits[] = {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
+  const char *limits[] = {"/sys/fs/cgroup/memory.max",
+                          "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
   for (size_t i = 0; i < COUNT_OF(limits); i++) {
     Text text = {0};
     const size_t limit = file_read(limits[i], &text) ? strtoull(text.data, NULL, 10) : 0;
@@ -52,8 +55,10 @@ void sim_memory_release(SimMemory *memory) {
 
 static bool back(SimMemory *memory, SimRegion *region, Diag *diag) {
   if (region->bytes > memory->limit_bytes - memory->live_bytes)
-    return diag_fail(diag, 0, "out of memory: %zu bytes were asked for, and the simulator has %zu of its %zu free",
-                     region->bytes, memory->limit_bytes - memory->live_bytes, memory->limit_bytes);
+    return diag_fail(
+        diag, 0,
+        "out of memory: %zu bytes were asked for, and the simulator has %zu of its %zu free",
+        region->bytes, memory->limit_bytes - memory->live_bytes, memory->limit_bytes);
   region->data = take_bytes(region->bytes);
   region->written = take_bytes(region->bytes);
   if (region->data && region->written) {
@@ -101,15 +106,18 @@ static size_t mirrors_below(const SimMemory *memory, uint64_t address) {
   size_t low = 0, high = memory->mirrors.count;
   while (low < high) {
     const size_t middle = (low + high) / 2;
-    if (memory->mirrors.items[middle]->address <= address) low = middle + 1;
-    else high = middle;
+    if (memory->mirrors.items[middle]->address <= address)
+      low = middle + 1;
+    else
+      high = middle;
   }
   return low;
 }
 
 SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, void *owner) {
   const size_t place = mirrors_below(memory, address);
-  if (place && memory->mirrors.items[place - 1]->address == address) return memory->mirrors.items[place - 1];
+  if (place && memory->mirrors.items[place - 1]->address == address)
+    return memory->mirrors.items[place - 1];
   SimRegion *region = mem_alloc(1, sizeof *region);
   *region = (SimRegion){.address = address, .bytes = bytes, .owner = owner};
   VEC_PUSH(memory->mirrors, region);
@@ -139,27 +147,35 @@ bool sim_was_freed(const SimMemory *memory, uint64_t address) {
 }
 
 void sim_mark_written(SimRegion *region, size_t offset_bytes, size_t bytes) {
-  if (bytes == region->bytes) drop_bytes(&region->written, region->bytes);
-  else if (region->written) memset(region->written + offset_bytes, 1, bytes);
+  if (bytes == region->bytes)
+    drop_bytes(&region->written, region->bytes);
+  else if (region->written)
+    memset(region->written + offset_bytes, 1, bytes);
 }
 
 void sim_settle(SimRegion *region) {
-  if (region->written && !memchr(region->written, 0, region->bytes)) drop_bytes(&region->written, region->bytes);
+  if (region->written && !memchr(region->written, 0, region->bytes))
+    drop_bytes(&region->written, region->bytes);
 }
 
-bool sim_copy(SimRegion *to, size_t to_offset, const SimRegion *from, size_t from_offset, size_t bytes, Diag *diag) {
+bool sim_copy(SimRegion *to, size_t to_offset, const SimRegion *from, size_t from_offset,
+              size_t bytes, Diag *diag) {
   if (from->written && !to->written) {
-    if (!(to->written = take_bytes(to->bytes))) return diag_fail(diag, 0, "out of memory: the system refused %zu bytes", to->bytes);
+    if (!(to->written = take_bytes(to->bytes)))
+      return diag_fail(diag, 0, "out of memory: the system refused %zu bytes", to->bytes);
     memset(to->written, 1, to->bytes);
   }
   memmove(to->data + to_offset, from->data + from_offset, bytes);
-  if (from->written) memmove(to->written + to_offset, from->written + from_offset, bytes);
-  else sim_mark_written(to, to_offset, bytes);
+  if (from->written)
+    memmove(to->written + to_offset, from->written + from_offset, bytes);
+  else
+    sim_mark_written(to, to_offset, bytes);
   return true;
 }
 
 void sim_fill(SimRegion *region, size_t offset_bytes, uint8_t value, size_t bytes) {
   const bool unmaps = !value && bytes == region->bytes && bytes >= MAP_FROM_BYTES;
-  if (!unmaps || madvise(region->data, bytes, MADV_DONTNEED)) memset(region->data + offset_bytes, value, bytes);
+  if (!unmaps || madvise(region->data, bytes, MADV_DONTNEED))
+    memset(region->data + offset_bytes, value, bytes);
   sim_mark_written(region, offset_bytes, bytes);
 }

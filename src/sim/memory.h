@@ -58,7 +58,8 @@ void sim_mark_written(SimRegion *region, size_t offset_bytes, size_t bytes);
 /* Drops the map of written bytes if it is full. */
 void sim_settle(SimRegion *region);
 /* Copies the bytes and whether they were written. The ranges may overlap. */
-bool sim_copy(SimRegion *to, size_t to_offset, const SimRegion *from, size_t from_offset, size_t bytes, Diag *diag);
+bool sim_copy(SimRegion *to, size_t to_offset, const SimRegion *from, size_t from_offset,
+              size_t bytes, Diag *diag);
 void sim_fill(SimRegion *region, size_t offset_bytes, uint8_t value, size_t bytes);
 
 #endif

@@ -3,10 +3,16 @@
 
 #include "sim/code.h"
 
-SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *toolkit_folder, SimBinder *bind, void *context) {
+SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *toolkit_folder,
+                          SimBinder *bind, void *context) {
   SimModule *module = mem_alloc(1, sizeof *module);
-  *module = (SimModule){memory, ptx, toolkit_folder, bind, context,
-                        mem_alloc(ptx->variables.count, sizeof(SimRegion *)), mem_alloc(ptx->variables.count, sizeof(bool)),
+  *module = (SimModule){memory,
+                        ptx,
+                        toolkit_folder,
+                        bind,
+                        context,
+                        mem_alloc(ptx->variables.count, sizeof(SimRegion *)),
+                        mem_alloc(ptx->variables.count, sizeof(bool)),
                         mem_alloc(ptx->functions.count, sizeof(SimKernel *))};
   return module;
 }
@@ -14,7 +20,8 @@ SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *t
 void sim_module_free(SimModule *module) {
   if (!module) return;
   for (size_t i = 0; i < module->ptx->variables.count; i++)
-    if (module->variables[i] && !module->is_borrowed[i]) sim_free(module->memory, module->variables[i]);
+    if (module->variables[i] && !module->is_borrowed[i])
+      sim_free(module->memory, module->variables[i]);
   for (size_t i = 0; i < module->ptx->functions.count; i++) lower_free(module->kernels[i]);
   free(module->variables);
   free(module->is_borrowed);
@@ -22,15 +29,18 @@ void sim_module_free(SimModule *module) {
   free(module);
 }
 
-static bool relocate(SimModule *module, const PtxRelocation *relocation, uint8_t *data, Diag *diag) {
+static bool relocate(SimModule *module, const PtxRelocation *relocation, uint8_t *data,
+                     Diag *diag) {
   uint64_t address = function_address(relocation->target.id);
   if (relocation->target.kind == OPERAND_VARIABLE) {
     const SimRegion *target = sim_variable(module, relocation->target.id, diag);
     if (!target) return false;
     address = target->address + (uint64_t)relocation->target.value;
   }
-  if (relocation->byte < 0) memcpy(data + relocation->offset_bytes, &address, sizeof address);
-  else data[relocation->offset_bytes] = (uint8_t)(address >> 8 * relocation->byte);
+  if (relocation->byte < 0)
+    memcpy(data + relocation->offset_bytes, &address, sizeof address);
+  else
+    data[relocation->offset_bytes] = (uint8_t)(address >> 8 * relocation->byte);
   return true;
 }
 
@@ -39,7 +49,8 @@ SimRegion *sim_variable(SimModule *module, int id, Diag *diag) {
   SimRegion **region = &module->variables[id];
   if (*region) return *region;
   /* Another build numbers its strings differently, and has its functions elsewhere. */
-  const bool is_shareable = module->bind && !variable->relocation_count && !strchr(variable->name, '$') &&
+  const bool is_shareable = module->bind && !variable->relocation_count &&
+                            !strchr(variable->name, '$') &&
                             !span_starts(span_of(variable->name), "__");
   if (is_shareable && (*region = module->bind(module->bind_context, variable))) {
     module->is_borrowed[id] = true;

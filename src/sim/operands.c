@@ -1,7 +1,9 @@
 #include "base/floats.h"
 #include "sim/lowering.h"
 
-static size_t bytes_for(unsigned bits) { return (size_t)UNIT_BYTES * (bits > 64 ? 4 : bits > 32 ? 2 : 1); }
+static size_t bytes_for(unsigned bits) {
+  return (size_t)UNIT_BYTES * (bits > 64 ? 4 : bits > 32 ? 2 : 1);
+}
 
 static int add_array(Lowering *l, SimArray array) {
   array.index = (int)l->kernel->arrays.count;
@@ -13,7 +15,9 @@ static int add_array(Lowering *l, SimArray array) {
 static ArrayLabel label_of(Lowering *l, const PtxVariable *variable) {
   Text name = {0};
   ptx_source_name(variable->name, &name);
-  const ArrayLabel label = {.name = arena_string(&l->kernel->arena, name.data, name.len), .bytes = variable->bytes, .space = variable->space};
+  const ArrayLabel label = {.name = arena_string(&l->kernel->arena, name.data, name.len),
+                            .bytes = variable->bytes,
+                            .space = variable->space};
   free(name.data);
   return label;
 }
@@ -23,35 +27,48 @@ static int add_shared(Lowering *l, ArrayLabel label, size_t align_bytes) {
   const size_t start = ROUND_UP(kernel->static_shared_bytes, align_bytes);
   kernel->static_shared_bytes = start + label.bytes;
   /* The address keeps the array's place within 4 KB, so its alignment and banks are a GPU's. */
-  const uint64_t address = SLOT_ADDRESS(SLOT_SHARED) + ((uint64_t)++kernel->shared_count << SHARED_SHIFT) + start % 4096;
+  const uint64_t address =
+      SLOT_ADDRESS(SLOT_SHARED) + ((uint64_t)++kernel->shared_count << SHARED_SHIFT) + start % 4096;
   return add_array(l, (SimArray){.label = label, .address = address, .start_bytes = start});
 }
 
 bool operands_list_arrays(Lowering *l, const PtxReach *reach) {
   SimKernel *kernel = l->kernel;
   for (int i = 0; i < kernel->source->header.param_count; i++) add_array(l, (SimArray){0});
-  kernel->param_block = add_array(l, (SimArray){.label = {.bytes = kernel->source->param_bytes, .space = SPACE_PARAM},
-                                                .address = SLOT_ADDRESS(SLOT_PARAM), .is_read_only = true});
+  kernel->param_block =
+      add_array(l, (SimArray){.label = {.bytes = kernel->source->param_bytes, .space = SPACE_PARAM},
+                              .address = SLOT_ADDRESS(SLOT_PARAM),
+                              .is_read_only = true});
   const PtxVariable *variables = l->ptx->variables.items;
   const int count = (int)l->ptx->variables.count;
   for (int id = 0; id < count; id++) {
-    l->array_of[id] = variables[id].space == SPACE_PARAM && variables[id].word < 0 ? kernel->param_block : -1;
-    if (!reach->variables[id] || (variables[id].space != SPACE_GLOBAL && variables[id].space != SPACE_CONST)) continue;
+    l->array_of[id] =
+        variables[id].space == SPACE_PARAM && variables[id].word < 0 ? kernel->param_block : -1;
+    if (!reach->variables[id] ||
+        (variables[id].space != SPACE_GLOBAL && variables[id].space != SPACE_CONST))
+      continue;
     SimRegion *region = sim_variable(l->module, id, l->diag);
     if (!region) return false;
-    l->array_of[id] = add_array(l, (SimArray){.label = label_of(l, &variables[id]), .address = region->address, .region = region});
+    l->array_of[id] = add_array(
+        l, (SimArray){
+               .label = label_of(l, &variables[id]), .address = region->address, .region = region});
   }
   /* First comes what the system reserves for libraries, and last what the launch sizes. */
-  kernel->first_shared = add_shared(l, (ArrayLabel){.bytes = RESERVED_SHARED_BYTES, .space = SPACE_SHARED}, 1);
+  kernel->first_shared =
+      add_shared(l, (ArrayLabel){.bytes = RESERVED_SHARED_BYTES, .space = SPACE_SHARED}, 1);
   for (int id = 0; id < count; id++)
     if (reach->variables[id] && variables[id].space == SPACE_SHARED && !variables[id].is_extern)
       l->array_of[id] = add_shared(l, label_of(l, &variables[id]), variables[id].align_bytes);
   for (int id = 0; id < count; id++) {
-    if (!reach->variables[id] || variables[id].space != SPACE_SHARED || !variables[id].is_extern) continue;
-    if (kernel->dynamic_shared < 0) kernel->dynamic_shared = add_shared(l, label_of(l, &variables[id]), MAX(16, variables[id].align_bytes));
+    if (!reach->variables[id] || variables[id].space != SPACE_SHARED || !variables[id].is_extern)
+      continue;
+    if (kernel->dynamic_shared < 0)
+      kernel->dynamic_shared =
+          add_shared(l, label_of(l, &variables[id]), MAX(16, variables[id].align_bytes));
     l->array_of[id] = kernel->dynamic_shared;
   }
-  return kernel->shared_count <= MAX_SHARED_ARRAYS || diag_fail(l->diag, 0, "the simulator allows %d shared arrays", MAX_SHARED_ARRAYS);
+  return kernel->shared_count <= MAX_SHARED_ARRAYS ||
+         diag_fail(l->diag, 0, "the simulator allows %d shared arrays", MAX_SHARED_ARRAYS);
 }
 
 Slot operands_new_slot(Lowering *l, unsigned bits) {
@@ -88,7 +105,8 @@ Slot operands_param(Lowering *l, size_t offset_bytes, PtxType type, unsigned bit
 }
 
 Slot operands_register(Lowering *l, int id) {
-  if (!l->registers[id].bits) l->registers[id] = operands_new_slot(l, MAX(ptx_bits(l->source->registers.items[id]), 1));
+  if (!l->registers[id].bits)
+    l->registers[id] = operands_new_slot(l, MAX(ptx_bits(l->source->registers.items[id]), 1));
   return l->registers[id];
 }
 
@@ -97,12 +115,18 @@ Slot operands_register_tag(Lowering *l, int id) {
   return l->tags[id];
 }
 
-Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count, const Slot *in, size_t in_count) {
+Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count, const Slot *in,
+                    size_t in_count) {
   const size_t outs = MAX(out_count, PADDED_OUTS), ins = MAX(in_count, PADDED_INS);
   Slot *slots = arena_alloc(&l->kernel->arena, (ins + outs) * sizeof *slots);
   for (size_t i = 0; i < ins; i++) slots[i] = i < in_count ? in[i] : operands_constant(l, 0, 64);
   for (size_t i = 0; i < outs; i++) slots[ins + i] = i < out_count ? out[i] : l->scratch;
-  return (Op){.run = run, .in = slots, .out = slots + ins, .in_count = (uint16_t)in_count, .out_count = (uint16_t)out_count, .mark = -1};
+  return (Op){.run = run,
+              .in = slots,
+              .out = slots + ins,
+              .in_count = (uint16_t)in_count,
+              .out_count = (uint16_t)out_count,
+              .mark = -1};
 }
 
 /* A value that depends on where the frame's local memory starts is computed on entry. */
@@ -118,17 +142,22 @@ static Slot frame_constant(Lowering *l, uint64_t constant, uint64_t scale) {
   return slot;
 }
 
-static Slot local_address(Lowering *l, uint64_t offset_bytes) { return frame_constant(l, SLOT_ADDRESS(SLOT_LOCAL) + offset_bytes, 1); }
+static Slot local_address(Lowering *l, uint64_t offset_bytes) {
+  return frame_constant(l, SLOT_ADDRESS(SLOT_LOCAL) + offset_bytes, 1);
+}
 
 static Slot local_tag(Lowering *l, uint64_t offset_bytes, uint64_t bytes) {
-  return frame_constant(l, TAG_LOCAL | offset_bytes << TAG_LOCAL_SHIFT | MIN(bytes, MAX_STACK_BYTES), 1 << TAG_LOCAL_SHIFT);
+  return frame_constant(l,
+                        TAG_LOCAL | offset_bytes << TAG_LOCAL_SHIFT | MIN(bytes, MAX_STACK_BYTES),
+                        1 << TAG_LOCAL_SHIFT);
 }
 
 /* A function's parameter whose address is taken moves to local memory on entry. */
 static void spill_param(Lowering *l, const PtxVariable *param, size_t offset_bytes) {
   static const PtxInstr STORE = {.op = OP_ST, .types = {T_B64}, .vector = 1};
   for (size_t word = 0; 8 * word < param->bytes; word++) {
-    const Address address = {local_address(l, offset_bytes), operands_constant(l, 0, 64), 8 * (int64_t)word, false};
+    const Address address = {local_address(l, offset_bytes), operands_constant(l, 0, 64),
+                             8 * (int64_t)word, false};
     const Slot value = operands_register(l, param->word + (int)word);
     Op op = operands_make_op(l, exec_st, NULL, 0, &value, 1);
     op.instr = &STORE;
@@ -146,7 +175,8 @@ static size_t local_offset(Lowering *l, int id) {
   /* A frame past the limit is refused when it is entered. */
   l->function->local_bytes = MIN(offset + ROUND_UP(variable->bytes, 8), MAX_STACK_BYTES + 1);
   map_set(&l->local_offsets, (Span){0}, (uint64_t)id, (int)offset);
-  if (variable->word >= 0 && variable->function == l->function->id) spill_param(l, variable, offset);
+  if (variable->word >= 0 && variable->function == l->function->id)
+    spill_param(l, variable, offset);
   return offset;
 }
 
@@ -154,9 +184,11 @@ Slot operands_tag(Lowering *l, PtxOrigin origin) {
   switch (origin.kind) {
     case ORIGIN_PARAM: return operands_constant(l, TAG_ARRAY | (uint64_t)origin.id, 64);
     case ORIGIN_TRACKED: return operands_register_tag(l, origin.id);
-    case ORIGIN_LOCAL: return local_tag(l, local_offset(l, origin.id) + origin.offset_bytes, origin.bytes);
+    case ORIGIN_LOCAL:
+      return local_tag(l, local_offset(l, origin.id) + origin.offset_bytes, origin.bytes);
     case ORIGIN_VARIABLE:
-      if (l->array_of[origin.id] >= 0) return operands_constant(l, TAG_ARRAY | (uint64_t)l->array_of[origin.id], 64);
+      if (l->array_of[origin.id] >= 0)
+        return operands_constant(l, TAG_ARRAY | (uint64_t)l->array_of[origin.id], 64);
       return local_tag(l, local_offset(l, origin.id), l->ptx->variables.items[origin.id].bytes);
     default: return operands_constant(l, 0, 64);
   }
@@ -165,7 +197,8 @@ Slot operands_tag(Lowering *l, PtxOrigin origin) {
 static Slot variable_address(Lowering *l, int id, int64_t offset_bytes, unsigned bits) {
   const PtxVariable *variable = &l->ptx->variables.items[id];
   if (l->array_of[id] < 0) return local_address(l, local_offset(l, id) + (uint64_t)offset_bytes);
-  const uint64_t address = l->kernel->arrays.items[l->array_of[id]].address + variable->offset_bytes + (uint64_t)offset_bytes;
+  const uint64_t address = l->kernel->arrays.items[l->array_of[id]].address +
+                           variable->offset_bytes + (uint64_t)offset_bytes;
   return operands_constant(l, variable->space == SPACE_SHARED ? (uint32_t)address : address, bits);
 }
 
@@ -194,8 +227,10 @@ Slot operands_slot(Lowering *l, const PtxOperand *operand, PtxType type) {
     case OPERAND_SPECIAL: return special(l, (PtxSpecial)operand->id);
     case OPERAND_VARIABLE: return variable_address(l, operand->id, operand->value, bits);
     case OPERAND_FUNCTION: return operands_constant(l, function_address(operand->id), 64);
-    case OPERAND_F32: return operands_constant(l, type == T_F64 ? f64_bits(f32_of(value)) : value, bits);
-    case OPERAND_F64: return operands_constant(l, bits == 64 ? value : f32_bits((float)f64_of(value)), bits);
+    case OPERAND_F32:
+      return operands_constant(l, type == T_F64 ? f64_bits(f32_of(value)) : value, bits);
+    case OPERAND_F64:
+      return operands_constant(l, bits == 64 ? value : f32_bits((float)f64_of(value)), bits);
     case OPERAND_INTEGER: return operands_constant(l, bits == 1 ? value != 0 : value, bits);
     default: return l->scratch;
   }
@@ -207,15 +242,18 @@ void operands_flatten(Lowering *l, const PtxOperand *operand, PtxType type, Slot
     Slot slot = operands_slot(l, item, type);
     VEC_PUSH(*out, slot);
     slot.offset_bytes += 2 * UNIT_BYTES;
-    if (item->kind == OPERAND_REGISTER && l->source->registers.items[item->id] == T_B128) VEC_PUSH(*out, slot);
+    if (item->kind == OPERAND_REGISTER && l->source->registers.items[item->id] == T_B128)
+      VEC_PUSH(*out, slot);
   }
 }
 
 Address operands_address(Lowering *l, const PtxOperand *operand, PtxSpace space) {
   PtxOperand base = *operand;
   base.value = 0;
-  const bool names_shared = base.kind == OPERAND_VARIABLE && l->ptx->variables.items[base.id].space == SPACE_SHARED;
-  return (Address){operands_slot(l, &base, T_U64), operands_tag(l, ptx_origin_of(l->origins, operand)), operand->value,
+  const bool names_shared =
+      base.kind == OPERAND_VARIABLE && l->ptx->variables.items[base.id].space == SPACE_SHARED;
+  return (Address){operands_slot(l, &base, T_U64),
+                   operands_tag(l, ptx_origin_of(l->origins, operand)), operand->value,
                    space == SPACE_SHARED || names_shared};
 }
 

@@ -11,7 +11,8 @@ void exec_pure(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_lanes(Exec *x, const Op *op, uint32_t mask) {
-  const void *a = slot_in(x->banks, op->in[0]), *b = slot_in(x->banks, op->in[1]), *c = slot_in(x->banks, op->in[2]);
+  const void *a = slot_in(x->banks, op->in[0]), *b = slot_in(x->banks, op->in[1]),
+             *c = slot_in(x->banks, op->in[2]);
   void *out = slot_in(x->banks, op->out[0]);
   if (mask == x->frame->lanes) return op->kernel(out, a, b, c);
 
@@ -20,16 +21,22 @@ void exec_lanes(Exec *x, const Op *op, uint32_t mask) {
     uint64_t lanes[WARP_LANES];
   } result;
   op->kernel(&result, a, b, c);
-  if (op->out[0].bits == 1) *(uint32_t *)out = (*(uint32_t *)out & ~mask) | (result.predicate & mask);
-  else (op->out[0].bits > 32 ? x->lanes->blend64 : x->lanes->blend32)(out, &result, mask);
+  if (op->out[0].bits == 1)
+    *(uint32_t *)out = (*(uint32_t *)out & ~mask) | (result.predicate & mask);
+  else
+    (op->out[0].bits > 32 ? x->lanes->blend64 : x->lanes->blend32)(out, &result, mask);
 }
 
 void exec_division(Exec *x, const Op *op, uint32_t mask) {
   uint32_t by_zero = 0;
-  EACH_LANE (lane, mask) by_zero |= (uint32_t)!extend(slot_get(x->banks, op->in[1], lane), op->instr->types[0]) << lane;
+  EACH_LANE (lane, mask)
+    by_zero |= (uint32_t)!extend(slot_get(x->banks, op->in[1], lane), op->instr->types[0]) << lane;
   if (by_zero)
     announce_mistake(x, &(Mistake){actor_of(x, op, by_zero),
-                                   {.kind = FINDING_DIVISION_BY_ZERO, .cause = op->instr->op == OP_REM ? "remainder" : "quotient"}, NULL, false});
+                                   {.kind = FINDING_DIVISION_BY_ZERO,
+                                    .cause = op->instr->op == OP_REM ? "remainder" : "quotient"},
+                                   NULL,
+                                   false});
   (op->kernel ? exec_lanes : exec_pure)(x, op, mask);
 }
 
@@ -45,7 +52,8 @@ void exec_clock(Exec *x, const Op *op, uint32_t mask) {
 void exec_frame_constant(Exec *x, const Op *op, uint32_t mask) {
   (void)mask;
   uint64_t *out = slot_in(x->banks, op->out[0]);
-  for (int lane = 0; lane < WARP_LANES; lane++) out[lane] = op->constant + op->scale * x->frame->local_start;
+  for (int lane = 0; lane < WARP_LANES; lane++)
+    out[lane] = op->constant + op->scale * x->frame->local_start;
 }
 
 void exec_nothing(Exec *x, const Op *op, uint32_t mask) { (void)x, (void)op, (void)mask; }

@@ -9,8 +9,12 @@ typedef struct {
   size_t shared_bytes;
 } LaunchShape;
 
-static inline uint32_t shape_threads(const LaunchShape *shape) { return shape->block[0] * shape->block[1] * shape->block[2]; }
-static inline uint64_t shape_blocks(const LaunchShape *shape) { return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2]; }
+static inline uint32_t shape_threads(const LaunchShape *shape) {
+  return shape->block[0] * shape->block[1] * shape->block[2];
+}
+static inline uint64_t shape_blocks(const LaunchShape *shape) {
+  return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+}
 
 /* The view of a buffer that a pointer parameter was given. */
 typedef struct {
@@ -32,7 +36,7 @@ typedef struct Watcher Watcher;
 typedef struct {
   const char *name; /* for the user */
   LaunchShape shape;
-  void *params; /* packed */
+  void *params;                /* packed */
   const bool *is_pointer;      /* by parameter */
   const ArrayArgument *arrays; /* by parameter; only those of pointers are set */
   double timeout_s;            /* 0 for none */

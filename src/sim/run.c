@@ -34,10 +34,10 @@ int sim_core_count(void) {
   return (int)MIN(count, MAX_CORES);
 }
 
-#define ANNOUNCE(x, event, value)                                                \
-  for (int i = 0; i < (x)->run->watcher_count; i++) {                            \
-    const Watcher *watcher = (x)->run->watched.request->watchers[i];             \
-    if (watcher->event) watcher->event((x)->block->watcher_states[i], value);    \
+#define ANNOUNCE(x, event, value)                                             \
+  for (int i = 0; i < (x)->run->watcher_count; i++) {                         \
+    const Watcher *watcher = (x)->run->watched.request->watchers[i];          \
+    if (watcher->event) watcher->event((x)->block->watcher_states[i], value); \
   }
 
 void announce_access(Exec *x, const Access *access) { ANNOUNCE(x, access, access) }
@@ -52,7 +52,8 @@ void run_abandon(Run *run, const Diag *why) {
 }
 
 void run_print(Exec *x, const char *text, size_t len) {
-  if (!x->run->watched.request->is_rehearsal && atomic_fetch_add(&x->run->output_bytes, len) + len <= MAX_OUTPUT_BYTES)
+  if (!x->run->watched.request->is_rehearsal &&
+      atomic_fetch_add(&x->run->output_bytes, len) + len <= MAX_OUTPUT_BYTES)
     text_add(&x->block->output, text, len);
 }
 
@@ -69,10 +70,13 @@ static void call_crew(Crew *crew) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &usual);
   crew->was_called = true;
-  for (uint64_t wanted = MIN((uint64_t)sim_core_count(), crew->run->block_count); wanted > 1; wanted--) {
+  for (uint64_t wanted = MIN((uint64_t)sim_core_count(), crew->run->block_count); wanted > 1;
+       wanted--) {
     crew->busy++;
-    if (pthread_create(&crew->threads[crew->count], NULL, work, crew)) crew->busy--;
-    else crew->count++;
+    if (pthread_create(&crew->threads[crew->count], NULL, work, crew))
+      crew->busy--;
+    else
+      crew->count++;
   }
   pthread_sigmask(SIG_SETMASK, &usual, NULL);
 }
@@ -81,9 +85,11 @@ static void watch_clock(Exec *x) {
   Run *run = x->run;
   const LaunchRequest *request = run->watched.request;
   const double now_s = clock_seconds();
-  if (run->watched.is_parallel && !x->crew->was_called && now_s > run->start_s + HELP_AFTER_S) call_crew(x->crew);
+  if (run->watched.is_parallel && !x->crew->was_called && now_s > run->start_s + HELP_AFTER_S)
+    call_crew(x->crew);
   if (now_s > MAX(x->progress_at_s, run->start_s + PROGRESS_AFTER_S)) {
-    request->console->progress(request->name, (double)run->finished_blocks / (double)run->block_count);
+    request->console->progress(request->name,
+                               (double)run->finished_blocks / (double)run->block_count);
     x->progress_at_s = now_s + PROGRESS_EVERY_S;
     x->shows_progress = true;
   }
@@ -95,7 +101,8 @@ static void watch_clock(Exec *x) {
     run->was_asked_to_stop = true;
     run->deadline_s = now_s + GRACE_S;
   } else {
-    atomic_compare_exchange_strong(&run->state, &(RunState){RUN_GOING}, interrupt_pending() ? RUN_INTERRUPTED : RUN_TIMED_OUT);
+    atomic_compare_exchange_strong(&run->state, &(RunState){RUN_GOING},
+                                   interrupt_pending() ? RUN_INTERRUPTED : RUN_TIMED_OUT);
   }
 }
 
@@ -142,29 +149,41 @@ static void fill_banks(Run *run, Arena *arena) {
   uint8_t *const banks[BANK_COUNT] = {[BANK_LAUNCH] = run->constants};
   VEC_EACH (param, kernel->param_slots) {
     uint64_t value = 0;
-    memcpy(&value, (const uint8_t *)request->params + param->offset_bytes, ptx_bits(param->type) / 8);
-    EACH_LANE (lane, ALL_LANES) slot_set(banks, param->slot, lane, ptx_is_signed(param->type) ? extend(value, param->type) : value);
+    memcpy(&value, (const uint8_t *)request->params + param->offset_bytes,
+           ptx_bits(param->type) / 8);
+    EACH_LANE (lane, ALL_LANES)
+      slot_set(banks, param->slot, lane,
+               ptx_is_signed(param->type) ? extend(value, param->type) : value);
   }
   const uint32_t threads = ROUND_UP(shape_threads(&request->shape), WARP_LANES);
   run->warp_specials_bytes = (size_t)(65 - __builtin_clzll(kernel->specials | 1)) * UNIT_BYTES;
   run->warp_specials = arena_alloc(arena, threads / WARP_LANES * run->warp_specials_bytes);
   for (PtxSpecial id = 0; id < SR_COUNT; id++)
     for (uint32_t thread = 0; kernel->specials >> id & 1 && thread < threads; thread++)
-      ((uint32_t *)(run->warp_specials + thread / WARP_LANES * run->warp_specials_bytes))[id * WARP_LANES + thread % WARP_LANES] = special_value(run, id, thread);
+      ((uint32_t *)(run->warp_specials +
+                    thread / WARP_LANES *
+                        run->warp_specials_bytes))[id * WARP_LANES + thread % WARP_LANES] =
+          special_value(run, id, thread);
 }
 
 static bool list_arrays(Run *run, Arena *arena, Diag *diag) {
   const SimKernel *kernel = run->kernel;
   const LaunchRequest *request = run->watched.request;
   const size_t count = kernel->arrays.count;
-  SimArray *arrays = run->arrays = arena_copy(arena, kernel->arrays.items, count * sizeof(SimArray));
+  SimArray *arrays = run->arrays =
+      arena_copy(arena, kernel->arrays.items, count * sizeof(SimArray));
   for (int i = 0; i < kernel->source->header.param_count; i++) {
     if (!request->is_pointer[i]) continue;
     const ArrayArgument *given = &request->arrays[i];
     SimRegion *region = sim_region_at(run->memory, given->address);
-    arrays[i] = (SimArray){given->label, given->address, region, region ? given->address - region->address : 0, i, given->is_record, false};
+    arrays[i] = (SimArray){
+        given->label,     given->address, region, region ? given->address - region->address : 0, i,
+        given->is_record, false};
   }
-  run->params = (SimRegion){.address = SLOT_ADDRESS(SLOT_PARAM), .bytes = kernel->source->param_bytes, .data = request->params, .is_constant = true};
+  run->params = (SimRegion){.address = SLOT_ADDRESS(SLOT_PARAM),
+                            .bytes = kernel->source->param_bytes,
+                            .data = request->params,
+                            .is_constant = true};
   arrays[kernel->param_block].region = &run->params;
   if (kernel->dynamic_shared >= 0) {
     arrays[kernel->dynamic_shared].label.bytes = request->shape.shared_bytes;
@@ -174,7 +193,9 @@ static bool list_arrays(Run *run, Arena *arena, Diag *diag) {
     if (!arrays[i].region) continue;
     if (!sim_materialise(run->memory, arrays[i].region, diag)) return false;
     arrays[i].is_read_only = !kernel->stores_anywhere || arrays[i].region->is_constant;
-    for (size_t k = 0; k < count; k++) arrays[i].is_read_only &= !(kernel->is_stored.items[k] && arrays[k].region == arrays[i].region);
+    for (size_t k = 0; k < count; k++)
+      arrays[i].is_read_only &=
+          !(kernel->is_stored.items[k] && arrays[k].region == arrays[i].region);
   }
   run->watched.arrays = arrays;
   run->watched.array_count = count;
@@ -187,9 +208,11 @@ static int by_block(const void *a, const void *b) {
 }
 
 static void finish_output(Run *run, bool prints) {
-  static const char CUT[] = "\n[the rest of this kernel's output is left out: the limit is 256 MB]\n";
+  static const char CUT[] =
+      "\n[the rest of this kernel's output is left out: the limit is 256 MB]\n";
   const LaunchConsole *console = run->watched.request->console;
-  if (run->outputs.count) qsort(run->outputs.items, run->outputs.count, sizeof(BlockOutput), by_block);
+  if (run->outputs.count)
+    qsort(run->outputs.items, run->outputs.count, sizeof(BlockOutput), by_block);
   VEC_EACH (output, run->outputs) {
     if (prints) console->print(output->text.data, output->text.len);
     free(output->text.data);
@@ -200,7 +223,11 @@ static void finish_output(Run *run, bool prints) {
 
 static void run_workers(Run *run) {
   Crew crew = {.run = run};
-  Exec launcher = {.run = run, .lanes = run->lanes, .is_launcher = true, .crew = &crew, .slices = TICKS_PER_CLOCK - 2};
+  Exec launcher = {.run = run,
+                   .lanes = run->lanes,
+                   .is_launcher = true,
+                   .crew = &crew,
+                   .slices = TICKS_PER_CLOCK - 2};
   blocks_run(&launcher);
   crew.was_called = true;
   for (int spins = 0; crew.busy; spins++) {
@@ -209,19 +236,23 @@ static void run_workers(Run *run) {
   }
   for (int i = 0; i < crew.count; i++) pthread_join(crew.threads[i], NULL);
   if (run->watched.wants_order || run->watched.is_starved) run_abandon(run, NULL);
-  if (launcher.shows_progress) run->watched.request->console->progress(run->watched.request->name, -1);
+  if (launcher.shows_progress)
+    run->watched.request->console->progress(run->watched.request->name, -1);
 }
 
 /* A stop that caught no thread in a loop is told against the kernel as a whole. */
 static void report_stop(const Run *run) {
   Findings *findings = run->watched.request->findings;
-  if (run->state != RUN_TIMED_OUT && run->state != RUN_INTERRUPTED && !run->was_asked_to_stop) return;
+  if (run->state != RUN_TIMED_OUT && run->state != RUN_INTERRUPTED && !run->was_asked_to_stop)
+    return;
   VEC_EACH (finding, findings->list)
     if (finding->kind == FINDING_TIMEOUT) return;
   if (run->finished_blocks == run->block_count) return;
-  findings_add(findings, &(Finding){.kind = FINDING_TIMEOUT, .cause = interrupt_pending() ? "interrupt" : "grid",
-                                    .first.at = run->watched.lines[run->watched.kernel_line],
-                                    .figures = {(double)run->finished_blocks, (double)run->block_count}});
+  findings_add(findings,
+               &(Finding){.kind = FINDING_TIMEOUT,
+                          .cause = interrupt_pending() ? "interrupt" : "grid",
+                          .first.at = run->watched.lines[run->watched.kernel_line],
+                          .figures = {(double)run->finished_blocks, (double)run->block_count}});
 }
 
 static void attempt(Run *run) {
@@ -229,13 +260,15 @@ static void attempt(Run *run) {
   bool may_repeat = false;
   for (; request->watchers[run->watcher_count]; run->watcher_count++) {
     const Watcher *watcher = request->watchers[run->watcher_count];
-    run->watcher_states[run->watcher_count] = watcher->start ? watcher->start(&run->watched) : &run->watched;
+    run->watcher_states[run->watcher_count] =
+        watcher->start ? watcher->start(&run->watched) : &run->watched;
     may_repeat |= watcher->may_want_order && run->watched.is_parallel;
   }
   if (may_repeat || request->is_rehearsal) run->undo = undo_new();
   run_workers(run);
   for (int i = 0; i < run->watcher_count; i++)
-    if (request->watchers[i]->finish) request->watchers[i]->finish(run->watcher_states[i], run->state == RUN_GOING);
+    if (request->watchers[i]->finish)
+      request->watchers[i]->finish(run->watcher_states[i], run->state == RUN_GOING);
   report_stop(run);
 
   const bool keeps = !request->is_rehearsal && !run->watched.wants_order;
@@ -243,36 +276,55 @@ static void attempt(Run *run) {
   library_settle_heap(run, keeps);
   finish_output(run, keeps);
   for (size_t i = 0; i < run->watched.array_count; i++)
-    if (run->arrays[i].region && run->arrays[i].region->is_dirty && run->arrays[i].label.bytes == run->arrays[i].region->bytes)
+    if (run->arrays[i].region && run->arrays[i].region->is_dirty &&
+        run->arrays[i].label.bytes == run->arrays[i].region->bytes)
       sim_settle(run->arrays[i].region);
 }
 
 static uint64_t resident_blocks(const SimKernel *kernel, const LaunchShape *shape) {
   enum { BLOCKS = 32, THREADS = 2048, SHARED_BYTES = 228 << 10 };
   const uint64_t by_threads = THREADS / ROUND_UP(shape_threads(shape), WARP_LANES);
-  return SIM_MULTIPROCESSORS * MAX(MIN(MIN(BLOCKS, by_threads), SHARED_BYTES / (kernel->static_shared_bytes + shape->shared_bytes)), 1);
+  return SIM_MULTIPROCESSORS *
+         MAX(MIN(MIN(BLOCKS, by_threads),
+                 SHARED_BYTES / (kernel->static_shared_bytes + shape->shared_bytes)),
+             1);
 }
 
 /* Sets `*wants_order` when the launch should be run again on one core. */
-static bool launch_once(SimModule *module, const SimKernel *kernel, const LaunchRequest *request, bool is_parallel, bool *wants_order, Diag *diag) {
+static bool launch_once(SimModule *module, const SimKernel *kernel, const LaunchRequest *request,
+                        bool is_parallel, bool *wants_order, Diag *diag) {
   const LaunchShape *shape = &request->shape;
-  Run run = {.watched = {.request = request, .lines = kernel->lines.items, .kernel_line = kernel->kernel_line,
-                         .param_count = (size_t)kernel->source->header.param_count, .is_parallel = is_parallel,
-                         .shared_bytes = kernel->static_shared_bytes + shape->shared_bytes,
-                         .spare_bytes = 2 * (module->memory->limit_bytes - module->memory->live_bytes), .lock = PTHREAD_MUTEX_INITIALIZER},
-             .kernel = kernel, .memory = module->memory, .lanes = lanes_best(), .block_count = shape_blocks(shape),
-             .max_resident = resident_blocks(kernel, shape), .start_s = clock_seconds()};
+  Run run = {
+      .watched = {.request = request,
+                  .lines = kernel->lines.items,
+                  .kernel_line = kernel->kernel_line,
+                  .param_count = (size_t)kernel->source->header.param_count,
+                  .is_parallel = is_parallel,
+                  .shared_bytes = kernel->static_shared_bytes + shape->shared_bytes,
+                  .spare_bytes = 2 * (module->memory->limit_bytes - module->memory->live_bytes),
+                  .lock = PTHREAD_MUTEX_INITIALIZER},
+      .kernel = kernel,
+      .memory = module->memory,
+      .lanes = lanes_best(),
+      .block_count = shape_blocks(shape),
+      .max_resident = resident_blocks(kernel, shape),
+      .start_s = clock_seconds()};
   run.deadline_s = request->timeout_s > 0 ? run.start_s + request->timeout_s : __builtin_inf();
   if (kernel->syncs_grid && run.block_count > run.max_resident)
-    return diag_fail(diag, 0, "a grid that synchronises must fit the GPU at once: at most %llu of these blocks", (unsigned long long)run.max_resident);
-  if (kernel->syncs_grid && !(run.workspace = sim_allocate(run.memory, WORKSPACE_BYTES, diag))) return false;
+    return diag_fail(
+        diag, 0, "a grid that synchronises must fit the GPU at once: at most %llu of these blocks",
+        (unsigned long long)run.max_resident);
+  if (kernel->syncs_grid && !(run.workspace = sim_allocate(run.memory, WORKSPACE_BYTES, diag)))
+    return false;
   if (run.workspace) sim_mark_written(run.workspace, 0, WORKSPACE_BYTES);
   Arena arena = {0};
   bool ok = list_arrays(&run, &arena, diag);
   if (ok) {
     fill_banks(&run, &arena);
     attempt(&run);
-    if (run.watched.is_starved) diag_fail(&run.failure, 0, "out of memory for the checkers: try a smaller launch, or check = \"off\"");
+    if (run.watched.is_starved)
+      diag_fail(&run.failure, 0,
+                "out of memory for the checkers: try a smaller launch, or check = \"off\"");
     if (*run.failure.message) ok = diag_fail(diag, 0, "%s", run.failure.message);
   }
   *wants_order = run.watched.wants_order;
@@ -283,10 +335,13 @@ static bool launch_once(SimModule *module, const SimKernel *kernel, const Launch
 }
 
 bool sim_launch(SimModule *module, int function, const LaunchRequest *request, Diag *diag) {
-  if (!module->kernels[function] && !(module->kernels[function] = lower_kernel(module, function, request, diag))) return false;
+  if (!module->kernels[function] &&
+      !(module->kernels[function] = lower_kernel(module, function, request, diag)))
+    return false;
   const SimKernel *kernel = module->kernels[function];
   bool wants_order = false;
-  const bool is_parallel = !kernel->needs_one_core && shape_blocks(&request->shape) > 1 && sim_core_count() > 1;
+  const bool is_parallel =
+      !kernel->needs_one_core && shape_blocks(&request->shape) > 1 && sim_core_count() > 1;
   if (!launch_once(module, kernel, request, is_parallel, &wants_order, diag)) return false;
   if (!wants_order) return true;
   findings_free(request->findings);

@@ -17,7 +17,8 @@ typedef SimRegion *SimBinder(void *context, const PtxVariable *variable);
 
 /* Borrows all of its arguments; `bind` may be NULL. Lines of files under `toolkit_folder` are not
  * the user's. */
-SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *toolkit_folder, SimBinder *bind, void *context);
+SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *toolkit_folder,
+                          SimBinder *bind, void *context);
 /* Accepts NULL. */
 void sim_module_free(SimModule *module);
 

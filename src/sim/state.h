@@ -102,12 +102,13 @@ typedef struct {
   SimRegion *workspace; /* through which cooperative groups synchronise a grid */
   int watcher_count;
   void *watcher_states[MAX_WATCHERS];
-  Undo *undo;                /* NULL when nothing will be undone */
+  Undo *undo;                             /* NULL when nothing will be undone */
   VEC(SimRegion *) heap_made, heap_freed; /* by this attempt */
 
   uint64_t block_count, max_resident;
-  _Atomic uint64_t next_block, finished_blocks;
-  _Atomic RunState state;
+  _Alignas(64) _Atomic uint64_t next_block; /* these change often, so they have a cache line */
+  _Atomic uint64_t finished_blocks;
+  _Alignas(64) _Atomic RunState state;
   atomic_bool was_asked_to_stop;
   double start_s, deadline_s;
   VEC(BlockOutput) outputs;
@@ -127,8 +128,9 @@ struct Exec {
   Run *run;
   const LaneSet *lanes;
 
-  int fuel;                  /* for backward branches and calls in this slice */
-  bool has_polled, has_changed; /* in this slice: read a word that others may write; changed memory */
+  int fuel; /* for backward branches and calls in this slice */
+  bool has_polled,
+      has_changed; /* in this slice: read a word that others may write; changed memory */
   bool block_has_advanced;
   bool is_launcher; /* runs on the thread that launched */
   bool shows_progress;
@@ -141,14 +143,20 @@ struct Exec {
 
 /* Slots */
 
-static inline void *slot_in(uint8_t *const banks[BANK_COUNT], Slot slot) { return banks[slot.bank] + slot.offset_bytes; }
+static inline void *slot_in(uint8_t *const banks[BANK_COUNT], Slot slot) {
+  return banks[slot.bank] + slot.offset_bytes;
+}
 
 static inline uint32_t slot_mask(uint8_t *const banks[BANK_COUNT], Slot slot) {
   return *(const uint32_t *)slot_in(banks, slot) ^ (slot.negated ? ALL_LANES : 0);
 }
 
-static inline uint64_t low_bits(uint64_t value, unsigned bits) { return bits >= 64 ? value : value & (((uint64_t)1 << bits) - 1); }
-static inline int64_t sign_extend(uint64_t value, unsigned bits) { return (int64_t)(value << (64 - bits)) >> (64 - bits); }
+static inline uint64_t low_bits(uint64_t value, unsigned bits) {
+  return bits >= 64 ? value : value & (((uint64_t)1 << bits) - 1);
+}
+static inline int64_t sign_extend(uint64_t value, unsigned bits) {
+  return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
 
 static inline uint64_t slot_get(uint8_t *const banks[BANK_COUNT], Slot slot, unsigned lane) {
   if (slot.bits == 1) return slot_mask(banks, slot) >> lane & 1;
@@ -156,16 +164,22 @@ static inline uint64_t slot_get(uint8_t *const banks[BANK_COUNT], Slot slot, uns
   return slot.bits > 32 ? ((const uint64_t *)lanes)[lane] : ((const uint32_t *)lanes)[lane];
 }
 
-static inline void slot_set(uint8_t *const banks[BANK_COUNT], Slot slot, unsigned lane, uint64_t value) {
+static inline void slot_set(uint8_t *const banks[BANK_COUNT], Slot slot, unsigned lane,
+                            uint64_t value) {
   uint32_t *lanes = slot_in(banks, slot);
-  if (slot.bits == 1) *lanes = (*lanes & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
-  else if (slot.bits > 32) ((uint64_t *)slot_in(banks, slot))[lane] = value;
-  else lanes[lane] = (uint32_t)low_bits(value, slot.bits);
+  if (slot.bits == 1)
+    *lanes = (*lanes & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
+  else if (slot.bits > 32)
+    ((uint64_t *)slot_in(banks, slot))[lane] = value;
+  else
+    lanes[lane] = (uint32_t)low_bits(value, slot.bits);
 }
 
 static inline unsigned first_lane(uint32_t mask) { return (unsigned)__builtin_ctz(mask); }
 
-static inline LineId line_in(const Frame *frame, const Op *op) { return op->line ? op->line : frame->line; }
+static inline LineId line_in(const Frame *frame, const Op *op) {
+  return op->line ? op->line : frame->line;
+}
 
 static inline Actor actor_of(const Exec *x, const Op *op, uint32_t mask) {
   return (Actor){x->block->number, x->warp->index, mask, line_in(x->frame, op)};
@@ -212,7 +226,8 @@ bool sync_release_collectives(Exec *x);
 /* When no lane of the block can run: reports those that wait, and lets them go on. */
 void sync_break_deadlock(Exec *x);
 /* Reports lanes among `absent` that went around the instruction at which `waiting` is. */
-void sync_check_skipped(Exec *x, const Warp *waiter, const Path *waiting, const Warp *warp, uint32_t absent);
+void sync_check_skipped(Exec *x, const Warp *waiter, const Path *waiting, const Warp *warp,
+                        uint32_t absent);
 
 /* access.c */
 Handler exec_echo, exec_tag_lookup, exec_tag_either;
@@ -257,7 +272,8 @@ void undefined_load(Exec *x, const Op *op, const Access *access);
 void undefined_store(Exec *x, const Op *op, const Access *access);
 /* Reports at once the lanes of an access that read bytes that were never written. */
 void undefined_check(Exec *x, const Access *access);
-void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame, Slot from, unsigned from_lane);
+void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame,
+                    Slot from, unsigned from_lane);
 /* Marks a value that a shuffle took from a lane that was not there. */
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane);
 void undefined_forget(Warp *warp, Frame *frame);

@@ -5,8 +5,10 @@
 
 static const char *feature_of(const PtxInstr *instr) {
   static const char *const FEATURES[][2] = {
-      {"tex", "textures"}, {"tld4", "textures"}, {"txq", "textures"}, {"su", "surfaces"}, {"wgmma", "wgmma"},
-      {"mapa", "clusters"}, {"getctarank", "clusters"}, {"cp.async.bulk.tensor", "tensor maps"}};
+      {"tex", "textures"},        {"tld4", "textures"},
+      {"txq", "textures"},        {"su", "surfaces"},
+      {"wgmma", "wgmma"},         {"mapa", "clusters"},
+      {"getctarank", "clusters"}, {"cp.async.bulk.tensor", "tensor maps"}};
   for (size_t i = 0; i < COUNT_OF(FEATURES); i++)
     if (span_starts(instr->name, FEATURES[i][0])) return FEATURES[i][1];
   return "this instruction";
@@ -14,11 +16,16 @@ static const char *feature_of(const PtxInstr *instr) {
 
 static const char *operand_refusal(const PtxModule *module, const PtxOperand *operand) {
   for (int i = 0; i < operand->count; i++) {
-    const char *refusal = operand->items[i].kind == OPERAND_LIST ? "a nested operand" : operand_refusal(module, &operand->items[i]);
+    const char *refusal = operand->items[i].kind == OPERAND_LIST
+                              ? "a nested operand"
+                              : operand_refusal(module, &operand->items[i]);
     if (refusal) return refusal;
   }
-  if (operand->kind == OPERAND_OTHER) return memmem(operand->text.text, operand->text.len, "cluster", 7) ? "clusters" : "one of its operands";
-  if (operand->kind == OPERAND_FUNCTION && module->functions.items[operand->id].is_kernel) return "dynamic parallelism";
+  if (operand->kind == OPERAND_OTHER)
+    return memmem(operand->text.text, operand->text.len, "cluster", 7) ? "clusters"
+                                                                       : "one of its operands";
+  if (operand->kind == OPERAND_FUNCTION && module->functions.items[operand->id].is_kernel)
+    return "dynamic parallelism";
   return NULL;
 }
 
@@ -26,11 +33,15 @@ static const char *call_refusal(const PtxModule *module, const PtxInstr *instr) 
   PtxCall call;
   if (!ptx_call(module, instr, &call)) return "this form of call";
   if (call.callee && !call.callee->is_defined && !library_handler(call.callee->name))
-    return strstr(call.callee->name, "cuda") || strstr(call.callee->name, "CDP") ? "dynamic parallelism" : "calling a function that is not defined";
+    return strstr(call.callee->name, "cuda") || strstr(call.callee->name, "CDP")
+               ? "dynamic parallelism"
+               : "calling a function that is not defined";
   for (int list = 0; list < 2; list++) {
     const PtxOperand *params = list ? call.args : call.results;
     for (int i = 0; i < params->count; i++)
-      if (params->items[i].kind != OPERAND_VARIABLE || module->variables.items[params->items[i].id].word < 0) return "this form of call";
+      if (params->items[i].kind != OPERAND_VARIABLE ||
+          module->variables.items[params->items[i].id].word < 0)
+        return "this form of call";
   }
   return NULL;
 }
@@ -47,7 +58,9 @@ static int addresses_needed(const PtxInstr *instr) {
     case OP_WMMA: return !ptx_has(instr, M_mma);
     case OP_MBARRIER: return !ptx_has(instr, M_pending_count);
     case OP_CP:
-      if (ptx_has(instr, M_commit_group) || ptx_has(instr, M_wait_group) || ptx_has(instr, M_wait_all) || ptx_has(instr, M_prefetch)) return 0;
+      if (ptx_has(instr, M_commit_group) || ptx_has(instr, M_wait_group) ||
+          ptx_has(instr, M_wait_all) || ptx_has(instr, M_prefetch))
+        return 0;
       return ptx_has(instr, M_arrive) ? 1 : 2 + ptx_has(instr, M_mbarrier);
     default: return 0;
   }
@@ -56,27 +69,36 @@ static int addresses_needed(const PtxInstr *instr) {
 static bool is_well_formed(const PtxInstr *instr) {
   const int needed = addresses_needed(instr);
   if (needed && !ptx_address(instr, needed - 1)) return false;
-  const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST || instr->op == OP_ATOM || instr->op == OP_RED;
-  if (moves) return ptx_bits(instr->types[0]) >= 8 && ptx_access_bytes(instr) <= 32 && instr->operand_count >= 2;
-  if (instr->op == OP_BRA) return instr->operand_count == 1 && instr->operands[0].kind == OPERAND_LABEL;
-  if (instr->op == OP_BRX) return instr->operand_count == 2 && instr->operands[1].kind == OPERAND_LIST;
+  const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST ||
+                     instr->op == OP_ATOM || instr->op == OP_RED;
+  if (moves)
+    return ptx_bits(instr->types[0]) >= 8 && ptx_access_bytes(instr) <= 32 &&
+           instr->operand_count >= 2;
+  if (instr->op == OP_BRA)
+    return instr->operand_count == 1 && instr->operands[0].kind == OPERAND_LABEL;
+  if (instr->op == OP_BRX)
+    return instr->operand_count == 2 && instr->operands[1].kind == OPERAND_LIST;
   if (instr->op >= OP_ACTIVEMASK) return true;
   int items = 0;
   for (int i = 0; i < instr->operand_count; i++) items += ptx_item_count(&instr->operands[i]);
   const bool has_two_types = instr->op == OP_CVT || instr->op == OP_SET || instr->op == OP_SLCT;
-  return instr->operand_count >= 1 + (instr->op != OP_CREATEPOLICY) && items < MAX_PURE_OPERANDS - 1 && ptx_item_count(&instr->operands[0]) &&
-         (instr->op != OP_MOV || ptx_item_count(&instr->operands[1])) && (instr->op == OP_ISSPACEP || instr->types[has_two_types]);
+  return instr->operand_count >= 1 + (instr->op != OP_CREATEPOLICY) &&
+         items < MAX_PURE_OPERANDS - 1 && ptx_item_count(&instr->operands[0]) &&
+         (instr->op != OP_MOV || ptx_item_count(&instr->operands[1])) &&
+         (instr->op == OP_ISSPACEP || instr->types[has_two_types]);
 }
 
 const char *support_refusal(const PtxModule *module, const PtxInstr *instr) {
   if (instr->op == OP_UNKNOWN || instr->unknown.len) return feature_of(instr);
   /* A launch without clusters has clusters of one block, so only their barriers need more. */
-  if (ptx_has(instr, M_cluster) && (instr->op == OP_BARRIER || instr->op == OP_BAR)) return "clusters";
+  if (ptx_has(instr, M_cluster) && (instr->op == OP_BARRIER || instr->op == OP_BAR))
+    return "clusters";
   if (instr->op == OP_CALL) return call_refusal(module, instr);
   for (int i = 0; i < instr->operand_count; i++) {
     const char *refusal = operand_refusal(module, &instr->operands[i]);
     if (refusal) return refusal;
   }
-  const bool is_quad_pair = instr->op == OP_MMA && instr->shape[0] == 8 && instr->shape[2] == 4 && instr->types[1] == T_F16;
+  const bool is_quad_pair = instr->op == OP_MMA && instr->shape[0] == 8 && instr->shape[2] == 4 &&
+                            instr->types[1] == T_F16;
   return is_well_formed(instr) && !is_quad_pair ? NULL : "this form of the instruction";
 }

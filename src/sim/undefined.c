@@ -21,10 +21,14 @@ struct Taint {
 };
 
 static uint32_t tainted(const Frame *frame, Slot slot) {
-  return frame->taint && slot.bank == BANK_FRAME && slot.bits ? frame->taint->lanes[slot.offset_bytes / UNIT_BYTES] : 0;
+  return frame->taint && slot.bank == BANK_FRAME && slot.bits
+             ? frame->taint->lanes[slot.offset_bytes / UNIT_BYTES]
+             : 0;
 }
 
-static Origin *origin_at(const Frame *frame, Slot slot, unsigned lane) { return &frame->taint->origins[slot.offset_bytes / UNIT_BYTES][lane]; }
+static Origin *origin_at(const Frame *frame, Slot slot, unsigned lane) {
+  return &frame->taint->origins[slot.offset_bytes / UNIT_BYTES][lane];
+}
 
 static void clear(Warp *warp, Frame *frame, Slot slot, uint32_t mask) {
   if (!(tainted(frame, slot) & mask)) return;
@@ -39,10 +43,12 @@ static void set(Warp *warp, Frame *frame, Slot slot, unsigned lane, Origin origi
   if (!frame->taint) {
     const size_t units = frame->function->frame_bytes / UNIT_BYTES;
     frame->taint = mem_alloc(1, sizeof(Taint));
-    *frame->taint = (Taint){mem_alloc(units, sizeof(uint32_t)), mem_alloc(units, sizeof(Origin *)), units};
+    *frame->taint =
+        (Taint){mem_alloc(units, sizeof(uint32_t)), mem_alloc(units, sizeof(Origin *)), units};
   }
   const size_t unit = slot.offset_bytes / UNIT_BYTES;
-  if (!frame->taint->origins[unit]) frame->taint->origins[unit] = mem_resize(NULL, WARP_LANES, sizeof(Origin));
+  if (!frame->taint->origins[unit])
+    frame->taint->origins[unit] = mem_resize(NULL, WARP_LANES, sizeof(Origin));
   warp->tainted_slots += !frame->taint->lanes[unit];
   frame->taint->lanes[unit] |= 1u << lane;
   frame->taint->origins[unit][lane] = origin;
@@ -62,14 +68,20 @@ void undefined_forget(Warp *warp, Frame *frame) {
 static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line) {
   int64_t offsets[WARP_LANES];
   offsets[lane] = origin->offset_bytes;
-  Mistake mistake = {.actor = {x->block->number, x->warp->index, 1u << lane, origin->line ? origin->line : use_line}};
+  Mistake mistake = {.actor = {x->block->number, x->warp->index, 1u << lane,
+                               origin->line ? origin->line : use_line}};
   if (origin->cause == FROM_SHUFFLE) {
-    mistake.finding = (Finding){.kind = FINDING_BARRIER, .cause = "absent", .figures = {(double)origin->offset_bytes}};
+    mistake.finding = (Finding){
+        .kind = FINDING_BARRIER, .cause = "absent", .figures = {(double)origin->offset_bytes}};
   } else if (origin->cause == FROM_VARIABLE) {
     mistake.finding = (Finding){.kind = FINDING_UNINITIALIZED, .cause = "variable"};
   } else {
-    mistake.finding = (Finding){.kind = FINDING_UNINITIALIZED, .first.action = "read", .has_array = true, .access_bytes = origin->access_bytes,
-                                .array = origin->array < 0 ? (ArrayLabel){.space = origin->space} : x->run->arrays[origin->array].label};
+    mistake.finding = (Finding){.kind = FINDING_UNINITIALIZED,
+                                .first.action = "read",
+                                .has_array = true,
+                                .access_bytes = origin->access_bytes,
+                                .array = origin->array < 0 ? (ArrayLabel){.space = origin->space}
+                                                           : x->run->arrays[origin->array].label};
     mistake.offsets = offsets;
   }
   announce_mistake(x, &mistake);
@@ -81,17 +93,25 @@ static void use(Exec *x, const Op *op, Slot slot, uint32_t mask) {
   clear(x->warp, x->frame, slot, mask);
 }
 
-static Origin read_origin(const Access *access, const Warp *warp, unsigned lane, unsigned part_offset, unsigned part_bytes) {
+static Origin read_origin(const Access *access, const Warp *warp, unsigned lane,
+                          unsigned part_offset, unsigned part_bytes) {
   const SimArray *array = access->array;
   const uint64_t at = access->offsets[lane] + part_offset;
-  const uint64_t offset = at - array->start_bytes - (array->label.space == SPACE_LOCAL ? lane * warp->stack_bytes : 0);
-  Origin origin = {.offset_bytes = (int64_t)offset, .array = array->index, .line = access->actor.line, .space = (uint8_t)array->label.space,
-                   .access_bytes = (uint8_t)part_bytes, .is_copy = !array->region};
+  const uint64_t offset =
+      at - array->start_bytes - (array->label.space == SPACE_LOCAL ? lane * warp->stack_bytes : 0);
+  Origin origin = {.offset_bytes = (int64_t)offset,
+                   .array = array->index,
+                   .line = access->actor.line,
+                   .space = (uint8_t)array->label.space,
+                   .access_bytes = (uint8_t)part_bytes,
+                   .is_copy = !array->region};
   for (unsigned k = 0; k < MIN(part_bytes, 8); k++)
-    if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1) origin.bits |= (uint64_t)0xff << 8 * k;
+    if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
+      origin.bits |= (uint64_t)0xff << 8 * k;
   if (origin.bits && array->region && array->is_record) {
     const size_t element = MAX(array->label.element_bytes, 16), start = offset / element * element;
-    origin.is_copy = memchr(access->written + array->start_bytes + start, 1, MIN(element, array->label.bytes - start)) != NULL;
+    origin.is_copy = memchr(access->written + array->start_bytes + start, 1,
+                            MIN(element, array->label.bytes - start)) != NULL;
   }
   return origin;
 }
@@ -99,13 +119,17 @@ static Origin read_origin(const Access *access, const Warp *warp, unsigned lane,
 void undefined_load(Exec *x, const Op *op, const Access *access) {
   const unsigned part_bytes = MIN(ptx_bits(op->instr->types[0]), 64) / 8;
   for (unsigned i = 0; i < op->out_count && i * part_bytes < access->bytes; i++)
-    EACH_LANE (lane, access->actor.mask) set(x->warp, x->frame, op->out[i], lane, read_origin(access, x->warp, lane, i * part_bytes, part_bytes));
+    EACH_LANE (lane, access->actor.mask)
+      set(x->warp, x->frame, op->out[i], lane,
+          read_origin(access, x->warp, lane, i * part_bytes, part_bytes));
 }
 
 void undefined_check(Exec *x, const Access *access) {
   EACH_LANE (lane, access->written ? access->actor.mask : 0) {
     const uint8_t *written = access->written + access->offsets[lane];
-    const uint8_t *blank = access->bytes == 4 && *(const uint32_t *)written == 0x01010101 ? NULL : memchr(written, 0, access->bytes);
+    const uint8_t *blank = access->bytes == 4 && *(const uint32_t *)written == 0x01010101
+                               ? NULL
+                               : memchr(written, 0, access->bytes);
     if (!blank) continue;
     const Origin origin = read_origin(access, x->warp, lane, (unsigned)(blank - written), 1);
     Origin whole = origin;
@@ -122,33 +146,44 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       const Origin *origin = origin_at(x->frame, op->in[i], lane);
       const uint64_t bits = low_bits(origin->bits, 8 * part_bytes);
       const bool is_partial = bits != low_bits(UINT64_MAX, 8 * part_bytes);
-      const bool may_pad = to->is_record || (!to->region && origin->space != SPACE_SHARED) || (is_partial && !origin->cause && !to->region);
+      const bool may_pad = to->is_record || (!to->region && origin->space != SPACE_SHARED) ||
+                           (is_partial && !origin->cause && !to->region);
       /* Libraries stage values that they will never use, in local and shared memory. */
-      const bool is_staged = !to->region && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
+      const bool is_staged =
+          !to->region && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
       if (bits && !(origin->is_copy && may_pad) && !(is_staged && origin->is_copy)) {
         report(x, origin, lane, access->actor.line);
         continue;
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
-        if (bits >> 8 * k & 0xff) access->written[access->offsets[lane] + (size_t)i * part_bytes + k] = 0;
+        if (bits >> 8 * k & 0xff)
+          access->written[access->offsets[lane] + (size_t)i * part_bytes + k] = 0;
     }
   }
 }
 
-void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame, Slot from, unsigned from_lane) {
-  if (tainted(from_frame, from) >> from_lane & 1) set(x->warp, to_frame, to, to_lane, *origin_at(from_frame, from, from_lane));
-  else clear(x->warp, to_frame, to, 1u << to_lane);
+void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame,
+                    Slot from, unsigned from_lane) {
+  if (tainted(from_frame, from) >> from_lane & 1)
+    set(x->warp, to_frame, to, to_lane, *origin_at(from_frame, from, from_lane));
+  else
+    clear(x->warp, to_frame, to, 1u << to_lane);
 }
 
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane) {
-  set(x->warp, frame, op->out[0], lane, (Origin){UINT64_MAX, source_lane, .line = line_in(frame, op), .cause = FROM_SHUFFLE, .is_copy = true, .space = SPACE_SHARED});
+  set(x->warp, frame, op->out[0], lane,
+      (Origin){UINT64_MAX, source_lane, .line = line_in(frame, op), .cause = FROM_SHUFFLE,
+               .is_copy = true, .space = SPACE_SHARED});
 }
 
 /* `constant` says whether using the value is a mistake. */
 void exec_undefined(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask) {
     slot_set(x->banks, op->out[0], lane, 0);
-    if (op->constant) set(x->warp, x->frame, op->out[0], lane, (Origin){.bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
+    if (op->constant)
+      set(x->warp, x->frame, op->out[0], lane,
+          (Origin){
+              .bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
   }
 }
 
@@ -162,7 +197,9 @@ static bool moves_bits(const PtxInstr *instr, unsigned operand) {
     case OP_XOR:
     case OP_NOT:
     case OP_LOP3: return true;
-    case OP_CVT: return !ptx_is_float(instr->types[0]) && !ptx_is_float(instr->types[1]) && !ptx_has(instr, M_sat);
+    case OP_CVT:
+      return !ptx_is_float(instr->types[0]) && !ptx_is_float(instr->types[1]) &&
+             !ptx_has(instr, M_sat);
     case OP_SHL:
     case OP_SHR:
     case OP_BFE: return operand == 0;
@@ -176,7 +213,8 @@ static bool moves_bits(const PtxInstr *instr, unsigned operand) {
 }
 
 static void propagate(Exec *x, const Op *op, unsigned lane) {
-  uint64_t in[MAX_PURE_OPERANDS] = {0}, all[MAX_PURE_OPERANDS] = {0}, usual[MAX_PURE_OPERANDS] = {0}, other[MAX_PURE_OPERANDS] = {0};
+  uint64_t in[MAX_PURE_OPERANDS] = {0}, all[MAX_PURE_OPERANDS] = {0},
+           usual[MAX_PURE_OPERANDS] = {0}, other[MAX_PURE_OPERANDS] = {0};
   for (unsigned i = 0; i < op->in_count; i++) in[i] = all[i] = slot_get(x->banks, op->in[i], lane);
   Origin results[MAX_PURE_OPERANDS] = {0};
   op->eval(op, in, usual);
@@ -211,10 +249,12 @@ void undefined_step(Exec *x, const Op *op, uint32_t mask) {
     EACH_LANE (lane, affected) propagate(x, op, lane);
     mask &= ~affected;
   } else if (op->instr) {
-    for (int i = 0; op->addresses && ptx_address(op->instr, i); i++) use(x, op, op->addresses[i].base, mask);
+    for (int i = 0; op->addresses && ptx_address(op->instr, i); i++)
+      use(x, op, op->addresses[i].base, mask);
     /* A store, a call and a shuffle carry their values on. */
     const bool carries = op->run == exec_st || op->run == exec_call;
-    for (unsigned i = op->instr->op == OP_SHFL; affected && !carries && i < op->in_count; i++) use(x, op, op->in[i], mask);
+    for (unsigned i = op->instr->op == OP_SHFL; affected && !carries && i < op->in_count; i++)
+      use(x, op, op->in[i], mask);
     if (op->instr->op == OP_SHFL) return;
   }
   for (unsigned k = 0; k < op->out_count; k++) clear(x->warp, x->frame, op->out[k], mask);

@@ -27,11 +27,14 @@ static Backup *backup_of(Undo *undo, SimRegion *region) {
   Backup *backup = __atomic_load_n(&region->backup, __ATOMIC_ACQUIRE);
   if (backup) return backup;
   pthread_mutex_lock(&undo->lock);
-  const size_t bytes = ROUND_UP(region->bytes, PAGE_BYTES), mapped_bytes = 2 * bytes + bytes / PAGE_BYTES;
+  const size_t bytes = ROUND_UP(region->bytes, PAGE_BYTES),
+               mapped_bytes = 2 * bytes + bytes / PAGE_BYTES;
   uint8_t *mapped = region->backup ? NULL : mem_map(mapped_bytes);
   if (mapped) {
     backup = mem_alloc(1, sizeof *backup);
-    *backup = (Backup){region, (_Atomic uint8_t *)(mapped + 2 * bytes), mapped, mapped + bytes, mapped_bytes, undo->backups};
+    *backup = (Backup){region,       (_Atomic uint8_t *)(mapped + 2 * bytes),
+                       mapped,       mapped + bytes,
+                       mapped_bytes, undo->backups};
     undo->backups = backup;
     __atomic_store_n(&region->backup, backup, __ATOMIC_RELEASE);
   }
@@ -42,7 +45,8 @@ static Backup *backup_of(Undo *undo, SimRegion *region) {
 
 static void save_page(Backup *backup, size_t page) {
   if (atomic_load_explicit(&backup->pages[page], memory_order_acquire) >= PAGE_SAVED) return;
-  if (!atomic_compare_exchange_strong(&backup->pages[page], &(uint8_t){PAGE_UNSAVED}, PAGE_SAVING)) {
+  if (!atomic_compare_exchange_strong(&backup->pages[page], &(uint8_t){PAGE_UNSAVED},
+                                      PAGE_SAVING)) {
     while (backup->pages[page] == PAGE_SAVING) continue;
     return;
   }
@@ -56,7 +60,8 @@ static void save_page(Backup *backup, size_t page) {
 
 bool undo_save(Undo *undo, const Access *access) {
   Backup *backup = backup_of(undo, access->array->region);
-  const uint32_t mask = access->actor.mask, ends = (mask & -mask) | 0x80000000u >> __builtin_clz(mask);
+  const uint32_t mask = access->actor.mask,
+                 ends = (mask & -mask) | 0x80000000u >> __builtin_clz(mask);
   EACH_LANE (lane, !backup ? 0 : access->pattern ? ends : mask) {
     save_page(backup, access->offsets[lane] / PAGE_BYTES);
     save_page(backup, (access->offsets[lane] + access->bytes - 1) / PAGE_BYTES);

@@ -40,8 +40,13 @@ static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uin
     frame->registers = (uint8_t *)(frame + 1) + -(uintptr_t)(frame + 1) % UNIT_BYTES;
   }
   const size_t start = parent ? ROUND_UP(parent->local_end, STACK_ALIGN) : 0;
-  *frame = (Frame){.function = function, .parent = parent, .lanes = mask, .depth = parent ? parent->depth + 1 : 0,
-                   .local_start = start, .local_end = start + function->local_bytes, .line = x->run->kernel->kernel_line,
+  *frame = (Frame){.function = function,
+                   .parent = parent,
+                   .lanes = mask,
+                   .depth = parent ? parent->depth + 1 : 0,
+                   .local_start = start,
+                   .local_end = start + function->local_bytes,
+                   .line = x->run->kernel->kernel_line,
                    .registers = frame->registers};
   reserve_stack(x->warp, mask, start, frame->local_end);
   return frame;
@@ -88,7 +93,9 @@ static Path *split(Exec *x, uint32_t mask, const Op *pc, Frame *frame, PathState
   return path;
 }
 
-Path *warp_suspend(Exec *x, uint32_t mask, PathState state) { return split(x, mask, x->pc, x->frame, state); }
+Path *warp_suspend(Exec *x, uint32_t mask, PathState state) {
+  return split(x, mask, x->pc, x->frame, state);
+}
 
 void exec_exit(Exec *x, const Op *op, uint32_t mask) {
   (void)op;
@@ -106,7 +113,9 @@ void warp_fail(Exec *x, const Op *op, uint32_t mask, Finding finding) {
   exec_exit(x, op, mask);
 }
 
-void exec_trap(Exec *x, const Op *op, uint32_t mask) { warp_fail(x, op, mask, (Finding){.kind = FINDING_ASSERT, .cause = "trap"}); }
+void exec_trap(Exec *x, const Op *op, uint32_t mask) {
+  warp_fail(x, op, mask, (Finding){.kind = FINDING_ASSERT, .cause = "trap"});
+}
 
 void exec_mark(Exec *x, const Op *op, uint32_t mask) {
   x->warp->marked[op->mark] |= mask;
@@ -143,21 +152,28 @@ void exec_brx(Exec *x, const Op *op, uint32_t mask) {
   for (uint32_t group; mask; mask &= ~group) {
     const uint64_t index = slot_get(x->banks, op->in[0], first_lane(mask));
     group = lanes_with_value(x, op->in[0], mask, index);
-    if (index < (uint64_t)op->instr->operands[1].count) jump(x, op, group, op->targets[index]);
-    else warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "jump"});
+    if (index < (uint64_t)op->instr->operands[1].count)
+      jump(x, op, group, op->targets[index]);
+    else
+      warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "jump"});
   }
 }
 
 /* Parameters and results are whole 64-bit slots of a frame. */
-static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from, const Slot *from_slots, int count, uint32_t mask) {
+static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from,
+                 const Slot *from_slots, int count, uint32_t mask) {
   for (int i = 0; i < count; i++) {
-    x->lanes->blend64(to->registers + to_slots[i].offset_bytes, from->registers + from_slots[i].offset_bytes, mask);
-    EACH_LANE (lane, x->warp->tainted_slots && i % 2 == 0 ? mask : 0) undefined_copy(x, to, to_slots[i], lane, from, from_slots[i], lane);
+    x->lanes->blend64(to->registers + to_slots[i].offset_bytes,
+                      from->registers + from_slots[i].offset_bytes, mask);
+    EACH_LANE (lane, x->warp->tainted_slots && i % 2 == 0 ? mask : 0)
+      undefined_copy(x, to, to_slots[i], lane, from, from_slots[i], lane);
   }
 }
 
 static Finding overflow(const Frame *frame, size_t more_bytes) {
-  return (Finding){.kind = FINDING_STACK_OVERFLOW, .figures = {frame ? frame->depth + 1 : 0, (double)((frame ? frame->local_end : 0) + more_bytes)}};
+  return (Finding){.kind = FINDING_STACK_OVERFLOW,
+                   .figures = {frame ? frame->depth + 1 : 0,
+                               (double)((frame ? frame->local_end : 0) + more_bytes)}};
 }
 
 static void enter(Exec *x, const Op *op, uint32_t mask, const SimFunction *callee) {
@@ -177,12 +193,17 @@ void exec_call(Exec *x, const Op *op, uint32_t mask) {
   const SimKernel *kernel = x->run->kernel;
   const Slot pointer = op->in[op->in_count - 1];
   for (uint32_t group; mask; mask &= ~group) {
-    const uint64_t address = slot_get(x->banks, pointer, first_lane(mask)), id = (address - function_address(0)) / 16;
+    const uint64_t address = slot_get(x->banks, pointer, first_lane(mask)),
+                   id = (address - function_address(0)) / 16;
     group = lanes_with_value(x, pointer, mask, address);
-    const SimFunction *callee = id < kernel->function_count && address == function_address((int)id) ? &kernel->functions[id] : NULL;
-    if (callee && callee->ops && callee != kernel->entry && callee->param_count == op->in_count - 1 && callee->result_count == op->out_count)
+    const SimFunction *callee = id < kernel->function_count && address == function_address((int)id)
+                                    ? &kernel->functions[id]
+                                    : NULL;
+    if (callee && callee->ops && callee != kernel->entry &&
+        callee->param_count == op->in_count - 1 && callee->result_count == op->out_count)
       enter(x, op, group, callee);
-    else warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "call"});
+    else
+      warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "call"});
   }
 }
 
@@ -190,7 +211,8 @@ void exec_ret(Exec *x, const Op *op, uint32_t mask) {
   Frame *frame = x->frame;
   if (!frame->parent) return exec_exit(x, op, mask);
   const Op *call = frame->call;
-  pass(x, frame->parent, call->out, frame, frame->function->results, MIN(frame->function->result_count, call->out_count), mask);
+  pass(x, frame->parent, call->out, frame, frame->function->results,
+       MIN(frame->function->result_count, call->out_count), mask);
   split(x, mask, call + 1, frame->parent, PATH_READY);
   leave_frame(x, x->warp, frame, mask);
 }
@@ -198,7 +220,8 @@ void exec_ret(Exec *x, const Op *op, uint32_t mask) {
 /* Every lane gets the room that the greediest asks for. */
 void exec_alloca(Exec *x, const Op *op, uint32_t mask) {
   uint64_t bytes = 0;
-  EACH_LANE (lane, mask) bytes = MAX(bytes, MIN(slot_get(x->banks, op->in[0], lane), MAX_STACK_BYTES + 1));
+  EACH_LANE (lane, mask)
+    bytes = MAX(bytes, MIN(slot_get(x->banks, op->in[0], lane), MAX_STACK_BYTES + 1));
   const size_t start = ROUND_UP(x->frame->local_end, STACK_ALIGN);
   if (start + bytes > MAX_STACK_BYTES) return warp_fail(x, op, mask, overflow(x->frame, bytes));
   reserve_stack(x->warp, mask, start, x->frame->local_end = start + bytes);
@@ -233,7 +256,9 @@ static bool pick(Exec *x) {
   x->banks[BANK_FRAME] = best->frame->registers;
   x->limit = (const Op *)UINTPTR_MAX; // NOLINT(performance-no-int-to-ptr)
   for (const Path *other = warp->paths; other < warp->paths + kept; other++)
-    if (other != best && other->state == PATH_READY && other->frame == best->frame && other->pc > best->pc) x->limit = MIN(x->limit, other->pc);
+    if (other != best && other->state == PATH_READY && other->frame == best->frame &&
+        other->pc > best->pc)
+      x->limit = MIN(x->limit, other->pc);
   return true;
 }
 
@@ -241,7 +266,8 @@ static void run_path(Exec *x) {
   const Warp *warp = x->warp;
   do {
     const Op *op = x->pc++;
-    const uint32_t mask = op->predicate.bits ? x->mask & slot_mask(x->banks, op->predicate) : x->mask;
+    const uint32_t mask =
+        op->predicate.bits ? x->mask & slot_mask(x->banks, op->predicate) : x->mask;
     if (warp->tainted_slots) undefined_step(x, op, mask);
     if (mask) op->run(x, op, mask);
   } while (x->pc < x->limit);
@@ -260,7 +286,8 @@ static bool end_slice(Exec *x) {
   if (!run_tick(x)) return false;
   if (spins || ++warp->long_slices % PATH_SLICES == 0) {
     for (int i = 0; i < warp->path_count; i++)
-      if (warp->paths[i].loop && warp->paths[i].state == PATH_READY) warp->paths[i].state = PATH_YIELDED;
+      if (warp->paths[i].loop && warp->paths[i].state == PATH_READY)
+        warp->paths[i].state = PATH_YIELDED;
     return true;
   }
   return warp->long_slices % WARP_SLICES != 0;
@@ -276,7 +303,8 @@ static void start(Exec *x, Warp *warp) {
     x->block->live_warps--;
     return;
   }
-  warp->paths[0] = (Path){.pc = entry->ops, .frame = new_frame(x, entry, NULL, warp->live), .mask = warp->live};
+  warp->paths[0] =
+      (Path){.pc = entry->ops, .frame = new_frame(x, entry, NULL, warp->live), .mask = warp->live};
   warp->path_count = 1;
 }
 
