@@ -68,8 +68,7 @@ describe("the guard on a GPU #gpu", function()
   end)
 
   local function run(prefix, script)
-    local pipe <close> = assert(io.popen(("%s %s --device cuda -e '%s' 2>&1"):format(prefix, process.quote(process.CUSH), script)))
-    return pipe:read("a")
+    return (process.shell(("%s %s 2>&1"):format(prefix, process.join({ process.CUSH, "--device=cuda", "-e", script }))))
   end
 
   it("stops a spinning kernel at Ctrl-C, and keeps its buffers", function()

@@ -7,8 +7,7 @@ describe("generated kernels", function()
   it("give the same bits lane by lane as with vector instructions", function()
     local function digest(environment)
       local script = 'io.write(require("tests.generate").run(1, "full"))'
-      local pipe <close> = assert(io.popen(("%s %s --device sim -e '%s'"):format(environment, process.quote(process.CUSH), script)))
-      return pipe:read("a")
+      return (process.shell(environment .. " " .. process.join({ process.CUSH, "--device=sim", "-e", script })))
     end
     local scalar = digest("CUSH_SCALAR=1")
     assert.is_true(#scalar > 0)

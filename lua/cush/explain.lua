@@ -26,7 +26,8 @@ end
 ---@return string
 local function who(s, party)
   party = party or s.finding
-  return ("thread %s of block %s"):format(coordinates(party.thread, s.launch.block), coordinates(party.block, s.launch.grid))
+  local thread, block = coordinates(party.thread, s.launch.block), coordinates(party.block, s.launch.grid)
+  return ("thread %s of block %s"):format(thread, block)
 end
 
 ---@param s cush.Scene
@@ -90,7 +91,8 @@ SENTENCES["out-of-bounds"] = function(s)
   if STRAYS[f.cause] then
     say(s, STRAYS[f.cause], who(s))
   elseif f.cause == "null" then
-    say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], f.buffer and (": %s is nil"):format(f.buffer) or "")
+    local argument = f.buffer and (": %s is nil"):format(f.buffer) or ""
+    say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], argument)
   elseif f.cause == "freed" then
     say(s, "%s %s through a pointer to memory that was freed", who(s), PAST[f.action])
   elseif f.cause == "wild" then
@@ -98,7 +100,8 @@ SENTENCES["out-of-bounds"] = function(s)
   elseif f.cause == "constant" then
     say(s, "%s %s %s, which kernels may only read", who(s), PAST[f.action], element(s))
   else
-    local unit = f.array.element_type or ("elements of %d byte%s"):format(s.element_bytes, s.element_bytes > 1 and "s" or "")
+    local unit = f.array.element_type or s.element_bytes == 1 and "bytes"
+      or ("elements of %d bytes"):format(s.element_bytes)
     local holds = s.length > 0 and ("holds %d %s (0 to %d)"):format(s.length, unit, s.length - 1) or "is empty"
     local width = f.index >= 0 and f.index < s.length and ("%d bytes at "):format(f.access_bytes) or ""
     say(s, "%s %s %s%s, but %s %s", who(s), PAST[f.action], width, element(s), f.buffer or "it", holds)
@@ -219,19 +222,20 @@ function SENTENCES.unwritten(s)
   say(s, "the first unwritten is %s, and the last %s", element(s), element(s, f.greatest_offset_bytes))
 end
 
----@param value number
----@return string
-local function rounded(value) return (("%.1f"):format(value):gsub("%.0$", "")) end
+---@param s cush.Scene
+---@param units string
+local function say_cost(s, units)
+  local function rounded(figure) return (("%.1f"):format(s.finding.figures[figure]):gsub("%.0$", "")) end
+  say(s, "%ss of %s take %s %s a request where %s would do", s.finding.action, s.name, rounded(1), units, rounded(2))
+end
 
 function SENTENCES.uncoalesced(s)
-  local f = s.finding
-  say(s, "%ss of %s take %s sectors a request where %s would do", f.action, s.name, rounded(f.figures[1]), rounded(f.figures[2]))
+  say_cost(s, "sectors")
   say(s, "hint: give neighbouring threads (threadIdx.x) neighbouring elements")
 end
 
 SENTENCES["bank-conflict"] = function(s)
-  local f = s.finding
-  say(s, "%ss of %s take %s passes a request where %s would do", f.action, s.name, rounded(f.figures[1]), rounded(f.figures[2]))
+  say_cost(s, "passes")
   say(s, "hint: lanes meet in one of the 32 banks; pad each row by one element")
 end
 
@@ -256,7 +260,9 @@ function explain.complete(finding, launch)
   finding.message = table.concat(scene.lines, "\n")
 end
 
-local TITLES = { assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads" }
+local TITLES = {
+  assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads",
+}
 
 --- What follows "error: " in a finding's first line.
 ---@param finding cush.Finding

@@ -15,7 +15,7 @@ end
 
 -- The number of cores is read from the environment, so each measurement is a process of its own.
 if arg[1] == "times" then
-  for _, work in ipairs(require("workloads")(tonumber(arg[2]), tonumber(arg[3]))) do
+  for _, work in ipairs(require("workloads")(tonumber(arg[2], 10), tonumber(arg[3], 10))) do
     local launch = work.kernel({ work.grid, work.block, check = "full" })
     print(work.name, measure.milliseconds(function() launch(table.unpack(work.args)) end))
   end
@@ -41,7 +41,9 @@ local function child(cores, arguments)
   local command = ("CUSH_THREADS=%d %s --device sim '%s' %s"):format(cores, measure.cush(), arg[0], arguments)
   local pipe <close> = assert(io.popen(command))
   local figures, names = {}, {}
-  for name, value in pipe:read("a"):gmatch("(%S+)\t(%S+)") do figures[name], names[#names + 1] = tonumber(value), name end
+  for name, value in pipe:read("a"):gmatch("(%S+)\t(%S+)") do
+    figures[name], names[#names + 1] = tonumber(value), name
+  end
   return figures, names
 end
 

@@ -11,12 +11,12 @@
 typedef struct Knowledge Knowledge;
 
 /* Returns 0 for a key that it does not know. */
-uint32_t knowledge_get(const Knowledge *knowledge, uint64_t key);
+uint32_t knowledge_get(const Knowledge *node, uint64_t key);
 
 /* These replace `*knowledge`, which the caller owns, with one that knows more. */
 void knowledge_raise(Knowledge **knowledge, uint64_t key, uint32_t time);
 void knowledge_learn(Knowledge **knowledge, Knowledge *other);
 
-void knowledge_release(Knowledge *knowledge);
+void knowledge_release(Knowledge *node);
 
 #endif

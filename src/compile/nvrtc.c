@@ -13,8 +13,9 @@
 
 #define NVRTC_FUNCTIONS(X)                                                                       \
   X(CreateProgram)                                                                               \
-  X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) X(GetProgramLog) \
-      X(GetLoweredName) X(GetPTXSize) X(GetPTX) X(GetErrorString)
+  X(DestroyProgram)                                                                              \
+  X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) X(GetProgramLog) X(GetLoweredName) \
+      X(GetPTXSize) X(GetPTX) X(GetErrorString)
 
 typedef struct {
 #define X(name) __typeof__(nvrtc##name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -101,10 +101,10 @@ static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   CudaDevice *cuda = cuda_of(device);
   if (!cuda->mapped) {
-    void *mapped;
+    void *mapped = NULL;
     cudaError_t error = cudaStreamCreateWithFlags(&cuda->side_stream, cudaStreamNonBlocking);
     if (!error) error = cudaHostAlloc(&mapped, 2 * sizeof(uint32_t), cudaHostAllocMapped);
-    if (!cuda_check(cuda, error, "mapping host memory", diag)) return NULL;
+    if (!cuda_check(cuda, error, "mapping host memory", diag) || !mapped) return NULL;
     cuda->mapped = mapped;
     cuda->mapped[0] = 0;
     cuda->mapped[1] = 1;

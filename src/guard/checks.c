@@ -9,6 +9,7 @@ typedef struct {
   PtxSpace space;
   const char *action;
   unsigned bytes, align_bytes; /* with no bytes, %g_n holds how many */
+  const char *refused;         /* where a fault goes on; with NULL, it clears %g_ok instead */
 } Target;
 
 static const char *const READ = "read", *const WRITE = "write", *const ATOMIC = "atomic";
@@ -81,8 +82,12 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
                             .origin = origin,
                             .access_bytes = target->bytes ? target->bytes : target->align_bytes,
                             .align_bytes = target->align_bytes});
-  emit(r, "mov.pred %%g_ok, 0; selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
+  emit(r, "selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
   emit_fault(r, "%g_t");
+  if (target->refused)
+    emit(r, "bra %s;", target->refused);
+  else
+    emit(r, "mov.pred %%g_ok, 0;");
   emit(r, "%s:", good);
 }
 
@@ -97,16 +102,16 @@ static void check_copy(Rewriter *r, const PtxInstr *instr) {
   const bool is_bulk = ptx_has(instr, M_bulk);
   const unsigned align_bytes = is_bulk ? 16 : (unsigned)size->value;
   set_count(r, size);
-  check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], WRITE, 0, align_bytes});
+  check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], WRITE, 0, align_bytes, NULL});
   const unsigned bits = partial && !is_bulk ? bounds_operand_bits(r, partial) : 0;
   if (bits == 1)
     emit(r, "@%.*s mov.u64 %%g_n, 0;", SPAN_ARGS(partial->text));
   else if (bits == 32 ||
            (bits && partial->kind == OPERAND_INTEGER && partial->value <= size->value))
     set_count(r, partial);
-  check(r, instr, &(Target){ptx_address(instr, 1), instr->spaces[1], READ, 0, align_bytes});
+  check(r, instr, &(Target){ptx_address(instr, 1), instr->spaces[1], READ, 0, align_bytes, NULL});
   if (ptx_address(instr, 2))
-    check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, WRITE, 8, 8});
+    check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, WRITE, 8, 8, NULL});
 }
 
 static void check_fragment(Rewriter *r, const PtxInstr *instr) {
@@ -125,7 +130,7 @@ static void check_fragment(Rewriter *r, const PtxInstr *instr) {
        (lines - 1) * bits, length * bits);
   check(r, instr,
         &(Target){ptx_address(instr, 0), instr->spaces[0], ptx_has(instr, M_load) ? READ : WRITE, 0,
-                  16});
+                  16, NULL});
 }
 
 static void check_rows(Rewriter *r, const PtxInstr *instr) {
@@ -135,7 +140,7 @@ static void check_rows(Rewriter *r, const PtxInstr *instr) {
                               : 8);
   check(r, instr,
         &(Target){ptx_address(instr, 0), instr->spaces[0], instr->op == OP_LDMATRIX ? READ : WRITE,
-                  0, 16});
+                  0, 16, NULL});
 }
 
 static void zero_results(Rewriter *r, const PtxInstr *instr) {
@@ -188,7 +193,8 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     const char *action = instr->op == OP_LD || instr->op == OP_LDU     ? READ
                          : instr->op == OP_ATOM || instr->op == OP_RED ? ATOMIC
                                                                        : WRITE;
-    check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], action, bytes, bytes});
+    check(r, instr,
+          &(Target){ptx_address(instr, 0), instr->spaces[0], action, bytes, bytes, refused});
   }
   emit(r, "@!%%g_ok bra %s; %.*s bra %s;", refused, SPAN_ARGS(instr->text), done);
   emit(r, "%s:", refused);

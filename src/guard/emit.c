@@ -65,35 +65,34 @@ int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   return (int)kernel->sites.count - 1;
 }
 
-/* Adds to the thread's count of faults, leaving the old one in %g_w. */
-static void count_faults(Rewriter *r, const char *amount) {
+static void load_faults(Rewriter *r) {
   if (r->has_context)
     emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
-  emit(r, "mov.u32 %%g_w, %%g_faults; add.u32 %%g_faults, %%g_faults, %s;", amount);
-  if (r->has_context)
-    emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
-  emit(r, "setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p bra " GUARD_LEAVE ";", 2 * MAX_FAULTS);
 }
 
-/* The count goes up in twos, and its lowest bit says that the thread has faulted itself. */
+static void store_faults(Rewriter *r) {
+  if (r->has_context)
+    emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
+}
+
+/* The count goes up in twos, and its lowest bit says that the thread has faulted itself. There is
+ * no branch here, since each one slows the assembler. */
 void emit_fault(Rewriter *r, const char *record) {
-  const char *later = emit_label(r);
-  count_faults(r, "2");
-  emit(r, "and.b32 %%g_w, %%g_w, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p bra %s;", later);
-  count_faults(r, "1");
   const size_t kept = offsetof(Context, first_fault);
-  emit(r, "st.local.u64 [%%g_context+%zu], %s; st.local.u64 [%%g_context+%zu], %%g_a;", kept,
-       record, kept + 8);
-  emit(r, "st.local.u64 [%%g_context+%zu], %%g_b; st.local.u64 [%%g_context+%zu], %%g_s;",
-       kept + 16, kept + 24);
-  emit(r, "%s:", later);
+  load_faults(r);
+  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0;");
+  emit(r, "add.u32 %%g_faults, %%g_faults, 2; or.b32 %%g_faults, %%g_faults, 1;");
+  store_faults(r);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %s;", kept, record);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_a;", kept + 8);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_b;", kept + 16);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_s;", kept + 24);
 }
 
 void emit_leave(Rewriter *r) {
   const size_t kept = offsetof(Context, first_fault);
   emit(r, GUARD_LEAVE ":");
-  if (r->has_context)
-    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  load_faults(r);
   emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p exit;");
   emit(r,
        "ld.local.v2.u64 {%%g_t, %%g_a}, [%%g_context+%zu]; ld.local.v2.u64 {%%g_b, %%g_s}, "
@@ -125,8 +124,7 @@ void emit_poll(Rewriter *r, const PtxInstr *instr) {
        count_at, MAX_STOPPED_COUNT);
   emit_stop(r, instr, site);
   emit(r, "%s:", stays);
-  if (r->has_context)
-    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+  load_faults(r);
   emit(r,
        "and.b32 %%g_w, %%g_faults, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p st.volatile.global.u32 "
        "[%%g_state+%zu], 1;",
@@ -135,7 +133,9 @@ void emit_poll(Rewriter *r, const PtxInstr *instr) {
        "or.b32 %%g_v, %%g_v, %%g_w; setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s; mad.lo.u32 %%g_v, "
        "%%g_w, %d, 2;",
        goes_on, 2 * FAULTS_PER_POLL);
-  count_faults(r, "%g_v");
+  emit(r, "add.u32 %%g_faults, %%g_faults, %%g_v;");
+  store_faults(r);
+  emit(r, "setp.gt.u32 %%g_p, %%g_faults, %d; @%%g_p bra " GUARD_LEAVE ";", 2 * MAX_FAULTS);
   emit(r, "%s:", goes_on);
 }
 

@@ -27,7 +27,7 @@ typedef struct {
   uint64_t result_bounds[RESULT_WORDS][2];
 } Context;
 
-/* A thread ends once it has faulted this often. Looking at the stop flag counts too, once anything
+/* A loop ends its thread once that has faulted this often. Looking at the stop flag counts too, once anything
  * has faulted: that ends a loop whose bound was a refused load. */
 enum { MAX_FAULTS = 4096, FAULTS_PER_POLL = 16 };
 /* In instructions. */

@@ -65,26 +65,30 @@ static int max_registers(const CompileJob *job) {
   return 0;
 }
 
-/* Registers come in eights. A twin may take a few more than its original, but never so many that
+/* Registers come in eights. A twin may take `spare` more than its original, but never so many that
  * its largest block shrinks. */
-static int register_budget(const KernelLimits *plain) {
-  enum { FULL_OCCUPANCY = 32, SPARE = 4, PER_BLOCK = 65536, MOST = 255, WARP_GROUP_THREADS = 128 };
+static int register_budget(const KernelLimits *plain, int spare) {
+  enum { FULL_OCCUPANCY = 32, PER_BLOCK = 65536, MOST = 255, WARP_GROUP_THREADS = 128 };
   const int for_block = PER_BLOCK / (int)ROUND_UP(plain->max_threads, WARP_GROUP_THREADS) / 8 * 8;
-  return MIN(MIN(MAX(ROUND_UP(plain->registers + SPARE, 8), FULL_OCCUPANCY), for_block), MOST);
+  return MIN(MIN(MAX(ROUND_UP(plain->registers + spare, 8), FULL_OCCUPANCY), for_block), MOST);
 }
 
-/* Sets `*is_cramped` if a twin is over its budget, and notes that in its target. */
+/* A twin is first held to its original's occupancy, and gets more registers if that makes it spill.
+ * Sets `*is_cramped` if a target's limit has changed. */
 static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets,
-                           bool *is_cramped, Diag *diag) {
+                           size_t *unspilled_bytes, bool *is_cramped, Diag *diag) {
   const DeviceOps *ops = program->device->ops;
   for (size_t i = 0; i < program->compiled->kernels.count; i++) {
     KernelLimits plain, guarded;
     if (!ops->limits(module, targets[i].function, &plain, diag) ||
         !ops->limits(module, guard_twin(program->guard, i), &guarded, diag))
       return false;
-    if (guarded.registers <= register_budget(&plain) || targets[i].max_registers) continue;
-    targets[i].max_registers = register_budget(&plain);
-    *is_cramped = true;
+    const int tight = register_budget(&plain, 0), before = targets[i].max_registers;
+    if (!before) unspilled_bytes[i] = guarded.local_bytes;
+    if (!before && guarded.registers > tight) targets[i].max_registers = tight;
+    if (before && guarded.local_bytes > unspilled_bytes[i])
+      targets[i].max_registers = register_budget(&plain, 8);
+    *is_cramped |= targets[i].max_registers != before;
   }
   return true;
 }
@@ -96,6 +100,7 @@ static DeviceModule *load_guarded(Program *program, Diag *diag) {
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
   for (size_t i = 0; i < count; i++)
     targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
+  size_t *unspilled_bytes = mem_alloc(count, sizeof *unspilled_bytes);
   DeviceModule *module = NULL;
   for (bool is_cramped = toolkit != NULL; is_cramped;) {
     is_cramped = false;
@@ -105,11 +110,13 @@ static DeviceModule *load_guarded(Program *program, Diag *diag) {
     module = program->guard ? program->device->ops->load(program->device, guard_ptx(program->guard),
                                                          max_registers(&program->job), diag)
                             : NULL;
-    if (!module || (compare_limits(program, module, targets, &is_cramped, diag) && !is_cramped))
+    if (!module || (compare_limits(program, module, targets, unspilled_bytes, &is_cramped, diag) &&
+                    !is_cramped))
       break;
     program->device->ops->unload(module);
     module = NULL;
   }
+  free(unspilled_bytes);
   free(targets);
   return module;
 }

@@ -214,6 +214,7 @@ static PtxOrigin origin_of_root(const PtxOrigins *o, int root) {
   if (root < variable_root(o, 0)) return (PtxOrigin){.kind = ORIGIN_PARAM, .id = root};
   if (root < first_local_root(o))
     return (PtxOrigin){.kind = ORIGIN_VARIABLE, .id = root - variable_root(o, 0)};
+  if (!o->local_starts.items) return (PtxOrigin){0};
   const uint32_t start = o->local_starts.items[root - first_local_root(o)];
   uint32_t end = (uint32_t)o->module->variables.items[o->depot].bytes;
   VEC_EACH (other, o->local_starts)

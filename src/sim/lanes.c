@@ -59,7 +59,7 @@ static inline u32 permute(u32 a, u32 b, u32 selector) {
   X(zero_extend, "cvt.u64.u32 ", "84", u64, u32, u32, a)                                           \
   X(extend32, "cvt.s64.s32 ", "84", s64, s32, s32, a)                                              \
   X(extend16, "cvt.s32.s16 ", "44", s32, u32, u32, (int16_t)a)                                     \
-  X(extend8, "cvt.s32.s8 ", "44", s32, u32, u32, (int8_t)a)                                        \
+  X(extend8, "cvt.s32.s8 ", "44", s32, u32, u32, (s32)(a << 24) >> 24)                             \
   X(float_of_s32, "cvt.rn.f32.s32 ", "44", f32, s32, s32, (f32)a)                                  \
   X(float_of_u32, "cvt.rn.f32.u32 ", "44", f32, u32, u32, (f32)a)                                  \
   X(double_of_s32, "cvt.rn.f64.s32 ", "84", f64, s32, s32, a)                                      \
@@ -184,10 +184,11 @@ MIXED_KERNELS(X)
   X(neu_##type, "setp.neu." #type " ", sizes, type, type, a != b)
 #define COMPARISONS(X)                                                      \
   ORDERED(X, s16, "p44", u32, int16_t)                                      \
-  ORDERED(X, u16, "p44", u32, uint16_t) ORDERED(X, s32, "p44", s32, s32)    \
-      ORDERED(X, u32, "p44", u32, u32) ORDERED(X, s64, "p88", s64, s64)     \
-          ORDERED(X, u64, "p88", u64, u64) ORDERED(X, f32, "p44", f32, f32) \
-              ORDERED(X, f64, "p88", f64, f64) UNORDERED(X, f32, "p44") UNORDERED(X, f64, "p88")
+  ORDERED(X, u16, "p44", u32, uint16_t)                                     \
+  ORDERED(X, s32, "p44", s32, s32) ORDERED(X, u32, "p44", u32, u32)         \
+      ORDERED(X, s64, "p88", s64, s64) ORDERED(X, u64, "p88", u64, u64)     \
+          ORDERED(X, f32, "p44", f32, f32) ORDERED(X, f64, "p88", f64, f64) \
+              UNORDERED(X, f32, "p44") UNORDERED(X, f64, "p88")
 
 #define X(name, names, sizes, Held, Read, test)                                                 \
   static void name(void *out, const void *first, const void *second, const void *third) {       \
@@ -202,10 +203,11 @@ MIXED_KERNELS(X)
 COMPARISONS(X)
 #undef X
 
-#define PREDICATE_KERNELS(X)                                                  \
-  X(and_pred, "and.pred ", "ppp", (a)&b)                                      \
-  X(or_pred, "or.pred ", "ppp", a | b) X(xor_pred, "xor.pred ", "ppp", a ^ b) \
-      X(not_pred, "not.pred ", "pp", ~a) X(mov_pred, "mov.pred ", "pp", a)
+#define PREDICATE_KERNELS(X)                                                \
+  X(and_pred, "and.pred ", "ppp", (a)&b)                                    \
+  X(or_pred, "or.pred ", "ppp", a | b)                                      \
+  X(xor_pred, "xor.pred ", "ppp", a ^ b) X(not_pred, "not.pred ", "pp", ~a) \
+      X(mov_pred, "mov.pred ", "pp", a)
 
 #define X(name, names, sizes, value)                                                      \
   static void name(void *out, const void *first, const void *second, const void *third) { \

@@ -321,7 +321,7 @@ static void link_ops(Lowering *l, const Body *body) {
       op->target =
           ops + body->op_of_block[op->instr ? body->flow.block_of[op->instr->operands[0].id]
                                             : (int)op->constant];
-    if (op->run != exec_brx) continue;
+    if (op->run != exec_brx || !op->instr) continue;
     const PtxOperand *labels = &op->instr->operands[1];
     op->targets = arena_alloc(&l->kernel->arena, (size_t)labels->count * sizeof(Op *));
     for (int k = 0; k < labels->count; k++)

@@ -46,7 +46,7 @@ Slot operands_slot(Lowering *l, const PtxOperand *operand, PtxType type);
 void operands_flatten(Lowering *l, const PtxOperand *operand, PtxType type, Slots *out);
 Address operands_address(Lowering *l, const PtxOperand *operand, PtxSpace space);
 /* Appends each word of some of a call's parameters, followed by its tag. */
-void operands_words(Lowering *l, int variable, Slots *out);
+void operands_words(Lowering *l, int id, Slots *out);
 
 /* An op with its lists copied and padded. */
 Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count, const Slot *in,

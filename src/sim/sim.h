@@ -23,11 +23,11 @@ SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *t
 void sim_module_free(SimModule *module);
 
 /* The memory of a __device__ or __constant__ variable, or NULL with `diag` filled in. */
-SimRegion *sim_variable(SimModule *module, int variable, Diag *diag);
+SimRegion *sim_variable(SimModule *module, int id, Diag *diag);
 
 /* Mistakes of the kernel become findings. Fails, before anything has run, for an instruction that
  * is not supported; and when the host's memory runs out. */
-bool sim_launch(SimModule *module, int kernel, const LaunchRequest *request, Diag *diag);
+bool sim_launch(SimModule *module, int function, const LaunchRequest *request, Diag *diag);
 
 /* How many cores a launch may use: $CUSH_THREADS, or else all. */
 int sim_core_count(void);

@@ -125,7 +125,7 @@ void exec_mark(Exec *x, const Op *op, uint32_t mask) {
 /* Burns fuel, and when it runs out ends the slice: warp_run decides what follows. */
 static void burn(Exec *x, const Op *op) {
   if (--x->fuel > 0) return;
-  x->path->loop = op;
+  if (x->path) x->path->loop = op;
   x->limit = NULL;
 }
 
@@ -135,8 +135,8 @@ static void jump(Exec *x, const Op *op, uint32_t mask, const Op *target) {
     x->pc = target;
     return;
   }
-  const Op *loop = x->path->loop;
-  if (target <= op) x->path->loop = NULL;
+  const Op *loop = x->path ? x->path->loop : NULL;
+  if (x->path && target <= op) x->path->loop = NULL;
   split(x, mask, target, x->frame, PATH_READY)->loop = loop;
 }
 
