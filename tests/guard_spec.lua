@@ -48,17 +48,17 @@ end)
 describe("the guard on a GPU #gpu", function()
   it("keeps bystanders and memory through 10,000 wrong and right launches", function()
     local k = gpu.kernel("__global__ void k(int *x, long long shift) { x[threadIdx.x + shift] = threadIdx.x; }")
-    local launch, bystanders, free_bytes = k({ 4, 64, check = "guard" }), {}, nil
+    local launch, bystanders, used_bytes = k({ 4, 64, check = "guard" }), {}, nil
     for i = 1, 8 do bystanders[i] = gpu.array(PATTERN) end
     for round = 1, 10000 do
       local x <close> = gpu.zeros(64, "i32")
       local shifts = { 0, 1, (bystanders[round % 8 + 1].address - x.address) // 4, 0, math.random(0) >> 4 }
       local shift = shifts[round % 5 + 1]
       assert.equal(shift == 0, (pcall(launch, x, shift)))
-      if round == 100 then free_bytes = gpu.device().free_bytes end
+      if round == 100 then used_bytes = gpu.device().used_bytes - x.nbytes end
     end
     for _, bystander in ipairs(bystanders) do assert.equal(PATTERN, bystander:bytes()) end
-    assert.is_true(gpu.device().free_bytes >= free_bytes)
+    assert.is_true(gpu.device().used_bytes <= used_bytes)
   end)
 
   it("counts 2^30 threads that miss a buffer of 10", function()

@@ -50,7 +50,7 @@ mistakes.wrong = {
   },
   bounds { "a constant table", "out[t] = c[t]; // HERE", before = "__constant__ int c[8];", buffer = "c", index = 8 },
   bounds { "a device variable", "atomicAdd(&d[t], 1); // HERE", before = "__device__ int d[8];", buffer = "d", index = 8 },
-  bounds { "a string with no end", 'out[t] = -1;\n__syncthreads();\nif (!t) printf("%s", (char *)out); // HERE' },
+  bounds { "a string with no end", 'out[t] = 0x2b2b2b2b;\n__syncthreads();\nif (!t) printf("%s", (char *)out); // HERE' },
   bounds { "too few arguments for printf", 'if (!t) printf("%d %s %s %s", n); // HERE' },
   bounds { "a block from malloc", "int *p = (int *)malloc(8);\nif (p) p[n] = t; // HERE\nfree(p);", block = 1 },
   bounds {
@@ -76,6 +76,10 @@ mistakes.wrong = {
   },
 
   { "a local overrun that the optimiser deletes", "int a[4];\nfor (int i = 0; i <= 4; i++) a[i] = i; // HERE\nout[t] = a[1];", kind = "out-of-bounds", is_deleted = true },
+  {
+    "a constant index that lands in the next local array", "int a[4], b[4];\nfor (int i = 0; i < 4; i++) a[i] = b[i] = i;\n"
+      .. "a[4] = t; // HERE\nout[t] = a[t % 4] + b[t % 4];", kind = "out-of-bounds", buffer = "a", is_deleted = true,
+  },
   { "a shared scalar that is never written", "__shared__ int s;\nout[t] = s; // HERE", kind = "uninitialized", is_deleted = true },
   { "a variable that is never set", "int sum;\nfor (int i = 0; i < n; i++) sum += in[i]; // HERE\nout[t] = sum;", kind = "uninitialized", is_deleted = true },
   { "a loop that steps over its end", "int i = 0;\nwhile (i != n + 1) i += 2; // HERE\nout[t] = 1;", kind = "timeout", is_deleted = true },
@@ -168,6 +172,42 @@ mistakes.right = {
     "structs with padding, copied through shared memory", "__shared__ P s[64];\nP p;\np.c = t, p.d = t;\ns[t] = p;\n__syncthreads();\nP q = s[63 - t];\n__syncthreads();\ns[t] = q;\n__syncthreads();\nout[t] = s[t ^ 1].c + s[t].d;",
     before = "struct P { char c; double d; };", first = 125,
   },
+  {
+    "a tile through ldmatrix and mma", "__shared__ alignas(16) unsigned short s[16][16];\nfor (int i = t; i < 256; i += 32) s[i / 16][i % 16] = i % 16 < 3 ? 0x4000 : 0;\n__syncwarp();\n"
+      .. "unsigned a[4], ones = 0x3c003c00;\nfloat d[4] = {};\n"
+      .. 'asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];" : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3]) : "r"((unsigned)__cvta_generic_to_shared(&s[t % 16][t / 16 * 8])));\n'
+      .. 'asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%8}, {%0,%1,%2,%3};" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(ones));\n'
+      .. "out[t] = d[0] + d[3];", block = 32, first = 12,
+  },
+  {
+    "a struct with pointers, through a call and back", "S s = pass({{out, out + 1, out + 2, out + 3, out + 4, out}, t}, in[5]);\nif (t < 64) s.p[in[5]][t] = s.k + 7;", first = 12,
+    before = "struct S { int *p[6]; int k; };\n__device__ __noinline__ S pass(S s, int i) { s.p[i] = s.p[i - 5]; s.k += i; return s; }",
+  },
+  {
+    "bit-fields set one by one", "__shared__ F s[64];\ns[t].a = 3;\n__syncthreads();\ns[63 - t].b = in[5];\n__syncthreads();\nout[t] = s[t].a + s[t].b;",
+    before = "struct F { unsigned a : 3, b : 4, unused : 20; };", first = 8,
+  },
+  { "a 128-bit compare-and-swap", "if (!t) atomicCAS((W *)out, W{0, 0}, W{5, 6});", before = "struct alignas(16) W { long long a, b; };", first = 5 },
+  {
+    "a pipeline of asynchronous copies", "auto block = cooperative_groups::this_thread_block();\n__shared__ int s[64];\n"
+      .. "__shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;\nauto p = cuda::make_pipeline(block, &state);\n"
+      .. "for (int r = 0; r < 4; r++) {\n  p.producer_acquire();\n  cuda::memcpy_async(block, s + r % 2 * 32, in + r * 8, 128, p);\n  p.producer_commit();\n"
+      .. "  p.consumer_wait();\n  out[t] += s[r % 2 * 32 + 31 - t % 32];\n  p.consumer_release();\n}",
+    before = "#include <cooperative_groups.h>\n#include <cuda/pipeline>\n#pragma nv_diag_suppress static_var_with_dynamic_init", first = 172,
+  },
+  {
+    "a group of the lanes that took a branch", "if (t % 3 == 0) {\n  auto g = cooperative_groups::coalesced_threads();\n"
+      .. "  int sum = cooperative_groups::reduce(g, 2, cooperative_groups::plus<int>());\n  if (!g.thread_rank()) atomicAdd(out, sum);\n}",
+    before = "#include <cooperative_groups.h>\n#include <cooperative_groups/reduce.h>", first = 44,
+  },
+  {
+    "CUB's sort and its sum of the valid items", "using Sort = cub::BlockRadixSort<int, 64, 1>;\nusing Sum = cub::BlockReduce<int, 64>;\n"
+      .. "__shared__ union { Sort::TempStorage a; Sum::TempStorage b; } s;\nint v[1] = {-in[t]}, w;\nSort(s.a).Sort(v);\n__syncthreads();\n"
+      .. "if (t < n - 61) w = v[0];\nw = Sum(s.b).Sum(w, n - 61);\nif (!t) out[0] = -w;",
+    before = "#include <cub/block/block_radix_sort.cuh>\n#include <cub/block/block_reduce.cuh>", first = 186,
+  },
+  { "half-precision atomics", "atomicAdd((__half *)out, __float2half(1));\natomicAdd((__nv_bfloat162 *)out + 1, __float2bfloat162_rn(1));", before = "#include <cuda_bf16.h>\n#include <cuda_fp16.h>", first = 0x5400 },
+  { "a switch that becomes a table", "switch (in[t] + 2) { case 0: out[t] = in[9]; break; case 1: out[t] = 5; case 2: out[t] += in[4]; break; case 3: return; case 4: out[t]--; }", first = 4 },
   { "recursion that ends", "out[t] = fib(in[12]);", before = "__device__ int fib(int i) { return i < 2 ? i : fib(i - 1) + fib(i - 2); }", first = 144 },
   { "a pointer past the end, stepped back", "__shared__ const int *end;\nif (!t) end = in + n;\n__syncthreads();\nout[t] = end[-1 - t];", first = 63 },
   {

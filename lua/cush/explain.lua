@@ -79,6 +79,7 @@ end
 local STRAYS = {
   call = "%s called through a pointer that is no function of this signature",
   format = "%s called printf with fewer arguments than its format asks for",
+  subscript = "%s used a constant index that is outside its local array",
   jump = "%s jumped outside a switch's table",
   free = "%s freed a pointer that malloc did not return, or that was freed before",
 }

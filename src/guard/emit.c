@@ -84,9 +84,9 @@ void emit_fault(Rewriter *r, const char *record) {
   emit(r, "add.u32 %%g_faults, %%g_faults, 2; or.b32 %%g_faults, %%g_faults, 1;");
   store_faults(r);
   emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %s;", kept, record);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_a;", kept + 8);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_b;", kept + 16);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_s;", kept + 24);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_a;", kept + 16);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_b;", kept + 32);
+  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_s;", kept + 48);
 }
 
 void emit_leave(Rewriter *r) {
@@ -94,10 +94,9 @@ void emit_leave(Rewriter *r) {
   emit(r, GUARD_LEAVE ":");
   load_faults(r);
   emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p exit;");
-  emit(r,
-       "ld.local.v2.u64 {%%g_t, %%g_a}, [%%g_context+%zu]; ld.local.v2.u64 {%%g_b, %%g_s}, "
-       "[%%g_context+%zu];",
-       kept, kept + 16);
+  const char *const fields[] = {"%g_t", "%g_a", "%g_b", "%g_s"};
+  for (size_t i = 0; i < COUNT_OF(fields); i++)
+    emit(r, "ld.local.u64 %s, [%%g_context+%zu];", fields[i], kept + 16 * i);
   emit_helper_call(r, "record", NULL, "%g_state", "%g_t", "%g_a", "%g_b", "%g_s", NULL);
   emit(r, "exit;");
 }

@@ -22,8 +22,10 @@ enum { RESULT_WORDS = 4 };
 typedef struct {
   uint64_t state;
   uint32_t faults, calls;
-  uint64_t stack[2];       /* where the kernel's own local arrays start and end */
-  uint64_t first_fault[4]; /* its record's number, offset, base and size, until the thread ends */
+  uint64_t stack[2]; /* where the kernel's own local arrays start and end */
+  /* Its record's number, offset, base and size, until the thread ends. The gaps keep the assembler
+   * from joining the stores, which would tie up runs of registers in the code around them. */
+  uint64_t first_fault[4][2];
   uint64_t result_bounds[RESULT_WORDS][2];
 } Context;
 

@@ -317,12 +317,8 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
   for (int i = 0; i < s.group_count; i++)
     if (!s.groups[i].is_implied) test_group(&s, &s.groups[i]);
   const Span last = s.instrs[s.count - 1].text;
-  /* A lone access need not wait for the branch. */
-  if (s.count == 1)
-    emit(r, "} @%%g_ok %.*s @!%%g_ok bra %s;", SPAN_ARGS(last), exact);
-  else
-    emit(r, "} @!%%g_ok bra %s; %.*s", exact, (int)(last.text + last.len - s.instrs->text.text),
-         s.instrs->text.text);
+  emit(r, "} @!%%g_ok bra %s; %.*s", exact, (int)(last.text + last.len - s.instrs->text.text),
+       s.instrs->text.text);
   Text *out = r->out;
   if (s.instrs->is_nested)
     emit(r, "bra %s;", done);

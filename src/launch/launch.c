@@ -127,6 +127,7 @@ static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag 
   request.findings = &more;
   request.watchers = checkers_for_errors;
   request.is_unoptimised = true;
+  request.warnings = program->unoptimised_warnings;
   request.timeout_s *= UNOPTIMISED_SLOWDOWN;
   const bool ok = program->device->ops->simulate(program->module, ptx, function, &request, diag);
   const size_t known = findings->list.count;

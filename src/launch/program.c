@@ -154,6 +154,7 @@ const PtxModule *program_unoptimised(Program *program, Diag *diag) {
     job.unoptimised = true;
     Text log = {0};
     program->unoptimised = compile_source(&job, &log, diag);
+    program->unoptimised_warnings = arena_string(&program->arena, text_span(&log).text, log.len);
     free(log.data);
   }
   return program->unoptimised ? program->unoptimised->ptx : NULL;

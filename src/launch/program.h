@@ -23,6 +23,7 @@ struct Program {
   bool is_builtin;
   CompileJob job; /* owned through `arena` */
   Compiled *compiled, *unoptimised;
+  const char *unoptimised_warnings;
   Kernel *kernels; /* one for each of compiled->kernels */
   Guard *guard;    /* NULL until it is needed */
   DeviceModule *module;

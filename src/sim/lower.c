@@ -235,6 +235,24 @@ typedef struct {
   int mark_count;
 } Body;
 
+static void exec_bad_subscript(Exec *x, const Op *op, uint32_t mask) {
+  const Finding finding = {.kind = FINDING_OUT_OF_BOUNDS,
+                           .cause = "subscript",
+                           .has_array = true,
+                           .array.space = SPACE_LOCAL};
+  announce_mistake(x, &(Mistake){actor_of(x, op, mask), finding, NULL, false});
+}
+
+static bool has_bad_subscript(const Lowering *l, const PtxInstr *instr) {
+  const PtxOperand *address = ptx_address(instr, 0);
+  const SourceLine at = user_line(l, instr->location);
+  if (!l->request->warnings || !address || !span_is(address->text, "%SP") || !at.line) return false;
+  char *warning = text_printf("%s(%d): warning #175-", at.file, at.line);
+  const bool is_warned = strstr(l->request->warnings, warning) != NULL;
+  free(warning);
+  return is_warned;
+}
+
 static void lower_instruction(Lowering *l, Body *body, int at) {
   const PtxInstr *instr = &l->source->instrs.items[at];
   const Intent *intent = &l->intents.intents[at];
@@ -255,6 +273,8 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_PUSH(l->ops, echo);
   }
   const size_t own = l->ops.count;
+  if (has_bad_subscript(l, instr))
+    VEC_PUSH(l->ops, operands_make_op(l, exec_bad_subscript, NULL, 0, NULL, 0));
   const PtxVariable *param = ptx_named_param(l->ptx, instr);
   if (param)
     lower_param_move(l, instr, param);

@@ -51,7 +51,10 @@ typedef struct {
   const Watcher *const *watchers; /* ends with NULL */
   bool finds_undefined;           /* follow values that were never written */
   bool is_rehearsal;              /* print nothing, and undo every write at the end */
-  bool is_unoptimised;            /* the code follows the source statement by statement */
+  /* In unoptimised code, a local array's constant index is folded into its address. The compiler's
+   * warnings tell which lines have one out of range. */
+  const char *warnings;
+  bool is_unoptimised; /* the code follows the source statement by statement */
 } LaunchRequest;
 
 #endif

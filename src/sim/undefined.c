@@ -151,12 +151,14 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       /* Libraries stage values that they will never use, in local and shared memory. */
       const bool is_staged =
           !to->region && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
-      if (bits && !(origin->is_copy && may_pad) && !(is_staged && origin->is_copy)) {
+      /* Setting a bit-field reads and writes back the bits around it. */
+      const bool sets_field = is_partial && to->is_record;
+      if (bits && !sets_field && !(origin->is_copy && (may_pad || is_staged))) {
         report(x, origin, lane, access->actor.line);
         continue;
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
-        if (bits >> 8 * k & 0xff)
+        if ((bits >> 8 * k & 0xff) == 0xff)
           access->written[access->offsets[lane] + (size_t)i * part_bytes + k] = 0;
     }
   }
