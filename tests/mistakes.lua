@@ -49,6 +49,11 @@ mistakes.wrong = {
       .. "int v = b[t % 4];\nout[t] = v + a[t % 5]; // HERE", buffer = "a", index = 4,
   },
   bounds { "a constant table", "out[t] = c[t]; // HERE", before = "__constant__ int c[8];", buffer = "c", index = 8 },
+  bounds {
+    "a byte that indexes a table of 255", "__shared__ int s[255];\nout[t] = 255;\n__syncthreads();\n"
+      .. "atomicExch(&s[((unsigned char *)out)[4 * (63 - t)]], t); // HERE", buffer = "s", index = 255,
+  },
+  bounds { "a mask that is too wide", "out[t] = c[in[t] & 15]; // HERE", before = "__constant__ int c[15];", buffer = "c", index = 15 },
   bounds { "a device variable", "atomicAdd(&d[t], 1); // HERE", before = "__device__ int d[8];", buffer = "d", index = 8 },
   bounds { "a string with no end", 'out[t] = 0x2b2b2b2b;\n__syncthreads();\nif (!t) printf("%s", (char *)out); // HERE' },
   bounds { "too few arguments for printf", 'if (!t) printf("%d %s %s %s", n); // HERE' },

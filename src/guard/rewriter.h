@@ -109,6 +109,10 @@ int stretch_emit(Rewriter *r, int first, const int *fuel);
 /* Returns `zero_bits` for the function at hand; the caller frees it. */
 uint8_t *stretch_find_alignments(const Rewriter *r);
 
+/* ranges.c: whether the bytes from `low` to `high` past the base of this access's address are
+ * always inside its variable, and aligned. */
+bool ranges_prove(const Rewriter *r, const PtxInstr *instr, int64_t low, int64_t high);
+
 /* loops.c: returns the fuel that each instruction burns, which is 0 except where it goes back round a loop
  * that must poll. The caller frees it. */
 int *loops_fuel(const Rewriter *r);

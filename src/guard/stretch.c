@@ -311,6 +311,8 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
   find_stretch(&s, available);
   if (!s.count) return first;
   find_implied(&s);
+  for (Group *group = s.groups; group < s.groups + s.group_count; group++)
+    group->is_implied |= ranges_prove(r, group->instr, group->low, group->high);
   const char *exact = emit_label(r), *done = emit_label(r);
   emit(r, "{ mov.pred %%g_ok, 1;");
   compute_early(&s);

@@ -182,13 +182,14 @@ MIXED_KERNELS(X)
   X(gtu_##type, "setp.gtu." #type " ", sizes, type, type, !(a <= b)) \
   X(geu_##type, "setp.geu." #type " ", sizes, type, type, !(a < b))  \
   X(neu_##type, "setp.neu." #type " ", sizes, type, type, a != b)
-#define COMPARISONS(X)                                                  \
-  ORDERED(X, s16, "p44", u32, int16_t)                                  \
-  ORDERED(X, u16, "p44", u32, uint16_t)                                 \
-  ORDERED(X, s32, "p44", s32, s32)                                      \
-  ORDERED(X, u32, "p44", u32, u32) ORDERED(X, s64, "p88", s64, s64)     \
-      ORDERED(X, u64, "p88", u64, u64) ORDERED(X, f32, "p44", f32, f32) \
-          ORDERED(X, f64, "p88", f64, f64) UNORDERED(X, f32, "p44") UNORDERED(X, f64, "p88")
+#define COMPARISONS(X)                                                                           \
+  ORDERED(X, s16, "p44", u32, int16_t)                                                           \
+  ORDERED(X, u16, "p44", u32, uint16_t)                                                          \
+  ORDERED(X, s32, "p44", s32, s32)                                                               \
+  ORDERED(X, u32, "p44", u32, u32)                                                               \
+  ORDERED(X, s64, "p88", s64, s64) ORDERED(X, u64, "p88", u64, u64)                              \
+      ORDERED(X, f32, "p44", f32, f32) ORDERED(X, f64, "p88", f64, f64) UNORDERED(X, f32, "p44") \
+          UNORDERED(X, f64, "p88")
 
 #define X(name, names, sizes, Held, Read, test)                                                 \
   static void name(void *out, const void *first, const void *second, const void *third) {       \

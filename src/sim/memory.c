@@ -49,6 +49,7 @@ static void destroy(SimRegion *region) {
 void sim_memory_release(SimMemory *memory) {
   VEC_EACH (region, memory->slots) destroy(*region);
   VEC_EACH (region, memory->mirrors) destroy(*region);
+  mem_unmap(memory->spare_pages, memory->spare_bytes);
   free(memory->slots.items);
   free(memory->mirrors.items);
 }

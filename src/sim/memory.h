@@ -34,6 +34,9 @@ typedef struct SimMemory {
   VEC(SimRegion *) slots;   /* from FIRST_SLOT; NULL where freed */
   VEC(SimRegion *) mirrors; /* by address */
   size_t next_slot, live_count, live_bytes, limit_bytes, heap_bytes;
+  /* The pages of the last undo log, kept because touching new ones costs more than filling them. */
+  uint8_t *spare_pages;
+  size_t spare_bytes;
   /* Fills a mirror's `data`. Returns whether its contents count as written. */
   bool (*fetch)(const SimRegion *mirror);
 } SimMemory;

@@ -264,7 +264,7 @@ static void attempt(Run *run) {
         watcher->start ? watcher->start(&run->watched) : &run->watched;
     may_repeat |= watcher->may_want_order && run->watched.is_parallel;
   }
-  if (may_repeat || request->is_rehearsal) run->undo = undo_new();
+  if (may_repeat || request->is_rehearsal) run->undo = undo_new(run->memory);
   run_workers(run);
   for (int i = 0; i < run->watcher_count; i++)
     if (request->watchers[i]->finish)

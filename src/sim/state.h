@@ -287,7 +287,7 @@ Handler *library_handler(const char *name);
 void library_settle_heap(Run *run, bool keep);
 
 /* undo.c: remembers memory as it was, a page at a time. */
-Undo *undo_new(void);
+Undo *undo_new(SimMemory *memory);
 /* Returns false when the host has no room. Safe from any worker. */
 bool undo_save(Undo *undo, const Access *access);
 /* Frees it, after putting the memory back if asked to. Accepts NULL. */

@@ -1,6 +1,6 @@
 #include "sim/state.h"
 
-enum { PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096, MAX_SPARE_BYTES = 24 << 20 };
 enum { PAGE_UNSAVED, PAGE_SAVING, PAGE_SAVED, PAGE_BLANK };
 
 /* The three arrays are untouched pages until they are used. */
@@ -14,13 +14,29 @@ typedef struct Backup {
 
 struct Undo {
   pthread_mutex_t lock;
+  SimMemory *memory;
   Backup *backups;
 };
 
-Undo *undo_new(void) {
+Undo *undo_new(SimMemory *memory) {
   Undo *undo = mem_alloc(1, sizeof *undo);
+  undo->memory = memory;
   pthread_mutex_init(&undo->lock, NULL);
   return undo;
+}
+
+static uint8_t *take_pages(SimMemory *memory, size_t bytes) {
+  uint8_t *spare = memory->spare_pages;
+  if (!spare || memory->spare_bytes != bytes) return mem_map(bytes);
+  memory->spare_pages = NULL;
+  return spare;
+}
+
+static void give_back_pages(SimMemory *memory, uint8_t *pages, size_t bytes) {
+  if (bytes > MAX_SPARE_BYTES) return mem_unmap(pages, bytes);
+  mem_unmap(memory->spare_pages, memory->spare_bytes);
+  memory->spare_pages = pages;
+  memory->spare_bytes = bytes;
 }
 
 static Backup *backup_of(Undo *undo, SimRegion *region) {
@@ -29,8 +45,9 @@ static Backup *backup_of(Undo *undo, SimRegion *region) {
   pthread_mutex_lock(&undo->lock);
   const size_t bytes = ROUND_UP(region->bytes, PAGE_BYTES),
                mapped_bytes = 2 * bytes + bytes / PAGE_BYTES;
-  uint8_t *mapped = region->backup ? NULL : mem_map(mapped_bytes);
+  uint8_t *mapped = region->backup ? NULL : take_pages(undo->memory, mapped_bytes);
   if (mapped) {
+    memset(mapped + 2 * bytes, PAGE_UNSAVED, bytes / PAGE_BYTES);
     backup = mem_alloc(1, sizeof *backup);
     *backup = (Backup){region,       (_Atomic uint8_t *)(mapped + 2 * bytes),
                        mapped,       mapped + bytes,
@@ -73,7 +90,11 @@ static void restore_pages(const Backup *backup) {
   SimRegion *region = backup->region;
   for (size_t start = 0; start < region->bytes; start += PAGE_BYTES) {
     const size_t bytes = MIN(PAGE_BYTES, region->bytes - start);
-    if (backup->pages[start / PAGE_BYTES] == PAGE_UNSAVED) continue;
+    if (backup->pages[start / PAGE_BYTES] == PAGE_BLANK) {
+      memset(region->data + start, 0, bytes);
+      memset(region->written + start, 0, bytes);
+    }
+    if (backup->pages[start / PAGE_BYTES] != PAGE_SAVED) continue;
     memcpy(region->data + start, backup->data + start, bytes);
     if (region->written) memcpy(region->written + start, backup->written + start, bytes);
   }
@@ -85,7 +106,7 @@ void undo_finish(Undo *undo, bool restore) {
     undo->backups = backup->next;
     if (restore) restore_pages(backup);
     backup->region->backup = NULL;
-    mem_unmap(backup->data, backup->mapped_bytes);
+    give_back_pages(undo->memory, backup->data, backup->mapped_bytes);
     free(backup);
   }
   free(undo);

@@ -1,0 +1,70 @@
+/* Proves accesses to a variable safe from the width of their index alone, as when a byte indexes a
+ * table of 256. */
+#include "guard/rewriter.h"
+
+enum { MAX_DEPTH = 8 };
+#define UNBOUNDED ((uint64_t)1 << 30) /* sums and products of smaller values cannot wrap */
+
+static const PtxInstr *only_definition(const Rewriter *r, int id) {
+  const PtxInstr *found = NULL;
+  VEC_EACH (instr, r->function->instrs) {
+    const PtxOperand *results = ptx_destination(instr);
+    for (int i = 0; results && i < ptx_item_count(results); i++) {
+      if (ptx_item(results, i)->kind != OPERAND_REGISTER || ptx_item(results, i)->id != id)
+        continue;
+      if (found || results->kind == OPERAND_LIST || ptx_is_predicated(instr)) return NULL;
+      found = instr;
+    }
+  }
+  return found;
+}
+
+/* The greatest value of an operand that is never negative. With `is_address`, a variable's own
+ * address counts as 0. */
+static uint64_t greatest(const Rewriter *r, const PtxOperand *operand, bool is_address, int depth) {
+  if (operand->kind == OPERAND_INTEGER) return MIN((uint64_t)operand->value, UNBOUNDED);
+  if (operand->kind == OPERAND_VARIABLE)
+    return is_address && (operand->is_address || !operand->value) ? 0 : UNBOUNDED;
+  const PtxInstr *instr =
+      operand->kind == OPERAND_REGISTER && depth ? only_definition(r, operand->id) : NULL;
+  if (!instr || instr->operand_count < 2 || ptx_is_float(instr->types[0])) return UNBOUNDED;
+  const PtxOperand *in = instr->operands + 1;
+  const uint64_t literal = instr->operand_count == 3 && in[1].kind == OPERAND_INTEGER
+                               ? greatest(r, in + 1, false, 0)
+                               : UNBOUNDED;
+  const bool is_narrow = ptx_bits(instr->types[0]) < 32;
+  uint64_t value = UNBOUNDED;
+  if (instr->op == OP_LD && instr->types[0] == T_U8) {
+    value = UINT8_MAX;
+  } else if (instr->op == OP_AND) {
+    value = literal;
+  } else if (instr->op == OP_MOV ||
+             (instr->op == OP_CVT && !ptx_is_float(instr->types[1]) && instr->types[1] != T_S8)) {
+    value = greatest(r, in, is_address && instr->op == OP_MOV, depth - 1);
+    if ((is_narrow || ptx_bits(instr->types[1]) == 16) && value > INT16_MAX) value = UNBOUNDED;
+    if (instr->types[0] == T_S8) value = UNBOUNDED;
+  } else if (instr->op == OP_ADD && instr->operand_count == 3 && !is_narrow) {
+    value = greatest(r, in, is_address, depth - 1) + greatest(r, in + 1, is_address, depth - 1);
+  } else if (instr->op == OP_SHL && literal < 30 && !is_narrow) {
+    value = greatest(r, in, false, depth - 1) << literal;
+  } else if (instr->op == OP_MUL && literal && literal < UNBOUNDED &&
+             (!is_narrow || (instr->types[0] == T_U16 && ptx_has(instr, M_wide)))) {
+    value = greatest(r, in, false, depth - 1) * literal;
+  }
+  return MIN(value, UNBOUNDED);
+}
+
+bool ranges_prove(const Rewriter *r, const PtxInstr *instr, int64_t low, int64_t high) {
+  const PtxOperand *address = ptx_address(instr, 0);
+  const PtxOrigin origin = ptx_origin_of(r->traced, address);
+  if (origin.kind != ORIGIN_VARIABLE) return false;
+  const PtxVariable *variable = &r->module->variables.items[origin.id];
+  const unsigned bytes = ptx_access_bytes(instr);
+  const bool is_aligned =
+      variable->align_bytes >= bytes && low % bytes == 0 &&
+      (address->kind != OPERAND_REGISTER || 1u << r->zero_bits[address->id] >= bytes);
+  if (!is_aligned || low < 0 || variable->space != instr->spaces[0] || variable->is_extern)
+    return false;
+  const uint64_t offset = greatest(r, address, true, MAX_DEPTH);
+  return offset < UNBOUNDED && offset + (uint64_t)high <= variable->bytes;
+}
