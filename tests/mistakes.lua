@@ -192,6 +192,10 @@ mistakes.right = {
     "bit-fields set one by one", "__shared__ F s[64];\ns[t].a = 3;\n__syncthreads();\ns[63 - t].b = in[5];\n__syncthreads();\nout[t] = s[t].a + s[t].b;",
     before = "struct F { unsigned a : 3, b : 4, unused : 20; };", first = 8,
   },
+  {
+    "a load that is widened past the end of its array", "extern __shared__ int4 s[];\nif (t < 3) ((int *)s)[t] = t + 1;\n__syncthreads();\n"
+      .. "const int4 &v = s[in[0]];\nout[t] = v.x + v.y + v.z;", shared = 12, first = 6,
+  },
   { "a 128-bit compare-and-swap", "if (!t) atomicCAS((W *)out, W{0, 0}, W{5, 6});", before = "struct alignas(16) W { long long a, b; };", first = 5 },
   {
     "a pipeline of asynchronous copies", "auto block = cooperative_groups::this_thread_block();\n__shared__ int s[64];\n"

@@ -213,7 +213,7 @@ SENTENCES["stack-overflow"] = function(s)
   local depth = s.finding.figures[1]
   say(s, "%s ran out of stack%s", who(s), depth > 0 and (", %.0f calls deep"):format(depth) or "")
   say_count(s)
-  say(s, depth == 1 and "hint: the local arrays are too large" or "hint: the recursion may never reach its base case")
+  say(s, depth <= 1 and "hint: the local arrays are too large" or "hint: the recursion may never reach its base case")
 end
 
 function SENTENCES.unwritten(s)

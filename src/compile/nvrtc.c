@@ -11,12 +11,11 @@
 #include "compile/toolkit.h"
 #include "ptx/query.h"
 
-#define NVRTC_FUNCTIONS(X)                                                                \
-  X(CreateProgram)                                                                        \
-  X(DestroyProgram)                                                                       \
-  X(AddNameExpression)                                                                    \
-  X(CompileProgram) X(GetProgramLogSize) X(GetProgramLog) X(GetLoweredName) X(GetPTXSize) \
-      X(GetPTX) X(GetErrorString)
+// clang-format off
+#define NVRTC_FUNCTIONS(X) \
+  X(CreateProgram) X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetProgramLogSize) \
+  X(GetProgramLog) X(GetLoweredName) X(GetPTXSize) X(GetPTX) X(GetErrorString)
+// clang-format on
 
 typedef struct {
 #define X(name) __typeof__(nvrtc##name) *name; // NOLINT(bugprone-macro-parentheses)

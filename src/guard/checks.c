@@ -74,14 +74,13 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
        "add.u64 %%g_t, %%g_a, %%g_b; and.b64 %%g_t, %%g_t, %u; setp.eq.and.u64 %%g_p, %%g_t, 0, "
        "%%g_q; @%%g_p bra %s;",
        target->align_bytes - 1, good);
-  const int site =
-      emit_site(r, instr,
-                (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
-                            .cause = is_constant ? "constant" : NULL,
-                            .action = target->action,
-                            .origin = origin,
-                            .access_bytes = target->bytes ? target->bytes : target->align_bytes,
-                            .align_bytes = target->align_bytes});
+  const int site = emit_site(r, instr,
+                             (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
+                                         .cause = is_constant ? "constant" : NULL,
+                                         .action = target->action,
+                                         .origin = origin,
+                                         .access_bytes = target->align_bytes,
+                                         .align_bytes = target->align_bytes});
   emit(r, "selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
   emit_fault(r, "%g_t");
   if (target->refused)
@@ -194,7 +193,9 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
                          : instr->op == OP_ATOM || instr->op == OP_RED ? ATOMIC
                                                                        : WRITE;
     check(r, instr,
-          &(Target){ptx_address(instr, 0), instr->spaces[0], action, bytes, bytes, refused});
+          &(Target){ptx_address(instr, 0), instr->spaces[0], action,
+                    instr->op == OP_LD ? ptx_needed_bytes(r->function, instr) : bytes, bytes,
+                    refused});
   }
   emit(r, "@!%%g_ok bra %s; %.*s bra %s;", refused, SPAN_ARGS(instr->text), done);
   emit(r, "%s:", refused);

@@ -125,24 +125,21 @@ typedef enum { PTX_PURE_OPS(X) PTX_WARP_OPS(X) OP_UNKNOWN } Opcode;
 #undef X
 
 /* Name, bits in all, packed parts, and kind: b bits, u unsigned, s signed, f float, p predicate. */
-#define PTX_TYPES(X)                                                                               \
-  X(T_NONE, "", 0, 1, 'b')                                                                         \
-  X(T_PRED, "pred", 1, 1, 'p')                                                                     \
-  X(T_B1, "b1", 1, 1, 'b')                                                                         \
-  X(T_B8, "b8", 8, 1, 'b') X(T_B16, "b16", 16, 1, 'b') X(T_B32, "b32", 32, 1, 'b')                 \
-      X(T_B64, "b64", 64, 1, 'b') X(T_B128, "b128", 128, 1, 'b') X(T_U2, "u2", 2, 1, 'u')          \
-          X(T_U4, "u4", 4, 1, 'u') X(T_U8, "u8", 8, 1, 'u') X(T_U16, "u16", 16, 1, 'u')            \
-              X(T_U32, "u32", 32, 1, 'u') X(T_U64, "u64", 64, 1, 'u') X(T_S2, "s2", 2, 1, 's')     \
-                  X(T_S4, "s4", 4, 1, 's') X(T_S8, "s8", 8, 1, 's') X(T_S16, "s16", 16, 1, 's')    \
-                      X(T_S32, "s32", 32, 1, 's') X(T_S64, "s64", 64, 1, 's')                      \
-                          X(T_U16X2, "u16x2", 32, 2, 'u') X(T_S16X2, "s16x2", 32, 2, 's')          \
-                              X(T_F16, "f16", 16, 1, 'f') X(T_F16X2, "f16x2", 32, 2, 'f')          \
-                                  X(T_BF16, "bf16", 16, 1, 'f') X(T_BF16X2, "bf16x2", 32, 2, 'f')  \
-                                      X(T_TF32, "tf32", 32, 1, 'f') X(T_F32, "f32", 32, 1, 'f')    \
-                                          X(T_F64, "f64", 64, 1, 'f') X(T_E4M3, "e4m3", 8, 1, 'f') \
-                                              X(T_E5M2, "e5m2", 8, 1, 'f')                         \
-                                                  X(T_E4M3X2, "e4m3x2", 16, 2, 'f')                \
-                                                      X(T_E5M2X2, "e5m2x2", 16, 2, 'f')
+// clang-format off
+#define PTX_TYPES(X) \
+  X(T_NONE, "", 0, 1, 'b') X(T_PRED, "pred", 1, 1, 'p') X(T_B1, "b1", 1, 1, 'b') \
+  X(T_B8, "b8", 8, 1, 'b') X(T_B16, "b16", 16, 1, 'b') X(T_B32, "b32", 32, 1, 'b') \
+  X(T_B64, "b64", 64, 1, 'b') X(T_B128, "b128", 128, 1, 'b') X(T_U2, "u2", 2, 1, 'u') \
+  X(T_U4, "u4", 4, 1, 'u') X(T_U8, "u8", 8, 1, 'u') X(T_U16, "u16", 16, 1, 'u') \
+  X(T_U32, "u32", 32, 1, 'u') X(T_U64, "u64", 64, 1, 'u') X(T_S2, "s2", 2, 1, 's') \
+  X(T_S4, "s4", 4, 1, 's') X(T_S8, "s8", 8, 1, 's') X(T_S16, "s16", 16, 1, 's') \
+  X(T_S32, "s32", 32, 1, 's') X(T_S64, "s64", 64, 1, 's') X(T_U16X2, "u16x2", 32, 2, 'u') \
+  X(T_S16X2, "s16x2", 32, 2, 's') X(T_F16, "f16", 16, 1, 'f') X(T_F16X2, "f16x2", 32, 2, 'f') \
+  X(T_BF16, "bf16", 16, 1, 'f') X(T_BF16X2, "bf16x2", 32, 2, 'f') X(T_TF32, "tf32", 32, 1, 'f') \
+  X(T_F32, "f32", 32, 1, 'f') X(T_F64, "f64", 64, 1, 'f') X(T_E4M3, "e4m3", 8, 1, 'f') \
+  X(T_E5M2, "e5m2", 8, 1, 'f') X(T_E4M3X2, "e4m3x2", 16, 2, 'f') \
+  X(T_E5M2X2, "e5m2x2", 16, 2, 'f')
+// clang-format on
 
 #define X(id, ...) id,
 typedef enum { PTX_TYPES(X) T_COUNT } PtxType;
@@ -158,59 +155,44 @@ typedef enum {
 } PtxSpace;
 
 /* Each is written as in PTX: M_ftz is `.ftz`. */
-#define PTX_MODIFIERS(X)                                                                           \
-  X(rn)                                                                                            \
-  X(rz)                                                                                            \
-  X(rm)                                                                                            \
-  X(rp) X(rna) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) X(approx) X(full)    \
-      X(lo) X(hi) X(wide) X(cc) X(NaN) X(xorsign) X(abs) X(pack) X(to) X(noftz) X(eq) X(ne) X(lt)  \
-          X(le) X(gt) X(ge) X(ls) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan)    \
-              X(and) X(or) X(xor) X(add) X(inc) X(dec) X(min) X(max) X(cas) X(exch) X(popc)        \
-                  X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(shiftamt) \
-                      X(clamp) X(wrap) X(l) X(r) X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) X(uni) \
-                          X(idx) X(up) X(down) X(bfly) X(all) X(any) X(ballot) X(sync) X(aligned)  \
-                              X(arrive) X(red) X(warp) X(cta) X(gpu) X(sys) X(gl) X(sc) X(weak)    \
-                                  X(relaxed) X(acquire) X(release) X(acq_rel) X(volatile) X(mmio)  \
-                                      X(nc) X(ca) X(cg) X(cs) X(lu) X(cv) X(wb) X(wt) X(L1) X(L2)  \
-                                          X(fractional) X(range) X(proxy) X(alias) X(async)        \
-                                              X(bulk) X(bulk_group) X(commit_group) X(wait_group)  \
-                                                  X(wait_all) X(read) X(prefetch) X(mbarrier) X(   \
-                                                      mbarrier_init) X(noinc) X(init) X(inval)     \
-                                                      X(arrive_drop) X(noComplete) X(expect_tx)    \
-                                                          X(complete_tx) X(test_wait) X(try_wait)  \
-                                                              X(parity) X(pending_count) X(load)   \
-                                                                  X(store) X(mma) X(a) X(b) X(c)   \
-                                                                      X(d) X(x1) X(x2) X(x4)       \
-                                                                          X(trans) X(wait)         \
-                                                                              X(launch_dependents) \
-                                                                                  X(cluster)
+// clang-format off
+#define PTX_MODIFIERS(X) \
+  X(rn) X(rz) X(rm) X(rp) X(rna) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(satfinite) X(relu) \
+  X(approx) X(full) X(lo) X(hi) X(wide) X(cc) X(NaN) X(xorsign) X(abs) X(pack) X(to) X(noftz) \
+  X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(ls) X(hs) X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) \
+  X(num) X(nan) X(and) X(or) X(xor) X(add) X(inc) X(dec) X(min) X(max) X(cas) X(exch) X(popc) \
+  X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) X(shiftamt) X(clamp) \
+  X(wrap) X(l) X(r) X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) X(uni) X(idx) X(up) X(down) \
+  X(bfly) X(all) X(any) X(ballot) X(sync) X(aligned) X(arrive) X(red) X(warp) X(cta) X(gpu) \
+  X(sys) X(gl) X(sc) X(weak) X(relaxed) X(acquire) X(release) X(acq_rel) X(volatile) X(mmio) \
+  X(nc) X(ca) X(cg) X(cs) X(lu) X(cv) X(wb) X(wt) X(L1) X(L2) X(fractional) X(range) X(proxy) \
+  X(alias) X(async) X(bulk) X(bulk_group) X(commit_group) X(wait_group) X(wait_all) X(read) \
+  X(prefetch) X(mbarrier) X( mbarrier_init) X(noinc) X(init) X(inval) X(arrive_drop) \
+  X(noComplete) X(expect_tx) X(complete_tx) X(test_wait) X(try_wait) X(parity) X(pending_count) \
+  X(load) X(store) X(mma) X(a) X(b) X(c) X(d) X(x1) X(x2) X(x4) X(trans) X(wait) \
+  X(launch_dependents) X(cluster)
+// clang-format on
 
 #define X(name) M_##name,
 typedef enum { PTX_MODIFIERS(X) M_COUNT } PtxModifier;
 #undef X
 
-#define PTX_SPECIALS(X)                                                                         \
-  X(SR_TID_X, "%tid.x")                                                                         \
-  X(SR_TID_Y, "%tid.y")                                                                         \
-  X(SR_TID_Z, "%tid.z")                                                                         \
-  X(SR_NTID_X, "%ntid.x") X(SR_NTID_Y, "%ntid.y") X(SR_NTID_Z, "%ntid.z")                       \
-      X(SR_CTAID_X, "%ctaid.x") X(SR_CTAID_Y, "%ctaid.y") X(SR_CTAID_Z, "%ctaid.z")             \
-          X(SR_NCTAID_X, "%nctaid.x") X(SR_NCTAID_Y, "%nctaid.y") X(SR_NCTAID_Z, "%nctaid.z")   \
-              X(SR_LANEID, "%laneid") X(SR_WARPID, "%warpid") X(SR_NWARPID, "%nwarpid")         \
-                  X(SR_SMID, "%smid") X(SR_NSMID, "%nsmid") X(SR_GRIDID, "%gridid")             \
-                      X(SR_LANEMASK_EQ, "%lanemask_eq") X(SR_LANEMASK_LE, "%lanemask_le")       \
-                          X(SR_LANEMASK_LT, "%lanemask_lt") X(SR_LANEMASK_GE, "%lanemask_ge")   \
-                              X(SR_LANEMASK_GT, "%lanemask_gt") X(SR_CLOCK, "%clock")           \
-                                  X(SR_CLOCK_HI, "%clock_hi") X(SR_CLOCK64, "%clock64")         \
-                                      X(SR_GLOBALTIMER, "%globaltimer")                         \
-                                          X(SR_GLOBALTIMER_LO, "%globaltimer_lo")               \
-                                              X(SR_GLOBALTIMER_HI, "%globaltimer_hi")           \
-                                                  X(SR_DYNAMIC_SMEM_SIZE, "%dynamic_smem_size") \
-                                                      X(SR_TOTAL_SMEM_SIZE, "%total_smem_size") \
-                                                          X(SR_RESERVED_SMEM_OFFSET_1,          \
-                                                            "%reserved_smem_offset_1")          \
-                                                              X(SR_ENVREG1, "%envreg1")         \
-                                                                  X(SR_ENVREG2, "%envreg2")
+// clang-format off
+#define PTX_SPECIALS(X) \
+  X(SR_TID_X, "%tid.x") X(SR_TID_Y, "%tid.y") X(SR_TID_Z, "%tid.z") X(SR_NTID_X, "%ntid.x") \
+  X(SR_NTID_Y, "%ntid.y") X(SR_NTID_Z, "%ntid.z") X(SR_CTAID_X, "%ctaid.x") \
+  X(SR_CTAID_Y, "%ctaid.y") X(SR_CTAID_Z, "%ctaid.z") X(SR_NCTAID_X, "%nctaid.x") \
+  X(SR_NCTAID_Y, "%nctaid.y") X(SR_NCTAID_Z, "%nctaid.z") X(SR_LANEID, "%laneid") \
+  X( SR_WARPID, "%warpid") X(SR_NWARPID, "%nwarpid") X(SR_SMID, "%smid") X(SR_NSMID, "%nsmid") \
+  X(SR_GRIDID, "%gridid") X(SR_LANEMASK_EQ, "%lanemask_eq") X( SR_LANEMASK_LE, "%lanemask_le") \
+  X(SR_LANEMASK_LT, "%lanemask_lt") X(SR_LANEMASK_GE, "%lanemask_ge") \
+  X(SR_LANEMASK_GT, "%lanemask_gt") X( SR_CLOCK, "%clock") X(SR_CLOCK_HI, "%clock_hi") \
+  X(SR_CLOCK64, "%clock64") X(SR_GLOBALTIMER, "%globaltimer") \
+  X(SR_GLOBALTIMER_LO, "%globaltimer_lo") X(SR_GLOBALTIMER_HI, "%globaltimer_hi") \
+  X(SR_DYNAMIC_SMEM_SIZE, "%dynamic_smem_size") X(SR_TOTAL_SMEM_SIZE, "%total_smem_size") \
+  X(SR_RESERVED_SMEM_OFFSET_1, "%reserved_smem_offset_1") X(SR_ENVREG1, "%envreg1") \
+  X(SR_ENVREG2, "%envreg2")
+// clang-format on
 
 #define X(id, name) id,
 typedef enum { PTX_SPECIALS(X) SR_COUNT } PtxSpecial;

@@ -19,6 +19,28 @@ const PtxOperand *ptx_address(const PtxInstr *instr, int nth) {
   return NULL;
 }
 
+static bool is_read(const PtxFunction *function, const PtxOperand *wanted) {
+  VEC_EACH (instr, function->instrs) {
+    for (int i = ptx_destination(instr) != NULL; i < instr->operand_count; i++) {
+      for (int k = 0; k < ptx_item_count(&instr->operands[i]); k++) {
+        const PtxOperand *item = ptx_item(&instr->operands[i], k);
+        if (item->kind == OPERAND_REGISTER && item->kind == wanted->kind && item->id == wanted->id)
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
+unsigned ptx_needed_bytes(const PtxFunction *function, const PtxInstr *instr) {
+  const PtxOperand *parts = instr->op == OP_LD ? ptx_destination(instr) : NULL;
+  int count = instr->vector;
+  while (parts && parts->count == instr->vector && count > 1 &&
+         !is_read(function, &parts->items[count - 1]))
+    count--;
+  return (unsigned)count * ptx_bits(instr->types[0]) / 8;
+}
+
 const PtxVariable *ptx_named_param(const PtxModule *module, const PtxInstr *instr) {
   if ((instr->op != OP_LD && instr->op != OP_ST) || instr->operand_count != 2) return NULL;
   const PtxOperand *address = ptx_address(instr, 0);

@@ -15,6 +15,10 @@ static inline unsigned ptx_access_bytes(const PtxInstr *instr) {
   return instr->vector * ptx_bits(instr->types[0]) / 8;
 }
 
+/* Those of them that must be in bounds. The optimiser may widen a load to a whole vector, past the
+ * end of an array, and use only its start. Being aligned, the rest cannot fault. */
+unsigned ptx_needed_bytes(const PtxFunction *function, const PtxInstr *instr);
+
 /* For an ld.param or st.param that names its parameter, that variable; else NULL. */
 const PtxVariable *ptx_named_param(const PtxModule *module, const PtxInstr *instr);
 

@@ -88,6 +88,10 @@ static const SimArray *array_of(Exec *x, uint64_t tag, SimArray *made) {
   return region && !region->is_freed ? region_array(x, region, made) : NULL;
 }
 
+static unsigned needed_bytes(const Attempt *attempt) {
+  return attempt->bytes - attempt->site->spare_bytes;
+}
+
 static void refuse(Exec *x, const Attempt *attempt, uint32_t mask, Finding finding,
                    const int64_t *offsets) {
   if (!mask || attempt->site->is_echo) return;
@@ -124,9 +128,9 @@ static void refuse_outside(Exec *x, const Attempt *attempt, const Pointers *poin
     offsets[lane] = array->label.space == SPACE_SHARED && offset + NULL_RANGE < 2 * NULL_RANGE
                         ? (int32_t)offset
                         : (int64_t)offset;
-    outside |=
-        (uint32_t)(offset > array->label.bytes || attempt->bytes > array->label.bytes - offset)
-        << lane;
+    outside |= (uint32_t)(offset > array->label.bytes ||
+                          needed_bytes(attempt) > array->label.bytes - offset)
+               << lane;
     null |= (uint32_t)(pointers->addresses[lane] < NULL_RANGE >> 8) << lane;
   }
   if (null) refuse_stray(x, attempt, pointers, null, 0);
@@ -168,9 +172,9 @@ static uint32_t access_array(Exec *x, const Pointers *pointers, const Attempt *a
   SimRegion *region = array->region;
   const bool writes = attempt->site->kind != ACCESS_READ;
   uint32_t refused = mask;
-  if (array->label.bytes >= attempt->bytes && !(writes && region && region->is_constant))
+  if (array->label.bytes >= needed_bytes(attempt) && !(writes && region && region->is_constant))
     refused &= x->lanes->locate(access.offsets, pointers->addresses, -array->address,
-                                array->label.bytes - attempt->bytes, array->address,
+                                array->label.bytes - needed_bytes(attempt), array->address,
                                 attempt->align_bytes, array->start_bytes);
   if (refused) refuse_outside(x, attempt, pointers, array, refused);
   if (!(mask &= ~refused)) return refused;

@@ -55,6 +55,7 @@ typedef struct {
   bool is_speculative; /* may go unused; it is announced again for the lanes that use it */
   bool is_echo;        /* that second announcement */
   bool is_piece;       /* part of a larger operation, so no request of its own */
+  uint8_t spare_bytes; /* at the end of a widened load, which may be out of bounds */
   uint32_t used_bytes; /* of each lane's, as a mask */
 } Site;
 

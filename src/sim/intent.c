@@ -38,6 +38,8 @@ static Site site_of(const Reader *r, const PtxInstr *instr) {
     site.strength = ptx_has(instr, M_cta) ? STRENGTH_BLOCK : STRENGTH_DEVICE;
   if (ptx_has(instr, M_volatile)) site.strength = STRENGTH_VOLATILE;
   /* The optimiser loads a whole vector for some of its parts. */
+  if (instr->op == OP_LD)
+    site.spare_bytes = (uint8_t)(ptx_access_bytes(instr) - ptx_needed_bytes(r->function, instr));
   const unsigned bytes = ptx_bits(instr->types[0]) / 8;
   for (int i = 0; instr->op == OP_LD && instr->vector > 1 && instr->operand_count &&
                   i < ptx_item_count(&instr->operands[0]);

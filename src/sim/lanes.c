@@ -182,14 +182,14 @@ MIXED_KERNELS(X)
   X(gtu_##type, "setp.gtu." #type " ", sizes, type, type, !(a <= b)) \
   X(geu_##type, "setp.geu." #type " ", sizes, type, type, !(a < b))  \
   X(neu_##type, "setp.neu." #type " ", sizes, type, type, a != b)
-#define COMPARISONS(X)                                                                           \
-  ORDERED(X, s16, "p44", u32, int16_t)                                                           \
-  ORDERED(X, u16, "p44", u32, uint16_t)                                                          \
-  ORDERED(X, s32, "p44", s32, s32)                                                               \
-  ORDERED(X, u32, "p44", u32, u32)                                                               \
-  ORDERED(X, s64, "p88", s64, s64) ORDERED(X, u64, "p88", u64, u64)                              \
-      ORDERED(X, f32, "p44", f32, f32) ORDERED(X, f64, "p88", f64, f64) UNORDERED(X, f32, "p44") \
-          UNORDERED(X, f64, "p88")
+// clang-format off
+#define COMPARISONS(X) \
+  ORDERED(X, s16, "p44", u32, int16_t) ORDERED(X, u16, "p44", u32, uint16_t) \
+  ORDERED(X, s32, "p44", s32, s32) ORDERED(X, u32, "p44", u32, u32) \
+  ORDERED(X, s64, "p88", s64, s64) ORDERED(X, u64, "p88", u64, u64) \
+  ORDERED(X, f32, "p44", f32, f32) ORDERED(X, f64, "p88", f64, f64) UNORDERED(X, f32, "p44") \
+  UNORDERED(X, f64, "p88")
+// clang-format on
 
 #define X(name, names, sizes, Held, Read, test)                                                 \
   static void name(void *out, const void *first, const void *second, const void *third) {       \
@@ -204,11 +204,14 @@ MIXED_KERNELS(X)
 COMPARISONS(X)
 #undef X
 
-#define PREDICATE_KERNELS(X)             \
+// clang-format off
+#define PREDICATE_KERNELS(X) \
   X(and_pred, "and.pred ", "ppp", (a)&b) \
-  X(or_pred, "or.pred ", "ppp", a | b)   \
+  X(or_pred, "or.pred ", "ppp", a | b) \
   X(xor_pred, "xor.pred ", "ppp", a ^ b) \
-  X(not_pred, "not.pred ", "pp", ~a) X(mov_pred, "mov.pred ", "pp", a)
+  X(not_pred, "not.pred ", "pp", ~a) \
+  X(mov_pred, "mov.pred ", "pp", a)
+// clang-format on
 
 #define X(name, names, sizes, value)                                                      \
   static void name(void *out, const void *first, const void *second, const void *third) { \

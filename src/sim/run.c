@@ -9,7 +9,13 @@
 #include "base/interrupt.h"
 #include "sim/eval.h"
 
-enum { MAX_CORES = 256, TICKS_PER_CLOCK = 8, WORKSPACE_BYTES = 64, WAIT_US = 200 };
+enum {
+  MAX_CORES = 256,
+  TICKS_PER_CLOCK = 8,
+  WORKSPACE_BYTES = 64,
+  WAIT_US = 200,
+  WIDEST_ACCESS_BYTES = 32
+};
 #define MAX_OUTPUT_BYTES ((size_t)256 << 20)
 #define HELP_AFTER_S 0.0003
 #define PROGRESS_AFTER_S 1.0
@@ -300,7 +306,8 @@ static bool launch_once(SimModule *module, const SimKernel *kernel, const Launch
                   .kernel_line = kernel->kernel_line,
                   .param_count = (size_t)kernel->source->header.param_count,
                   .is_parallel = is_parallel,
-                  .shared_bytes = kernel->static_shared_bytes + shape->shared_bytes,
+                  .shared_bytes = ROUND_UP(kernel->static_shared_bytes + shape->shared_bytes,
+                                           WIDEST_ACCESS_BYTES),
                   .spare_bytes = 2 * (module->memory->limit_bytes - module->memory->live_bytes),
                   .lock = PTHREAD_MUTEX_INITIALIZER},
       .kernel = kernel,

@@ -90,7 +90,7 @@ static void restore_pages(const Backup *backup) {
   SimRegion *region = backup->region;
   for (size_t start = 0; start < region->bytes; start += PAGE_BYTES) {
     const size_t bytes = MIN(PAGE_BYTES, region->bytes - start);
-    if (backup->pages[start / PAGE_BYTES] == PAGE_BLANK) {
+    if (backup->pages[start / PAGE_BYTES] == PAGE_BLANK && region->written) {
       memset(region->data + start, 0, bytes);
       memset(region->written + start, 0, bytes);
     }

@@ -87,7 +87,7 @@ void warp_free_frames(Exec *x) {
 static Path *split(Exec *x, uint32_t mask, const Op *pc, Frame *frame, PathState state) {
   x->mask &= ~mask;
   x->limit = NULL;
-  Path *path = x->mask ? &x->warp->paths[x->warp->path_count++] : x->path;
+  Path *path = x->mask || !x->path ? &x->warp->paths[x->warp->path_count++] : x->path;
   *path = (Path){.pc = pc, .frame = frame, .mask = mask, .state = state};
   if (!x->mask) x->path = NULL;
   return path;
