@@ -26,6 +26,9 @@ typedef enum { FINDING_KINDS(X) FINDING_KIND_COUNT } FindingKind;
 
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 
+/* Below this, an address is a null pointer plus an index. */
+#define NULL_RANGE ((uint64_t)1 << 32)
+
 /* An array as a finding names it. */
 typedef struct {
   const char *name;         /* NULL when it has none */

@@ -6,7 +6,6 @@
 #include "guard/layout.h"
 
 #define SIGN_BIT ((uint64_t)1 << 63)
-#define NULL_RANGE ((uint64_t)1 << 32)
 
 struct GuardState {
   Device *device;

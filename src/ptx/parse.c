@@ -120,7 +120,6 @@ static bool parse_declarator(Parser *p, PtxVariable variable) {
     if (count && variable.bytes > MAX_VARIABLE_BYTES / count)
       return diag_fail(p->diag, p->token.line, "%.*s is too large", SPAN_ARGS(name));
     variable.bytes *= count;
-    variable.is_array = true;
     if (!lexer_expect(p, ']')) return false;
   }
   if (lexer_take(p, '=') && !parse_initialiser(p, &variable)) return false;

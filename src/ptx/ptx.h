@@ -73,7 +73,7 @@ typedef struct {
   PtxSpace space;
   PtxType type;
   size_t bytes, align_bytes;
-  bool is_array, is_extern;
+  bool is_extern;
   int function; /* that declares it, or -1 */
   int word;     /* a parameter of a call is held in one register for each 8 bytes: the first */
   int param;    /* its position in a function's parameter list, or -1 */

@@ -1,8 +1,6 @@
 /* Finds the array behind each lane's address, refuses what is outside it, and loads and stores. */
 #include "sim/eval.h"
 
-/* Below this, an address is a null pointer plus an index. */
-#define NULL_RANGE ((uint64_t)1 << 32)
 /* A warp that has been refused this often is in a loop that waits for a value it will never get. */
 enum { MAX_REFUSALS = 1 << 17 };
 

@@ -31,8 +31,6 @@ static inline uint64_t saturate(__int128 value, unsigned bits, bool is_signed) {
 Rounding eval_rounding(const PtxInstr *instr);
 double eval_decode(uint64_t bits, PtxType type, bool flushes);
 uint64_t eval_encode(double value, PtxType type, Rounding rounding, bool flushes);
-/* Rounds so that a second rounding, to fewer bits, is still correct. */
-double eval_fma_to_odd(double a, double b, double c);
 uint64_t eval_float_add(PtxType type, uint64_t a, uint64_t b, bool flushes);
 uint64_t eval_float_extreme(PtxType type, uint64_t a, uint64_t b, bool is_max);
 

@@ -73,15 +73,12 @@ static double compute(Arithmetic what, double a, double b, double c, Rounding ro
   return result;
 }
 
+/* Rounds so that a second rounding, to fewer bits, is still correct. */
 static double compute_to_odd(Arithmetic what, double a, double b, double c, Rounding rounding) {
   const double below = compute(what, a, b, c, ROUND_DOWN), above = compute(what, a, b, c, ROUND_UP);
   if (below == above)
     return rounding == ROUND_DOWN ? below : above; /* they may differ in the sign of zero */
   return f64_bits(below) & 1 ? below : above;
-}
-
-double eval_fma_to_odd(double a, double b, double c) {
-  return compute_to_odd(DO_FMA, a, b, c, ROUND_NEAREST);
 }
 
 /* A 64-bit NaN keeps an operand's payload. Narrower ones are all the same. */

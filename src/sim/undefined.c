@@ -131,10 +131,9 @@ void undefined_check(Exec *x, const Access *access) {
                                ? NULL
                                : memchr(written, 0, access->bytes);
     if (!blank) continue;
-    const Origin origin = read_origin(access, x->warp, lane, (unsigned)(blank - written), 1);
-    Origin whole = origin;
-    whole.access_bytes = (uint8_t)access->bytes;
-    if (!(origin.is_copy && access->array->region)) report(x, &whole, lane, 0);
+    Origin origin = read_origin(access, x->warp, lane, (unsigned)(blank - written), 1);
+    origin.access_bytes = (uint8_t)access->bytes;
+    if (!(origin.is_copy && access->array->region)) report(x, &origin, lane, 0);
   }
 }
 
