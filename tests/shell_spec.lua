@@ -225,3 +225,18 @@ describe("the command line", function()
     end)
   end)
 end)
+
+describe("a script that is signalled twice at once", function()
+  it("takes that as one Ctrl-C, and still gives the kernel's report", function()
+    local script = [[
+      local spin = gpu.kernel("__global__ void k(volatile int *x) { while (!*x) {} }"){ 1, 64 }
+      local x, pid = gpu.zeros(1, "i32"), io.open("/proc/self/stat"):read("n")
+      local _ <close> = io.popen(("sleep 0.5; kill -INT %d; kill -INT %d"):format(pid, pid))
+      print(select(2, pcall(spin, x)))]]
+    for _ = 1, 3 do
+      local output, status = process.shell(process.join({ process.CUSH, "--device=sim", "-e", script }) .. " 2>&1")
+      assert.matches("^error: interrupted in k, line 1", output)
+      assert.equal(0, status)
+    end
+  end)
+end)

@@ -32,6 +32,12 @@ static void stop_lua(lua_State *L, lua_Debug *frame) {
 
 static void on_interrupt(int signal_number) {
   (void)signal_number;
+  /* A supervisor such as timeout(1) signals the process and then its group: that is one Ctrl-C. */
+  static const double ECHO_S = 0.05;
+  static double last_s = -1;
+  const double now_s = clock_seconds();
+  if (!at_prompt && now_s - last_s < ECHO_S) return;
+  last_s = now_s;
   /* A script that did not answer the first Ctrl-C is in something that cannot be stopped. */
   if (interrupt_pending() && !at_prompt) _exit(EXIT_INTERRUPTED);
   interrupt_set(true);
