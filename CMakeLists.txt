@@ -45,8 +45,8 @@ foreach(folder lua kernels)
     VERBATIM)
 endforeach()
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/compile/*.c src/sim/*.c
-     src/check/*.c src/device/*.c src/guard/*.c src/launch/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/model/*.c src/compile/*.c
+     src/sim/*.c src/check/*.c src/device/*.c src/guard/*.c src/launch/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/lanes.c$")
 add_library(cush_core STATIC ${core_sources} embedded_kernels.c)
 

@@ -51,12 +51,11 @@ static void simulate(const PtxModule *ptx, int kernel, const bool *is_pointer) {
       .arrays = arrays,
       .timeout_s = 0.002,
       .console = &(LaunchConsole){.print = ignore_output, .progress = ignore_progress},
-      .findings = &findings,
-      .watchers = checkers_for_everything,
-      .finds_undefined = true,
-      .is_unoptimised = ptx->text.len % 2};
-  SimModule *module = sim_module_new(&memory, ptx, TOOLKIT_FOLDER, NULL, NULL);
-  sim_launch(module, kernel, &request, &diag);
+      .findings = &findings};
+  const SimOptions options = {.watchers = checkers_for_everything, .finds_undefined = true};
+  const SimBuild build = {.toolkit_folder = TOOLKIT_FOLDER, .is_unoptimised = ptx->text.len % 2};
+  SimModule *module = sim_module_new(&memory, ptx, &build);
+  sim_launch(module, kernel, &request, &options, &diag);
   sim_module_free(module);
   sim_memory_release(&memory);
   findings_free(&findings);

@@ -18,7 +18,7 @@ end
 
 describe("the C code", function()
   local rank = ranks_of({
-    "base", "ptx", "compile", "sim", "check", "device", "guard", "launch", "bind", "module", "shell",
+    "base", "ptx", "model", "compile", "sim", "check", "device", "guard", "launch", "bind", "module", "shell",
   })
   local function rank_of(path) return assert(rank[path:match("^src/(%a+)")], path) end
 
@@ -26,6 +26,10 @@ describe("the C code", function()
     each_match("src", '^#include "(%a+)/', function(path, used)
       assert(rank[used] <= rank_of(path), path .. " includes " .. used)
     end)
+  end)
+
+  it("keeps the compiler out of the simulator and its checkers", function()
+    each_match("src/sim src/check", '^#include "(%a+)/', function(path, used) assert(used ~= "compile", path) end)
   end)
 
   it("keeps Lua out of the core, and Readline in the shell", function()

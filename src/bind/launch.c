@@ -269,8 +269,7 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
 
   /* The report says that Ctrl-C stopped the kernel, so it need not stop Lua too. */
   bool interrupted = false;
-  VEC_EACH (finding, findings.list)
-    interrupted |= finding->cause && span_is(span_of(finding->cause), "interrupt");
+  VEC_EACH (finding, findings.list) interrupted |= finding->cause == CAUSE_INTERRUPT;
   if (interrupted) interrupt_set(false);
   const bool raises =
       is_rehearsal ? interrupted && !inspection : interrupted || findings_have_error(&findings);

@@ -2,7 +2,7 @@
 #ifndef CUSH_CHECKERS_H
 #define CUSH_CHECKERS_H
 
-#include "sim/request.h"
+#include "sim/sim.h"
 
 /* Only what the simulator refuses to do, such as an access out of bounds. */
 extern const Watcher *const checkers_for_faults[];

@@ -51,10 +51,10 @@ static void finish(void *state, bool is_complete) {
   if (is_complete && busy * BUSY_ONE_IN <= threads && threads - busy >= LEAST_IDLE_THREADS &&
       threads > 256)
     findings_add(launch->request->findings,
-                 &(Finding){.kind = FINDING_IDLE,
+                 &(Finding){.cause = CAUSE_IDLE,
                             .first.at = launch->lines[launch->kernel_line],
                             .count = threads - busy,
-                            .figures = {(double)busy, (double)threads}});
+                            .threads = {busy, threads}});
   free(idle);
 }
 

@@ -35,7 +35,7 @@ static void list(Inspection *inspection, const SimArray *array) {
 }
 
 Inspection *inspection_start(WatchedLaunch *launch) {
-  Inspection *inspection = launch->request->inspection;
+  Inspection *inspection = launch->options->inspection;
   inspection->clear(inspection);
   inspection->launch = launch;
   inspection->line_count = launch->line_count;

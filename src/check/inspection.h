@@ -31,7 +31,7 @@ struct Inspection {
   const Watcher *watcher;
   void (*clear)(Inspection *); /* frees the tool's results */
   bool follows_source;         /* wants unoptimised code */
-  const uint64_t *focus_block; /* as in a request */
+  const uint64_t *focus_block; /* as in SimOptions */
   VEC(ArrayHint) hints;
   Arena arena;
 

@@ -175,11 +175,13 @@ static Verdict judge(const Races *races, Record old, Record new) {
 
 static Party party_of(const Races *races, Record record) {
   const unsigned manner = manner_of(record);
-  return (Party){races->launch->lines[line_of(record)],
-                 manner & UPDATES  ? "atomic"
-                 : manner & WRITES ? "write"
-                                   : "read",
-                 true, who_of(races, record)};
+  return (Party){.at = races->launch->lines[line_of(record)],
+                 .has_action = true,
+                 .has_thread = true,
+                 .action = manner & UPDATES  ? ACCESS_ATOMIC
+                           : manner & WRITES ? ACCESS_WRITE
+                                             : ACCESS_READ,
+                 .who = who_of(races, record)};
 }
 
 /* The finding stands at the write, or of two writes at the later line, whichever ran first. */
@@ -195,10 +197,9 @@ static void report(const Visitor *v, Record old, Verdict verdict, uint64_t offse
     first = party_of(races, old);
   }
   const int64_t at = (int64_t)(offset - v->access->array->start_bytes);
-  Finding finding = {.kind = FINDING_RACE,
-                     .cause = verdict == DOUBTFUL                          ? "volatile"
-                              : strength_of(old) && strength_of(v->record) ? "strong"
-                                                                           : NULL,
+  Finding finding = {.cause = verdict == DOUBTFUL                          ? CAUSE_VOLATILE_RACE
+                              : strength_of(old) && strength_of(v->record) ? CAUSE_STRONG_RACE
+                                                                           : CAUSE_RACE,
                      .is_warning = verdict == DOUBTFUL,
                      .first = first,
                      .second = second,

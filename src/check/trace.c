@@ -99,8 +99,8 @@ static void watch_mistake(void *state, const Mistake *mistake) {
   if (!is_traced(trace, &mistake->actor)) return;
   TraceEvent event =
       mistake->refused ? event_of(trace, mistake->refused) : (TraceEvent){.kind = TRACE_MISTAKE};
-  event.mistake = finding_kind_names[mistake->finding.kind];
-  event.cause = mistake->finding.cause;
+  event.mistake = finding_kind_names[finding_kind(&mistake->finding)];
+  event.cause = finding_cause_names[mistake->finding.cause];
   if (mistake->refused) event.offset_bytes = mistake->offsets[lane_of(trace)];
   if (mistake->refused && mistake->finding.array.space == SPACE_LOCAL) event.cause = "local";
   VEC_EACH (loop, trace->loops)

@@ -76,14 +76,15 @@ static void finish(void *state, bool is_complete) {
       const bool is_shared = array->label.space == SPACE_SHARED;
       if (use->kind != kind || !cost_is_wasteful(use->cost, use->requests, is_shared)) continue;
       const double requests = (double)use->requests;
-      findings_add(
-          traffic->launch->request->findings,
-          &(Finding){
-              .kind = is_shared ? FINDING_BANK_CONFLICT : FINDING_UNCOALESCED,
-              .first = {.at = traffic->launch->lines[use->line], .action = access_action(kind)},
-              .has_array = true,
-              .array = array->label,
-              .figures = {(double)use->cost.paid / requests, (double)use->cost.least / requests}});
+      findings_add(traffic->launch->request->findings,
+                   &(Finding){.cause = is_shared ? CAUSE_BANK_CONFLICT : CAUSE_UNCOALESCED,
+                              .first = {.at = traffic->launch->lines[use->line],
+                                        .has_action = true,
+                                        .action = kind},
+                              .has_array = true,
+                              .array = array->label,
+                              .cost = {(double)use->cost.paid / requests,
+                                       (double)use->cost.least / requests}});
     }
   }
   free(traffic->uses.items);

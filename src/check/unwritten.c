@@ -36,7 +36,7 @@ static void watch_access(void *context, const Access *access) {
 
 static void check_output(const WatchedLaunch *launch, const SimArray *array, LineId line) {
   const size_t bytes = MAX(array->label.element_bytes, 1), count = array->label.bytes / bytes;
-  Finding finding = {.kind = FINDING_UNWRITTEN,
+  Finding finding = {.cause = CAUSE_UNWRITTEN,
                      .first.at = launch->lines[line ? line : launch->kernel_line],
                      .has_array = true,
                      .has_offset = true,
@@ -50,8 +50,8 @@ static void check_output(const WatchedLaunch *launch, const SimArray *array, Lin
     if (written == i) finding.offset_bytes = finding.least_offset_bytes = (int64_t)(i * bytes);
     finding.greatest_offset_bytes = (int64_t)(i * bytes);
   }
-  finding.figures[0] = (double)written;
-  finding.figures[1] = (double)count;
+  finding.elements.written = written;
+  finding.elements.total = count;
   if (written < count) findings_add(launch->request->findings, &finding);
 }
 

@@ -52,7 +52,8 @@ DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers,
 void cuda_unload(DeviceModule *module);
 bool cuda_variable(DeviceModule *module, int variable, uint64_t *address, Diag *diag);
 bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag);
-bool cuda_launch(DeviceModule *module, int kernel, const LaunchRequest *request, Diag *diag);
+bool cuda_launch(DeviceModule *module, int kernel, const LaunchRequest *request,
+                 const LaunchStop *stop, Diag *diag);
 
 /* cuda_algorithms.c */
 bool cuda_sort(Device *device, SortJob *job, Diag *diag);
@@ -65,7 +66,7 @@ bool cuda_download(Device *device, void *to, uint64_t from, size_t bytes, Diag *
 void cuda_free_staging(Staging *staging);
 
 /* cuda_mirror.c */
-bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
-                   const LaunchRequest *request, Diag *diag);
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
+                   const LaunchRequest *request, const SimOptions *options, Diag *diag);
 
 #endif

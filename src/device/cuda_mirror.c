@@ -32,8 +32,8 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   return region;
 }
 
-bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
-                   const LaunchRequest *request, Diag *diag) {
+bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
+                   const LaunchRequest *request, const SimOptions *options, Diag *diag) {
   Device *device = &module->device->base;
   const Toolkit *toolkit = toolkit_find(diag);
   if (!toolkit) return false;
@@ -45,14 +45,16 @@ bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
     for (Memory *memory = lists[i]; memory; memory = memory->next)
       sim_mirror(&mirror.memory, memory->address, memory->bytes, memory);
 
-  SimModule *code =
-      sim_module_new(&mirror.memory, ptx, toolkit->include_folder, bind_variable, &mirror);
+  build.toolkit_folder = toolkit->include_folder;
+  build.bind = bind_variable;
+  build.bind_context = &mirror;
+  SimModule *code = sim_module_new(&mirror.memory, ptx, &build);
   Diag *failure = &module->device->mirror_failure;
   *failure->message = '\0';
-  bool ok = sim_launch(code, kernel, request, diag) && device->ops->wait(device, diag);
+  bool ok = sim_launch(code, kernel, request, options, diag) && device->ops->wait(device, diag);
   if (*failure->message) ok = diag_fail(diag, 0, "%s", failure->message);
   VEC_EACH (region, mirror.memory.mirrors) {
-    if (!ok || !(*region)->is_dirty || request->is_rehearsal) continue;
+    if (!ok || !(*region)->is_dirty || options->is_rehearsal) continue;
     ok = device->ops->write(device, (*region)->address, (*region)->data, (*region)->bytes, diag);
     ((Memory *)(*region)->owner)->is_fresh = false;
   }

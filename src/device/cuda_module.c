@@ -92,7 +92,8 @@ bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag
 }
 
 /* Spins at first, since most kernels are short, and then naps. */
-static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request) {
+static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request,
+                                 const LaunchStop *stop) {
   const double start_s = clock_seconds();
   bool stopping = false;
   cudaError_t error;
@@ -100,12 +101,12 @@ static cudaError_t wait_and_stop(CudaDevice *cuda, const LaunchRequest *request)
     const double waited_s = clock_seconds() - start_s;
     if (!stopping &&
         (interrupt_pending() || (request->timeout_s > 0 && waited_s > request->timeout_s)))
-      stopping = !cudaMemcpyAsync(cuda_pointer(request->stop_address), &cuda->mapped[1],
-                                  sizeof(uint32_t), cudaMemcpyHostToDevice, cuda->side_stream);
+      stopping = !cudaMemcpyAsync(cuda_pointer(stop->address), &cuda->mapped[1], sizeof(uint32_t),
+                                  cudaMemcpyHostToDevice, cuda->side_stream);
     if (waited_s > SPIN_SECONDS) usleep(NAP_US);
   }
   if (!stopping || error) return error;
-  *request->signal = 1;
+  *stop->signal = 1;
   return cudaStreamSynchronize(cuda->side_stream);
 }
 
@@ -122,7 +123,8 @@ static cudaError_t measure(const CudaDevice *cuda, double *elapsed_ms) {
   return error;
 }
 
-bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Diag *diag) {
+bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, const LaunchStop *stop,
+                 Diag *diag) {
   CudaDevice *cuda = module->device;
   CudaKernel *kernel = prepare(module, id, diag);
   if (!kernel) return false;
@@ -150,7 +152,7 @@ bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, Dia
     error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
         kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
   if (!error && request->elapsed_ms) error = mark(cuda, 1);
-  if (!error && request->stop_address) error = wait_and_stop(cuda, request);
+  if (!error && stop) error = wait_and_stop(cuda, request, stop);
   if (!error && request->elapsed_ms) error = measure(cuda, request->elapsed_ms);
   /* The runtime writes a kernel's output when it is waited for. */
   if (!error && kernel->prints) {

@@ -6,7 +6,7 @@
 #define CUSH_DEVICE_H
 
 #include "device/algorithms.h"
-#include "sim/request.h"
+#include "sim/sim.h"
 
 typedef struct Device Device;
 typedef struct DeviceModule DeviceModule;
@@ -73,11 +73,13 @@ typedef struct {
   void (*unload)(DeviceModule *);
   bool (*variable)(DeviceModule *, int variable, uint64_t *address, Diag *);
   bool (*limits)(DeviceModule *, int kernel, KernelLimits *, Diag *);
-  /* With a `stop_address`, waits for the kernel, and asks it to stop at its timeout or Ctrl-C. */
-  bool (*launch)(DeviceModule *, int kernel, const LaunchRequest *, Diag *);
+  /* With a `stop`, waits for the kernel, and asks it to stop at its timeout or Ctrl-C. */
+  bool (*launch)(DeviceModule *, int kernel, const LaunchRequest *, const LaunchStop *stop, Diag *);
   /* Runs a kernel of `ptx` in the simulator, on this device's memory and this module's variables.
-   * `ptx` is the module's own, or another build of its source. */
-  bool (*simulate)(DeviceModule *, const PtxModule *ptx, int kernel, const LaunchRequest *, Diag *);
+   * `ptx` is the module's own, or another build of its source. The device fills in the
+   * toolkit and the binder of `build`. */
+  bool (*simulate)(DeviceModule *, const PtxModule *ptx, SimBuild build, int kernel,
+                   const LaunchRequest *, const SimOptions *, Diag *);
 } DeviceOps;
 
 struct Device {

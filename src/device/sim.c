@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "check/checkers.h"
 #include "compile/toolkit.h"
 #include "device/device.h"
 #include "device/host_algorithms.h"
@@ -148,9 +149,9 @@ static DeviceModule *load(Device *device, const PtxModule *ptx, int max_register
   const Toolkit *toolkit = toolkit_find(diag);
   if (!toolkit) return NULL;
   DeviceModule *module = mem_alloc(1, sizeof *module);
-  *module =
-      (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
-                     sim_module_new(memory_of(device), ptx, toolkit->include_folder, NULL, NULL)};
+  *module = (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
+                           sim_module_new(memory_of(device), ptx,
+                                          &(SimBuild){.toolkit_folder = toolkit->include_folder})};
   return module;
 }
 
@@ -176,8 +177,10 @@ static bool limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *di
   return true;
 }
 
-static bool launch(DeviceModule *module, int kernel, const LaunchRequest *request, Diag *diag) {
-  return sim_launch(module->code, kernel, request, diag);
+static bool launch(DeviceModule *module, int kernel, const LaunchRequest *request,
+                   const LaunchStop *stop, Diag *diag) {
+  const SimOptions options = {.watchers = checkers_for_faults, .stop = stop};
+  return sim_launch(module->code, kernel, request, &options, diag);
 }
 
 static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
@@ -187,12 +190,14 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   return id < 0 ? NULL : sim_variable(module->code, id, &ignored);
 }
 
-static bool simulate(DeviceModule *module, const PtxModule *ptx, int kernel,
-                     const LaunchRequest *request, Diag *diag) {
-  if (ptx == module->ptx) return launch(module, kernel, request, diag);
-  SimModule *other =
-      sim_module_new(&module->device->memory, ptx, module->toolkit_folder, bind_variable, module);
-  const bool ok = sim_launch(other, kernel, request, diag);
+static bool simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
+                     const LaunchRequest *request, const SimOptions *options, Diag *diag) {
+  if (ptx == module->ptx) return sim_launch(module->code, kernel, request, options, diag);
+  build.toolkit_folder = module->toolkit_folder;
+  build.bind = bind_variable;
+  build.bind_context = module;
+  SimModule *other = sim_module_new(&module->device->memory, ptx, &build);
+  const bool ok = sim_launch(other, kernel, request, options, diag);
   sim_module_free(other);
   return ok;
 }

@@ -56,8 +56,8 @@ static void check_stack(Rewriter *r) {
        PTX_RECURSION_BYTES + r->reach.local_bytes);
   emit(r, "setp.lt.and.u32 %%g_p, %%g_depth, %d, %%g_p; @%%g_p bra %s;", MAX_DEPTH, has_room);
   emit(r, "cvt.u64.u32 %%g_a, %%g_depth; mov.u64 %%g_b, 0; mov.u64 %%g_s, 0;");
-  emit_fault(r, emit_string(r, "%d",
-                            2 * emit_site(r, first, (GuardSite){.kind = FINDING_STACK_OVERFLOW})));
+  emit_fault(
+      r, emit_string(r, "%d", 2 * emit_site(r, first, (GuardSite){.cause = CAUSE_STACK_OVERFLOW})));
   emit(r,
        "bra " GUARD_LEAVE "; %s: ld.local.u32 %%g_w, [%%g_context+%zu]; add.u32 %%g_w, %%g_w, 1;",
        has_room, offsetof(Context, calls));
@@ -194,7 +194,7 @@ static void call_pointer(Rewriter *r, const PtxInstr *instr, const PtxCall *call
     take_results(r, instr, call);
     emit(r, "bra %s; %s:", done, other);
   }
-  emit_stop(r, instr, (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .cause = "call"});
+  emit_stop(r, instr, (GuardSite){.cause = CAUSE_CALL});
 }
 
 /* The text of an argument that is a string literal, or NULL. */
@@ -227,8 +227,9 @@ static void check_string(Rewriter *r, const PtxInstr *instr, const char *refused
   emit(r, "setp.eq.u64 %%g_p, %%g_t, 0; @%%g_p bra %s;", good);
   emit_fault(r, emit_string(r, "%d",
                             2 * emit_site(r, instr,
-                                          (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
-                                                      .action = "read",
+                                          (GuardSite){.cause = CAUSE_RANGE,
+                                                      .is_access = true,
+                                                      .action = ACCESS_READ,
                                                       .access_bytes = 1})));
   emit(r, "bra %s; %s:", refused, good);
 }
@@ -251,10 +252,8 @@ static void check_printf(Rewriter *r, const PtxInstr *instr, const PtxCall *call
         (origin.kind != ORIGIN_LOCAL || conversion.offset + conversion.bytes > origin.bytes)) {
       emit(r, "mov.u64 %%g_a, %d; mov.u64 %%g_b, 0; mov.u64 %%g_s, %u;", conversion.offset,
            origin.bytes);
-      emit_fault(r, emit_string(r, "%d",
-                                2 * emit_site(r, instr,
-                                              (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
-                                                          .cause = "format"})));
+      emit_fault(r,
+                 emit_string(r, "%d", 2 * emit_site(r, instr, (GuardSite){.cause = CAUSE_FORMAT})));
       return emit(r, "bra %s;", refused);
     }
     if (conversion.letter != 's') continue;
@@ -294,10 +293,7 @@ static void check_free(Rewriter *r, const PtxInstr *instr, const PtxOperand *poi
        "and.b64 %%g_t, %%g_a, 15; setp.eq.and.u64 %%g_p, %%g_t, 0, %%g_p; setp.eq.or.u64 %%g_p, "
        "%%g_a, 0, %%g_p; @%%g_p bra %s;",
        good);
-  emit_fault(
-      r, emit_string(
-             r, "%d",
-             2 * emit_site(r, instr, (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .cause = "free"})));
+  emit_fault(r, emit_string(r, "%d", 2 * emit_site(r, instr, (GuardSite){.cause = CAUSE_FREE})));
   emit(r, "bra %s; %s:", refused, good);
 }
 
@@ -307,7 +303,7 @@ static void call_runtime(Rewriter *r, const PtxInstr *instr, const PtxCall *call
   const PtxOperand *first = argument(r, instr, call, 0);
   const bool allocates = !strcmp(name, "malloc") && first;
   if (!strcmp(name, "__assertfail"))
-    return emit_stop(r, instr, (GuardSite){.kind = FINDING_ASSERT, .text = literal(r, first)});
+    return emit_stop(r, instr, (GuardSite){.cause = CAUSE_ASSERT, .condition = literal(r, first)});
   if (!strcmp(name, "vprintf"))
     check_printf(r, instr, call, done);
   else if (!strcmp(name, "free") && first)

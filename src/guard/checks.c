@@ -7,12 +7,10 @@
 typedef struct {
   const PtxOperand *address;
   PtxSpace space;
-  const char *action;
+  AccessKind action;
   unsigned bytes, align_bytes; /* with no bytes, %g_n holds how many */
   const char *refused;         /* where a fault goes on; with NULL, it clears %g_ok instead */
 } Target;
-
-static const char *const READ = "read", *const WRITE = "write", *const ATOMIC = "atomic";
 
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
   const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST ||
@@ -58,7 +56,7 @@ static PtxOrigin locate(Rewriter *r, const Target *target) {
 static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
   const PtxOrigin origin = locate(r, target);
   const char *good = emit_label(r);
-  const bool is_constant = target->action != READ && origin.kind == ORIGIN_VARIABLE &&
+  const bool is_constant = target->action != ACCESS_READ && origin.kind == ORIGIN_VARIABLE &&
                            r->module->variables.items[origin.id].space == SPACE_CONST;
   if (target->bytes)
     emit(r, "mov.u64 %%g_n, %u;", target->bytes);
@@ -68,15 +66,15 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
        "sub.u64 %%g_t, %%g_s, %%g_n; setp.le.u64 %%g_q, %%g_a, %%g_t; setp.le.and.u64 %%g_q, "
        "%%g_n, %%g_s, %%g_q;");
   if (is_constant) emit(r, "mov.pred %%g_q, 0;");
-  if (target->action == ATOMIC && !target->space)
+  if (target->action == ACCESS_ATOMIC && !target->space)
     emit(r, "isspacep.local %%g_p, %%g_b; not.pred %%g_p, %%g_p; and.pred %%g_q, %%g_q, %%g_p;");
   emit(r,
        "add.u64 %%g_t, %%g_a, %%g_b; and.b64 %%g_t, %%g_t, %u; setp.eq.and.u64 %%g_p, %%g_t, 0, "
        "%%g_q; @%%g_p bra %s;",
        target->align_bytes - 1, good);
   const int site = emit_site(r, instr,
-                             (GuardSite){.kind = FINDING_OUT_OF_BOUNDS,
-                                         .cause = is_constant ? "constant" : NULL,
+                             (GuardSite){.cause = is_constant ? CAUSE_CONSTANT : CAUSE_RANGE,
+                                         .is_access = true,
                                          .action = target->action,
                                          .origin = origin,
                                          .access_bytes = target->align_bytes,
@@ -101,16 +99,18 @@ static void check_copy(Rewriter *r, const PtxInstr *instr) {
   const bool is_bulk = ptx_has(instr, M_bulk);
   const unsigned align_bytes = is_bulk ? 16 : (unsigned)size->value;
   set_count(r, size);
-  check(r, instr, &(Target){ptx_address(instr, 0), instr->spaces[0], WRITE, 0, align_bytes, NULL});
+  check(r, instr,
+        &(Target){ptx_address(instr, 0), instr->spaces[0], ACCESS_WRITE, 0, align_bytes, NULL});
   const unsigned bits = partial && !is_bulk ? bounds_operand_bits(r, partial) : 0;
   if (bits == 1)
     emit(r, "@%.*s mov.u64 %%g_n, 0;", SPAN_ARGS(partial->text));
   else if (bits == 32 ||
            (bits && partial->kind == OPERAND_INTEGER && partial->value <= size->value))
     set_count(r, partial);
-  check(r, instr, &(Target){ptx_address(instr, 1), instr->spaces[1], READ, 0, align_bytes, NULL});
+  check(r, instr,
+        &(Target){ptx_address(instr, 1), instr->spaces[1], ACCESS_READ, 0, align_bytes, NULL});
   if (ptx_address(instr, 2))
-    check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, WRITE, 8, 8, NULL});
+    check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, ACCESS_WRITE, 8, 8, NULL});
 }
 
 static void check_fragment(Rewriter *r, const PtxInstr *instr) {
@@ -128,8 +128,8 @@ static void check_fragment(Rewriter *r, const PtxInstr *instr) {
   emit(r, "mad.lo.u64 %%g_n, %%g_n, %u, %u; shr.u64 %%g_n, %%g_n, 3; @%%g_p mov.u64 %%g_n, -1;",
        (lines - 1) * bits, length * bits);
   check(r, instr,
-        &(Target){ptx_address(instr, 0), instr->spaces[0], ptx_has(instr, M_load) ? READ : WRITE, 0,
-                  16, NULL});
+        &(Target){ptx_address(instr, 0), instr->spaces[0],
+                  ptx_has(instr, M_load) ? ACCESS_READ : ACCESS_WRITE, 0, 16, NULL});
 }
 
 /* A lane gives the address of each row of 16 bytes. */
@@ -139,8 +139,8 @@ static void check_rows(Rewriter *r, const PtxInstr *instr) {
   emit(r, "mov.u32 %%g_w, %%laneid; setp.lt.u32 %%g_p, %%g_w, %d; selp.b64 %%g_n, 16, 0, %%g_p;",
        matrices * rows);
   check(r, instr,
-        &(Target){ptx_address(instr, 0), instr->spaces[0], instr->op == OP_LDMATRIX ? READ : WRITE,
-                  0, 16, NULL});
+        &(Target){ptx_address(instr, 0), instr->spaces[0],
+                  instr->op == OP_LDMATRIX ? ACCESS_READ : ACCESS_WRITE, 0, 16, NULL});
 }
 
 static void zero_results(Rewriter *r, const PtxInstr *instr) {
@@ -191,9 +191,9 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     check_copy(r, instr);
   } else {
     const unsigned bytes = checks_is_plain_access(r, instr) ? ptx_access_bytes(instr) : 8;
-    const char *action = instr->op == OP_LD || instr->op == OP_LDU     ? READ
-                         : instr->op == OP_ATOM || instr->op == OP_RED ? ATOMIC
-                                                                       : WRITE;
+    AccessKind action = instr->op == OP_LD || instr->op == OP_LDU     ? ACCESS_READ
+                        : instr->op == OP_ATOM || instr->op == OP_RED ? ACCESS_ATOMIC
+                                                                      : ACCESS_WRITE;
     check(r, instr,
           &(Target){ptx_address(instr, 0), instr->spaces[0], action,
                     instr->op == OP_LD ? ptx_needed_bytes(r->function, instr) : bytes, bytes,

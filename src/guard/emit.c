@@ -53,14 +53,16 @@ int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   site.at = ptx_user_line(r->module, instr->location, r->toolkit_folder);
   VEC_EACH (known, kernel->sites)
     if (known->at.line == site.at.line && known->at.file == site.at.file &&
-        known->kind == site.kind && known->cause == site.cause && known->action == site.action &&
-        known->text == site.text && known->access_bytes == site.access_bytes &&
-        known->origin.kind == site.origin.kind &&
+        known->cause == site.cause && known->is_access == site.is_access &&
+        known->action == site.action && known->condition == site.condition &&
+        known->access_bytes == site.access_bytes && known->origin.kind == site.origin.kind &&
+        known->origin.offset_bytes == site.origin.offset_bytes &&
         (site.origin.kind == ORIGIN_TRACKED || known->origin.id == site.origin.id))
       return (int)(known - kernel->sites.items);
   /* The last site stands for all that there is no room for. */
   if (kernel->sites.count == MAX_SITES - 1)
-    site = (GuardSite){.kind = FINDING_OUT_OF_BOUNDS, .action = "read", .access_bytes = 1};
+    site = (GuardSite){
+        .cause = CAUSE_RANGE, .is_access = true, .action = ACCESS_READ, .access_bytes = 1};
   if (kernel->sites.count < MAX_SITES) VEC_PUSH(kernel->sites, site);
   return (int)kernel->sites.count - 1;
 }
@@ -113,7 +115,7 @@ void emit_poll(Rewriter *r, const PtxInstr *instr) {
        "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p "
        "bra %s;",
        stays);
-  const GuardSite site = {.kind = FINDING_TIMEOUT};
+  const GuardSite site = {.cause = CAUSE_LOOP};
   const size_t count_at = offsetof(DeviceState, records) +
                           2 * sizeof(FaultRecord) * (size_t)emit_site(r, instr, site) +
                           offsetof(FaultRecord, count);

@@ -32,8 +32,11 @@ typedef struct {
 } DeviceState;
 
 typedef struct {
-  FindingKind kind;
-  const char *cause, *action, *text;
+  FindingCause
+      cause; /* of an access, CAUSE_RANGE stands for whatever its address turns out to be */
+  bool is_access;
+  AccessKind action;
+  const char *condition; /* of an assertion */
   SourceLine at;
   PtxOrigin origin;
   unsigned access_bytes, align_bytes;

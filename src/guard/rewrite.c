@@ -24,7 +24,7 @@ static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
   if (instr->op == OP_TRAP || instr->op == OP_BRKPT) {
     const char *done = emit_label(r);
     emit_skip(r, instr, done);
-    emit_stop(r, instr, (GuardSite){.kind = FINDING_ASSERT, .cause = "trap"});
+    emit_stop(r, instr, (GuardSite){.cause = CAUSE_TRAP});
     return emit(r, "%s:", done);
   }
   if (instr->op == OP_EXIT || (instr->op == OP_RET && r->function->is_kernel))

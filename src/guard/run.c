@@ -80,6 +80,8 @@ static void name_array(const Guard *guard, const GuardedKernel *kernel,
                                 .space = variable           ? variable->space
                                          : record->variable ? SPACE_LOCAL
                                                             : SPACE_GLOBAL};
+  if (is_named && variable && variable->space == SPACE_LOCAL)
+    finding->array.local = (LocalPlace){variable->name, site->origin.offset_bytes};
   if (variable && variable->space != SPACE_LOCAL && variable->space != SPACE_PARAM) {
     ptx_source_name(variable->name, name);
     finding->array.name = name->data;
@@ -99,18 +101,21 @@ static void add_finding(const Guard *guard, const GuardedKernel *kernel,
                         const LaunchRequest *request, const GuardSite *site,
                         const FaultRecord *record, bool is_misaligned) {
   const uint64_t thread = ~record->inverted_thread, address = record->base + record->offset;
-  Finding finding = {.kind = is_misaligned ? FINDING_MISALIGNED : site->kind,
-                     .cause = site->cause,
+  Finding finding = {.cause = is_misaligned ? CAUSE_MISALIGNED : site->cause,
                      .by_guard = true,
-                     .text = site->text,
-                     .first = {site->at, site->action, true, {thread >> 10, thread & 1023}},
+                     .first = {.at = site->at,
+                               .has_action = site->is_access,
+                               .has_thread = true,
+                               .action = site->action,
+                               .who = {thread >> 10, thread & 1023}},
                      .count = record->count,
-                     .access_bytes = site->access_bytes,
-                     .figures = {site->kind == FINDING_STACK_OVERFLOW ? (double)record->offset
-                                                                      : site->align_bytes}};
+                     .access_bytes = site->access_bytes};
   Text name = {0};
-  if (site->kind == FINDING_TIMEOUT) finding.cause = interrupt_pending() ? "interrupt" : "loop";
-  if (site->action) {
+  if (site->cause == CAUSE_LOOP && interrupt_pending()) finding.cause = CAUSE_INTERRUPT;
+  if (site->cause == CAUSE_ASSERT) finding.condition = site->condition;
+  if (site->cause == CAUSE_STACK_OVERFLOW) finding.stack.depth = (int)record->offset;
+  if (site->is_access) {
+    finding.align_bytes = site->align_bytes;
     name_array(guard, kernel, request, site, record, &finding, &name);
     finding.has_offset = true;
     finding.offset_bytes = (int64_t)record->offset;
@@ -120,8 +125,8 @@ static void add_finding(const Guard *guard, const GuardedKernel *kernel,
         finding.array.space == SPACE_GLOBAL &&
         (record->base ? address < NULL_RANGE >> 8
                       : finding.has_array || address + NULL_RANGE < 2 * NULL_RANGE);
-    if (!site->cause && !is_misaligned)
-      finding.cause = is_null ? "null" : finding.has_array ? "range" : "wild";
+    if (finding.cause == CAUSE_RANGE)
+      finding.cause = is_null ? CAUSE_NULL : finding.has_array ? CAUSE_RANGE : CAUSE_WILD;
   }
   findings_add(request->findings, &finding);
   free(name.data);
@@ -165,8 +170,7 @@ bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceMo
 
   LaunchRequest guarded = *request;
   guarded.is_pointer = kernel->is_pointer;
-  guarded.stop_address = state->memory->address + offsetof(StateHeader, stop);
-  guarded.signal = state->signal;
-  return state->device->ops->launch(module, kernel->guarded, &guarded, diag) &&
+  const LaunchStop stop = {state->memory->address + offsetof(StateHeader, stop), state->signal};
+  return state->device->ops->launch(module, kernel->guarded, &guarded, &stop, diag) &&
          (!*state->signal || collect(state, guard, kernel, request, diag));
 }

@@ -85,8 +85,14 @@ static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
                          .timeout_s = launch->timeout_s,
                          .elapsed_ms = launch->elapsed_ms,
                          .console = &launcher->console,
-                         .findings = findings,
-                         .watchers = checkers_for_faults};
+                         .findings = findings};
+}
+
+static bool simulate(const Kernel *kernel, const LaunchRequest *request, const SimOptions *options,
+                     Diag *diag) {
+  const Program *program = kernel->program;
+  return program->device->ops->simulate(program->module, program->loaded, (SimBuild){0},
+                                        kernel->function, request, options, diag);
 }
 
 bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings,
@@ -96,53 +102,55 @@ bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, 
   if (!shape_blocks(&launch->shape)) return true;
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
   if (launch->check == CHECK_OFF)
-    return program->device->ops->launch(program->module, kernel->function, &request, diag);
+    return program->device->ops->launch(program->module, kernel->function, &request, NULL, diag);
   if (launch->check == CHECK_GUARD) {
     if (!launcher->guard && !(launcher->guard = guard_state_new(program->device, diag)))
       return false;
     return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels),
                         program->module, &request, diag);
   }
-  request.watchers = checkers_for_errors;
-  request.finds_undefined = true;
-  return program->device->ops->simulate(program->module, program->loaded, kernel->function,
-                                        &request, diag);
+  const SimOptions options = {.watchers = checkers_for_errors, .finds_undefined = true};
+  return simulate(kernel, &request, &options, diag);
 }
 
 static bool has_like(const Findings *findings, size_t count, const Finding *finding) {
   for (size_t i = 0; i < count; i++) {
     const Finding *known = &findings->list.items[i];
     const char *a = known->array.name, *b = finding->array.name;
-    if (known->kind == finding->kind && (a && b ? !strcmp(a, b) : a == b)) return true;
+    if (finding_kind(known) == finding_kind(finding) && (a && b ? !strcmp(a, b) : a == b))
+      return true;
   }
   return false;
 }
 
-/* Returns the kernel's unoptimised build and suits the request to it; or NULL, since some code
- * compiles only when optimised. */
-static const PtxModule *unoptimise(const Launch *launch, LaunchRequest *request, int *function) {
-  Program *program = launch->kernel->program;
+/* The kernel's number in the unoptimised build; or -1, since some code compiles only when
+ * optimised. */
+static int find_unoptimised(const Kernel *kernel) {
   Diag ignored;
-  const PtxModule *ptx = program_unoptimised(program, &ignored);
-  *function = ptx ? ptx_find_function(ptx, launch->kernel->signature->symbol) : -1;
-  if (*function < 0) return NULL;
-  request->is_unoptimised = true;
-  request->warnings = program->unoptimised_warnings;
-  return ptx;
+  const PtxModule *ptx = program_unoptimised(kernel->program, &ignored);
+  return ptx ? ptx_find_function(ptx, kernel->signature->symbol) : -1;
+}
+
+static bool simulate_unoptimised(const Program *program, int function, const LaunchRequest *request,
+                                 const SimOptions *options, Diag *diag) {
+  const SimBuild build = {.is_unoptimised = true,
+                          .bad_subscripts = program->bad_subscripts.items,
+                          .bad_subscript_count = program->bad_subscripts.count};
+  return program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function,
+                                        request, options, diag);
 }
 
 /* The optimiser deletes some mistakes along with the code that makes them. It also moves lines, so
  * a second finding of one kind in one buffer is taken to be the first again. */
 static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag *diag) {
-  Program *program = launch->kernel->program;
-  int function;
-  const PtxModule *ptx = unoptimise(launch, &request, &function);
-  if (!ptx) return true;
+  const int function = find_unoptimised(launch->kernel);
+  if (function < 0) return true;
   Findings *findings = request.findings, more = {0};
   request.findings = &more;
-  request.watchers = checkers_for_errors;
+  const SimOptions options = {
+      .watchers = checkers_for_errors, .finds_undefined = true, .is_rehearsal = true};
   request.timeout_s *= UNOPTIMISED_SLOWDOWN;
-  const bool ok = program->device->ops->simulate(program->module, ptx, function, &request, diag);
+  const bool ok = simulate_unoptimised(launch->kernel->program, function, &request, &options, diag);
   const size_t known = findings->list.count;
   VEC_EACH (finding, more.list)
     if (!has_like(findings, known, finding)) findings_add(findings, finding);
@@ -152,33 +160,30 @@ static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag 
 
 bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arguments,
                   Findings *findings, Diag *diag) {
-  const Program *program = launch->kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  request.watchers = checkers_for_everything;
-  request.finds_undefined = request.is_rehearsal = true;
-  if (!program->device->ops->simulate(program->module, program->loaded, launch->kernel->function,
-                                      &request, diag))
-    return false;
+  const SimOptions options = {
+      .watchers = checkers_for_everything, .finds_undefined = true, .is_rehearsal = true};
+  if (!simulate(launch->kernel, &request, &options, diag)) return false;
   VEC_EACH (finding, findings->list)
-    if (finding->kind == FINDING_TIMEOUT || finding->kind == FINDING_STACK_OVERFLOW) return true;
+    if (finding_kind(finding) == FINDING_TIMEOUT || finding_kind(finding) == FINDING_STACK_OVERFLOW)
+      return true;
   return check_unoptimised(launch, request, diag);
 }
 
 bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *arguments,
                     Inspection *inspection, Findings *findings, Diag *diag) {
-  Program *program = launch->kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   const Watcher *watchers[MAX_WATCHERS] = {inspection->watcher};
   for (int i = 0; checkers_for_errors[i]; i++) watchers[i + 1] = checkers_for_errors[i];
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  request.watchers = watchers;
-  request.inspection = inspection;
-  request.focus_block = inspection->focus_block;
-  request.finds_undefined = request.is_rehearsal = true;
-  int function;
-  const PtxModule *ptx =
-      inspection->follows_source ? unoptimise(launch, &request, &function) : NULL;
-  return program->device->ops->simulate(program->module, ptx ? ptx : program->loaded,
-                                        ptx ? function : launch->kernel->function, &request, diag);
+  const SimOptions options = {.watchers = watchers,
+                              .finds_undefined = true,
+                              .is_rehearsal = true,
+                              .inspection = inspection,
+                              .focus_block = inspection->focus_block};
+  const int function = inspection->follows_source ? find_unoptimised(launch->kernel) : -1;
+  return function < 0
+             ? simulate(launch->kernel, &request, &options, diag)
+             : simulate_unoptimised(launch->kernel->program, function, &request, &options, diag);
 }

@@ -46,6 +46,7 @@ void program_free(Program *program) {
   guard_free(program->guard);
   compile_free(program->compiled);
   compile_free(program->unoptimised);
+  free(program->bad_subscripts.items);
   arena_free(&program->arena);
   free(program);
 }
@@ -148,13 +149,26 @@ Memory *program_variable(Program *program, int variable, Diag *diag) {
   return device_variable(program->device, address, declared->bytes);
 }
 
+/* warning = file "(" line "): warning #175-" */
+static void find_bad_subscripts(Program *program, const char *log) {
+  for (const char *end = log; (end = strstr(end, "): warning #175-")); end++) {
+    const char *newline = memrchr(log, '\n', (size_t)(end - log)),
+               *file = newline ? newline + 1 : log;
+    const char *open = memrchr(file, '(', (size_t)(end - file));
+    if (open)
+      VEC_PUSH(program->bad_subscripts,
+               (SourceLine){arena_string(&program->arena, file, (size_t)(open - file)),
+                            (int)strtol(open + 1, NULL, 10)});
+  }
+}
+
 const PtxModule *program_unoptimised(Program *program, Diag *diag) {
   if (!program->unoptimised) {
     CompileJob job = program->job;
     job.unoptimised = true;
     Text log = {0};
     program->unoptimised = compile_source(&job, &log, diag);
-    program->unoptimised_warnings = arena_string(&program->arena, text_span(&log).text, log.len);
+    if (program->unoptimised && log.data) find_bad_subscripts(program, log.data);
     free(log.data);
   }
   return program->unoptimised ? program->unoptimised->ptx : NULL;

@@ -23,9 +23,9 @@ struct Program {
   bool is_builtin;
   CompileJob job; /* owned through `arena` */
   Compiled *compiled, *unoptimised;
-  const char *unoptimised_warnings;
-  Kernel *kernels; /* one for each of compiled->kernels */
-  Guard *guard;    /* NULL until it is needed */
+  VEC(SourceLine) bad_subscripts; /* of `unoptimised`, as SimBuild takes them */
+  Kernel *kernels;                /* one for each of compiled->kernels */
+  Guard *guard;                   /* NULL until it is needed */
   DeviceModule *module;
   const PtxModule *loaded; /* the PTX of `module`: the compiler's, or the guard's */
   Arena arena;

@@ -86,6 +86,18 @@ static const SimArray *array_of(Exec *x, uint64_t tag, SimArray *made) {
   return region && !region->is_freed ? region_array(x, region, made) : NULL;
 }
 
+LocalPlace access_local_place(const Exec *x, const SimArray *array) {
+  if (array->label.space != SPACE_LOCAL) return (LocalPlace){0};
+  const Frame *frame = x->frame;
+  while (frame->parent && frame->local_start > array->start_bytes) frame = frame->parent;
+  VEC_EACH (local, x->run->kernel->locals) {
+    const size_t offset = array->start_bytes - frame->local_start - local->start_bytes;
+    if (local->function == frame->function && offset < local->variable->bytes)
+      return (LocalPlace){local->variable->name, (uint32_t)offset};
+  }
+  return (LocalPlace){0};
+}
+
 static unsigned needed_bytes(const Attempt *attempt) {
   return attempt->bytes - attempt->site->spare_bytes;
 }
@@ -103,7 +115,8 @@ static void refuse(Exec *x, const Attempt *attempt, const SimArray *array, uint3
   Mistake mistake = {access.actor, finding, offsets, true, &access};
   mistake.finding.has_array = array != NULL;
   if (array) mistake.finding.array = array->label;
-  mistake.finding.first.action = access_action(attempt->site->kind);
+  if (array) mistake.finding.array.local = access_local_place(x, array);
+  mistake.finding.first = (Party){.has_action = true, .action = attempt->site->kind};
   mistake.finding.access_bytes = attempt->bytes;
   announce_mistake(x, &mistake);
   x->warp->refusals++;
@@ -116,10 +129,7 @@ static void refuse_stray(Exec *x, const Attempt *attempt, const Pointers *pointe
   const bool is_null_param = (tag & TAG_REGION) == TAG_ARRAY && param < x->run->watched.param_count;
   const bool is_null = is_null_param || address + NULL_RANGE < 2 * NULL_RANGE;
   const bool was_freed = sim_was_freed(x->run->memory, address) || (region && region->is_freed);
-  Finding finding = {.kind = FINDING_OUT_OF_BOUNDS,
-                     .cause = is_null     ? "null"
-                              : was_freed ? "freed"
-                                          : "wild"};
+  Finding finding = {.cause = is_null ? CAUSE_NULL : was_freed ? CAUSE_FREED : CAUSE_WILD};
   refuse(x, attempt, is_null_param ? &x->run->arrays[param] : NULL, mask, finding,
          (const int64_t *)pointers->addresses);
 }
@@ -139,15 +149,13 @@ static void refuse_outside(Exec *x, const Attempt *attempt, const Pointers *poin
     null |= (uint32_t)(pointers->addresses[lane] < NULL_RANGE >> 8) << lane;
   }
   if (null) refuse_stray(x, attempt, pointers, null, 0);
-  refuse(x, attempt, array, outside & ~null,
-         (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "range"}, offsets);
+  refuse(x, attempt, array, outside & ~null, (Finding){.cause = CAUSE_RANGE}, offsets);
   const uint32_t inside = suspects & ~outside;
   const bool is_constant =
       attempt->site->kind != ACCESS_READ && array->region && array->region->is_constant;
   refuse(x, attempt, array, inside,
-         (Finding){.kind = is_constant ? FINDING_OUT_OF_BOUNDS : FINDING_MISALIGNED,
-                   .cause = is_constant ? "constant" : NULL,
-                   .figures = {attempt->align_bytes}},
+         (Finding){.cause = is_constant ? CAUSE_CONSTANT : CAUSE_MISALIGNED,
+                   .align_bytes = attempt->align_bytes},
          offsets);
 }
 
@@ -288,7 +296,7 @@ static void scatter(Exec *x, const Access *access, void *context) {
 }
 
 static void gather_checked(Exec *x, const Access *access, void *values) {
-  if (!gather(access, values) && x->run->watched.request->finds_undefined)
+  if (!gather(access, values) && x->run->watched.options->finds_undefined)
     undefined_check(x, access);
 }
 
@@ -342,7 +350,7 @@ static void load(Exec *x, const Access *access, void *context) {
       }
     }
   }
-  if (!is_defined && x->run->watched.request->finds_undefined) undefined_load(x, op, access);
+  if (!is_defined && x->run->watched.options->finds_undefined) undefined_load(x, op, access);
 }
 
 void exec_ld(Exec *x, const Op *op, uint32_t mask) {

@@ -140,7 +140,7 @@ static void change_lane(Exec *x, const Access *access, const Change *change, uns
 
 static void change_barrier(Exec *x, const Access *access, void *context) {
   const Change *change = context;
-  if (x->run->watched.request->finds_undefined && !ptx_has(change->op->instr, M_init))
+  if (x->run->watched.options->finds_undefined && !ptx_has(change->op->instr, M_init))
     undefined_check(x, access);
   EACH_LANE (lane, access->actor.mask) {
     change_lane(x, access, change, lane, (MBarrier *)(access->data + access->offsets[lane]));

@@ -57,7 +57,7 @@ static void update(Exec *x, const Access *access, void *context) {
   const bool is_global = access->array->region != NULL,
              is_contended = is_global && x->run->watched.is_parallel;
   const bool is_sum = ptx_has(op->instr, M_add) && !ptx_is_float(op->instr->types[0]);
-  if (x->run->watched.request->finds_undefined && !ptx_has(op->instr, M_exch))
+  if (x->run->watched.options->finds_undefined && !ptx_has(op->instr, M_exch))
     undefined_check(x, access);
   EACH_LANE (lane, access->actor.mask) {
     uint8_t *at = access->data + access->offsets[lane];

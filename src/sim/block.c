@@ -50,7 +50,7 @@ static Block *start_block(Exec *x, uint64_t number) {
     memset(warp->arrived, 0, sizeof warp->arrived);
   }
   for (int i = 0; i < run->watcher_count; i++) {
-    const Watcher *watcher = run->watched.request->watchers[i];
+    const Watcher *watcher = run->watched.options->watchers[i];
     block->watcher_states[i] = watcher->start_block
                                    ? watcher->start_block(run->watcher_states[i], number)
                                    : run->watcher_states[i];
@@ -61,8 +61,7 @@ static Block *start_block(Exec *x, uint64_t number) {
 /* Says which lines were running when the launch was stopped. */
 static void announce_stop(Exec *x, Block *block) {
   const Run *run = x->run;
-  const Finding finding = {.kind = FINDING_TIMEOUT,
-                           .cause = run->state == RUN_INTERRUPTED ? "interrupt" : "loop"};
+  const Finding finding = {.cause = run->state == RUN_INTERRUPTED ? CAUSE_INTERRUPT : CAUSE_LOOP};
   for (Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
     for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++)
       if (path->mask && path->loop)
@@ -79,8 +78,8 @@ static void finish_block(Exec *x, Block *block) {
   for (uint32_t i = 0; block->live_warps && i < block->warp_count; i++)
     warp_abandon(x, &block->warps[i]);
   for (int i = 0; i < run->watcher_count; i++)
-    if (run->watched.request->watchers[i]->finish_block)
-      run->watched.request->watchers[i]->finish_block(block->watcher_states[i]);
+    if (run->watched.options->watchers[i]->finish_block)
+      run->watched.options->watchers[i]->finish_block(block->watcher_states[i]);
   if (block->output.len) {
     pthread_mutex_lock(&run->watched.lock);
     VEC_PUSH(run->outputs, (BlockOutput){block->number, block->output});
@@ -164,7 +163,7 @@ static uint64_t nth_block(const uint64_t *focus, uint64_t taken) {
 
 void blocks_run(Exec *x) {
   Run *run = x->run;
-  const uint64_t *focus = run->watched.request->focus_block;
+  const uint64_t *focus = run->watched.options->focus_block;
   VEC(Block *) resident = {0};
   Share share = {0};
   x->free_frames = mem_alloc(run->kernel->function_count, sizeof(Frame *));

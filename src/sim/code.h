@@ -91,6 +91,13 @@ typedef struct {
   PtxType type;
 } ParamSlot;
 
+/* A variable in a function's local memory. */
+typedef struct {
+  const SimFunction *function;
+  const PtxVariable *variable;
+  size_t start_bytes; /* in the frame */
+} SimLocal;
+
 typedef struct {
   const PtxFunction *source;
   SimFunction *functions; /* by number in the module */
@@ -100,6 +107,7 @@ typedef struct {
   LineId kernel_line;
   Text constants; /* the launch's bank, without the parameters */
   VEC(ParamSlot) param_slots;
+  VEC(SimLocal) locals;
   VEC(SimArray) arrays; /* blank ones for the parameters, then the variables */
   VEC(bool) is_stored;  /* by array */
   int first_shared, shared_count, dynamic_shared, param_block; /* arrays; the last two may be -1 */
@@ -114,16 +122,15 @@ typedef struct {
 struct SimModule {
   SimMemory *memory;
   const PtxModule *ptx;
-  const char *toolkit_folder;
-  SimBinder *bind;
-  void *bind_context;
+  SimBuild build;
   SimRegion **variables; /* by number; NULL until needed */
   bool *is_borrowed;
   SimKernel **kernels; /* by function; likewise */
 };
 
 /* lower.c. Returns a kernel that the caller owns, or NULL. */
-SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request, Diag *diag);
+SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request,
+                        const SimOptions *options, Diag *diag);
 void lower_free(SimKernel *kernel);
 
 /* module.c: where a function or variable is. */

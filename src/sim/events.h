@@ -8,8 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "sim/memory.h"
-#include "sim/request.h"
+#include "sim/sim.h"
 
 enum { WARP_LANES = 32, MAX_WARPS = 32, MAX_BLOCK_THREADS = WARP_LANES * MAX_WARPS };
 enum { MAX_ACCESS_BYTES = 32 }; /* of one lane */
@@ -43,7 +42,6 @@ typedef struct {
   LineId line;
 } Actor;
 
-typedef enum { ACCESS_READ, ACCESS_WRITE, ACCESS_ATOMIC } AccessKind;
 typedef enum { STRENGTH_PLAIN, STRENGTH_VOLATILE, STRENGTH_BLOCK, STRENGTH_DEVICE } Strength;
 
 /* What is known about an access before it runs. */
@@ -119,6 +117,7 @@ typedef struct {
 /* A launch as watchers see it. */
 typedef struct {
   const LaunchRequest *request;
+  const SimOptions *options;
   const SourceLine *lines; /* by LineId */
   LineId kernel_line;
   const SimArray *arrays; /* the parameters by position, and then the variables */
@@ -149,9 +148,5 @@ struct Watcher {
   void (*update)(void *block_state, const Update *update);
   bool may_want_order;
 };
-
-static inline const char *access_action(AccessKind kind) {
-  return kind == ACCESS_READ ? "read" : kind == ACCESS_WRITE ? "write" : "atomic";
-}
 
 #endif

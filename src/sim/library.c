@@ -120,7 +120,7 @@ static void exec_assert(Exec *x, const Op *op, uint32_t mask) {
   const Caller c = {x, op, first_lane(mask)};
   Text condition = {0};
   read_string(&c, argument(&c, 0), MAX_WIDTH, &condition);
-  warp_fail(x, op, mask, (Finding){.kind = FINDING_ASSERT, .text = condition.data});
+  warp_fail(x, op, mask, (Finding){.cause = CAUSE_ASSERT, .condition = condition.data});
   free(condition.data);
 }
 
@@ -151,9 +151,8 @@ static void exec_free(Exec *x, const Op *op, uint32_t mask) {
       x->run->memory->heap_bytes -= region->bytes;
       VEC_PUSH(x->run->heap_freed, region);
     } else if (address) {
-      announce_mistake(x, &(Mistake){actor_of(x, op, 1u << lane),
-                                     {.kind = FINDING_OUT_OF_BOUNDS, .cause = "free"},
-                                     .is_refusal = true});
+      announce_mistake(
+          x, &(Mistake){actor_of(x, op, 1u << lane), {.cause = CAUSE_FREE}, .is_refusal = true});
     }
   }
 }

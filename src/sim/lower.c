@@ -30,7 +30,8 @@ static LineId line_id(Lowering *l, SourceLine line) {
 }
 
 static SourceLine user_line(const Lowering *l, int location) {
-  return ptx_user_line(l->ptx, location, l->module->toolkit_folder);
+  const char *toolkit = l->module->build.toolkit_folder;
+  return ptx_user_line(l->ptx, location, toolkit ? toolkit : PTX_LIBRARY_FOLDER);
 }
 
 static LaneKernel *find_kernel(const Op *op) {
@@ -236,21 +237,19 @@ typedef struct {
 } Body;
 
 static void exec_bad_subscript(Exec *x, const Op *op, uint32_t mask) {
-  const Finding finding = {.kind = FINDING_OUT_OF_BOUNDS,
-                           .cause = "subscript",
-                           .has_array = true,
-                           .array.space = SPACE_LOCAL};
+  const Finding finding = {.cause = CAUSE_SUBSCRIPT, .has_array = true, .array.space = SPACE_LOCAL};
   announce_mistake(x, &(Mistake){actor_of(x, op, mask), finding, .is_refusal = false});
 }
 
 static bool has_bad_subscript(const Lowering *l, const PtxInstr *instr) {
   const PtxOperand *address = ptx_address(instr, 0);
   const SourceLine at = user_line(l, instr->location);
-  if (!l->request->warnings || !address || !span_is(address->text, "%SP") || !at.line) return false;
-  char *warning = text_printf("%s(%d): warning #175-", at.file, at.line);
-  const bool is_warned = strstr(l->request->warnings, warning) != NULL;
-  free(warning);
-  return is_warned;
+  const SimBuild *build = &l->module->build;
+  if (!address || !span_is(address->text, "%SP") || !at.line) return false;
+  for (size_t i = 0; i < build->bad_subscript_count; i++)
+    if (build->bad_subscripts[i].line == at.line && !strcmp(build->bad_subscripts[i].file, at.file))
+      return true;
+  return false;
 }
 
 static void lower_instruction(Lowering *l, Body *body, int at) {
@@ -295,7 +294,7 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_LAST(l->ops).mark = body->mark_at[intent->skipped_at] - 1;
   }
   /* A tool that follows the source must also see the lines that need no work. */
-  if (l->ops.count == own && l->request->is_unoptimised && l->request->inspection)
+  if (l->ops.count == own && l->module->build.is_unoptimised && l->options->inspection)
     VEC_PUSH(l->ops, operands_make_op(l, exec_nothing, NULL, 0, NULL, 0));
   if (l->ops.count > own) l->ops.items[own].is_step = true;
   lower_rules(l, instr);
@@ -349,7 +348,7 @@ static void note_loops(Lowering *l, const Body *body, int b) {
     depth += is_users_loop(l, &blocks[loop]);
   bool starts_round = blocks[b].loop == b && is_users_loop(l, &blocks[b]);
   const int head = blocks[b].loop;
-  const bool has_test = l->request->inspection && head >= 0 && blocks[b].successors.count == 2 &&
+  const bool has_test = l->options->inspection && head >= 0 && blocks[b].successors.count == 2 &&
                         !ptx_in_loop(&body->flow, blocks[b].successors.items[0], head) &&
                         is_users_loop(l, &blocks[head]) && find_loop_test(&body->flow, head) == b;
   for (size_t i = (size_t)body->op_of_block[b]; i < l->ops.count; i++) {
@@ -418,7 +417,7 @@ static void mark_unset(Lowering *l, const PtxOperand *operand, bool is_read, boo
     if (!is_read) continue;
     const Slot slot = operands_register(l, item->id);
     VEC_PUSH(l->prologue, operands_make_op(l, exec_undefined, &slot, 1, NULL, 0));
-    VEC_LAST(l->prologue).constant = l->request->is_unoptimised;
+    VEC_LAST(l->prologue).constant = l->module->build.is_unoptimised;
   }
 }
 
@@ -446,7 +445,7 @@ static void lower_function(Lowering *l, int id) {
   body.mark_at = mem_alloc(source->instrs.count, sizeof(int));
   body.echo_at = mem_alloc(source->instrs.count, sizeof(int));
   l->origins = ptx_origins(l->ptx, source, source->is_kernel ? l->request->is_pointer : NULL);
-  l->intents = intent_read(l->ptx, source, &body.flow, l->request->is_unoptimised);
+  l->intents = intent_read(l->ptx, source, &body.flow, l->module->build.is_unoptimised);
   l->registers = mem_alloc(source->registers.count, sizeof(Slot));
   l->tags = mem_alloc(source->registers.count, sizeof(Slot));
   l->prologue.count = l->ops.count = 0;
@@ -491,7 +490,8 @@ static bool check_support(const Lowering *l, const PtxReach *reach) {
   return true;
 }
 
-SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request, Diag *diag) {
+SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request,
+                        const SimOptions *options, Diag *diag) {
   const PtxModule *ptx = module->ptx;
   SimKernel *kernel = mem_alloc(1, sizeof *kernel);
   PtxReach reach = ptx_reach(ptx, function);
@@ -506,6 +506,7 @@ SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *re
   Lowering l = {.module = module,
                 .ptx = ptx,
                 .request = request,
+                .options = options,
                 .kernel = kernel,
                 .diag = diag,
                 .array_of = mem_alloc(ptx->variables.count, sizeof(int))};
@@ -531,6 +532,7 @@ void lower_free(SimKernel *kernel) {
   free(kernel->lines.items);
   free(kernel->constants.data);
   free(kernel->param_slots.items);
+  free(kernel->locals.items);
   free(kernel->arrays.items);
   free(kernel->is_stored.items);
   arena_free(&kernel->arena);

@@ -13,6 +13,7 @@ typedef struct {
   SimModule *module;
   const PtxModule *ptx;
   const LaunchRequest *request;
+  const SimOptions *options;
   SimKernel *kernel;
   Diag *diag;
   int *array_of; /* by variable, or -1 */

@@ -186,9 +186,8 @@ static void move_matrices(Exec *x, const Op *op, uint32_t mask) {
 
 void exec_matrix(Exec *x, const Op *op, uint32_t mask) {
   if (mask != ALL_LANES)
-    announce_mistake(x, &(Mistake){actor_of(x, op, mask),
-                                   {.kind = FINDING_BARRIER, .cause = "partial"},
-                                   .is_refusal = false});
+    announce_mistake(
+        x, &(Mistake){actor_of(x, op, mask), {.cause = CAUSE_PARTIAL}, .is_refusal = false});
   const Sync met = {.kind = SYNC_WARP, .actor = actor_of(x, op, mask)};
   if (op->instr->op == OP_MMA || ptx_has(op->instr, M_mma)) return multiply(x, op);
   announce_sync(x, met);

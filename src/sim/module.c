@@ -3,14 +3,11 @@
 
 #include "sim/code.h"
 
-SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const char *toolkit_folder,
-                          SimBinder *bind, void *context) {
+SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const SimBuild *build) {
   SimModule *module = mem_alloc(1, sizeof *module);
   *module = (SimModule){memory,
                         ptx,
-                        toolkit_folder,
-                        bind,
-                        context,
+                        *build,
                         mem_alloc(ptx->variables.count, sizeof(SimRegion *)),
                         mem_alloc(ptx->variables.count, sizeof(bool)),
                         mem_alloc(ptx->functions.count, sizeof(SimKernel *))};
@@ -49,10 +46,10 @@ SimRegion *sim_variable(SimModule *module, int id, Diag *diag) {
   SimRegion **region = &module->variables[id];
   if (*region) return *region;
   /* Another build numbers its strings differently, and has its functions elsewhere. */
-  const bool is_shareable = module->bind && !variable->relocation_count &&
+  const bool is_shareable = module->build.bind && !variable->relocation_count &&
                             !strchr(variable->name, '$') &&
                             !span_starts(span_of(variable->name), "__");
-  if (is_shareable && (*region = module->bind(module->bind_context, variable))) {
+  if (is_shareable && (*region = module->build.bind(module->build.bind_context, variable))) {
     module->is_borrowed[id] = true;
     return *region;
   }

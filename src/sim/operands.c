@@ -175,6 +175,8 @@ static size_t local_offset(Lowering *l, int id) {
   /* A frame past the limit is refused when it is entered. */
   l->function->local_bytes = MIN(offset + ROUND_UP(variable->bytes, 8), MAX_STACK_BYTES + 1);
   map_set(&l->local_offsets, (Span){0}, (uint64_t)id, (int)offset);
+  if (variable->space == SPACE_LOCAL)
+    VEC_PUSH(l->kernel->locals, (SimLocal){l->function, variable, offset});
   if (variable->word >= 0 && variable->function == l->function->id)
     spill_param(l, variable, offset);
   return offset;

@@ -32,10 +32,10 @@ void exec_division(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask)
     by_zero |= (uint32_t)!extend(slot_get(x->banks, op->in[1], lane), op->instr->types[0]) << lane;
   if (by_zero)
-    announce_mistake(x, &(Mistake){actor_of(x, op, by_zero),
-                                   {.kind = FINDING_DIVISION_BY_ZERO,
-                                    .cause = op->instr->op == OP_REM ? "remainder" : "quotient"},
-                                   .is_refusal = false});
+    announce_mistake(
+        x, &(Mistake){actor_of(x, op, by_zero),
+                      {.cause = op->instr->op == OP_REM ? CAUSE_REMAINDER : CAUSE_QUOTIENT},
+                      .is_refusal = false});
   (op->kernel ? exec_lanes : exec_pure)(x, op, mask);
 }
 

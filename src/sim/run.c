@@ -38,7 +38,7 @@ static int sim_core_count(void) {
 
 #define ANNOUNCE(x, event, value)                                             \
   for (int i = 0; i < (x)->run->watcher_count; i++) {                         \
-    const Watcher *watcher = (x)->run->watched.request->watchers[i];          \
+    const Watcher *watcher = (x)->run->watched.options->watchers[i];          \
     if (watcher->event) watcher->event((x)->block->watcher_states[i], value); \
   }
 
@@ -69,7 +69,7 @@ void run_starve(Run *run, const char *what) {
 }
 
 void run_print(Exec *x, const char *text, size_t len) {
-  if (!len || x->run->watched.request->is_rehearsal ||
+  if (!len || x->run->watched.options->is_rehearsal ||
       atomic_fetch_add(&x->run->output_bytes, len) + len > MAX_OUTPUT_BYTES)
     return;
   if (text_reserve(&x->block->output, len))
@@ -119,10 +119,11 @@ static void watch_clock(Exec *x) {
     x->shows_progress = true;
   }
   if (now_s < run->deadline_s && (!interrupt_pending() || run->was_asked_to_stop)) return;
-  if (request->stop_address && !run->was_asked_to_stop) {
-    const SimRegion *flag = sim_region_at(run->memory, request->stop_address);
-    __atomic_store_n(flag->data + (request->stop_address - flag->address), 1, __ATOMIC_RELAXED);
-    *request->signal = 1;
+  const LaunchStop *stop = run->watched.options->stop;
+  if (stop && !run->was_asked_to_stop) {
+    const SimRegion *flag = sim_region_at(run->memory, stop->address);
+    __atomic_store_n(flag->data + (stop->address - flag->address), 1, __ATOMIC_RELAXED);
+    *stop->signal = 1;
     run->was_asked_to_stop = true;
     run->deadline_s = now_s + GRACE_S;
   } else {
@@ -272,33 +273,31 @@ static void report_stop(const Run *run) {
   if (run->state != RUN_TIMED_OUT && run->state != RUN_INTERRUPTED && !run->was_asked_to_stop)
     return;
   VEC_EACH (finding, findings->list)
-    if (finding->kind == FINDING_TIMEOUT) return;
+    if (finding_kind(finding) == FINDING_TIMEOUT) return;
   if (run->finished_blocks == run->block_count) return;
-  findings_add(findings,
-               &(Finding){.kind = FINDING_TIMEOUT,
-                          .cause = interrupt_pending() ? "interrupt" : "grid",
-                          .first.at = run->watched.lines[run->watched.kernel_line],
-                          .figures = {(double)run->finished_blocks, (double)run->block_count}});
+  findings_add(findings, &(Finding){.cause = interrupt_pending() ? CAUSE_INTERRUPT : CAUSE_GRID,
+                                    .first.at = run->watched.lines[run->watched.kernel_line],
+                                    .blocks = {run->finished_blocks, run->block_count}});
 }
 
 static void attempt(Run *run) {
-  const LaunchRequest *request = run->watched.request;
+  const SimOptions *options = run->watched.options;
   bool may_repeat = false;
-  for (; request->watchers[run->watcher_count]; run->watcher_count++) {
-    const Watcher *watcher = request->watchers[run->watcher_count];
+  for (; options->watchers[run->watcher_count]; run->watcher_count++) {
+    const Watcher *watcher = options->watchers[run->watcher_count];
     run->watcher_states[run->watcher_count] =
         watcher->start ? watcher->start(&run->watched) : &run->watched;
     run->announces_steps |= watcher->step != NULL;
     may_repeat |= watcher->may_want_order && run->watched.is_parallel;
   }
-  if (may_repeat || request->is_rehearsal) run->undo = undo_new(run->memory);
+  if (may_repeat || options->is_rehearsal) run->undo = undo_new(run->memory);
   run_workers(run);
   for (int i = 0; i < run->watcher_count; i++)
-    if (request->watchers[i]->finish)
-      request->watchers[i]->finish(run->watcher_states[i], run->state == RUN_GOING);
+    if (options->watchers[i]->finish)
+      options->watchers[i]->finish(run->watcher_states[i], run->state == RUN_GOING);
   report_stop(run);
 
-  const bool keeps = !request->is_rehearsal && !run->watched.wants_order;
+  const bool keeps = !options->is_rehearsal && !run->watched.wants_order;
   undo_finish(run->undo, !keeps);
   library_settle_heap(run, keeps);
   finish_output(run, keeps);
@@ -319,10 +318,12 @@ static uint64_t resident_blocks(const SimKernel *kernel, const LaunchShape *shap
 
 /* Sets `*wants_order` when the launch should be run again on one core. */
 static bool launch_once(SimModule *module, const SimKernel *kernel, const LaunchRequest *request,
-                        bool is_parallel, bool *wants_order, Diag *diag) {
+                        const SimOptions *options, bool is_parallel, bool *wants_order,
+                        Diag *diag) {
   const LaunchShape *shape = &request->shape;
   Run run = {
       .watched = {.request = request,
+                  .options = options,
                   .lines = kernel->lines.items,
                   .line_count = kernel->lines.count,
                   .kernel_line = kernel->kernel_line,
@@ -354,7 +355,7 @@ static bool launch_once(SimModule *module, const SimKernel *kernel, const Launch
     if (run.watched.is_starved)
       diag_fail(&run.failure, 0, "out of memory for %s: try a smaller launch%s",
                 run.watcher_count > 1 ? "the checkers" : "the simulator",
-                run.watcher_count > 1 && !request->is_rehearsal ? ", or check = \"off\"" : "");
+                run.watcher_count > 1 && !options->is_rehearsal ? ", or check = \"off\"" : "");
     if (*run.failure.message) ok = diag_fail(diag, 0, "%s", run.failure.message);
   }
   *wants_order = run.watched.wants_order;
@@ -364,19 +365,20 @@ static bool launch_once(SimModule *module, const SimKernel *kernel, const Launch
   return ok;
 }
 
-bool sim_launch(SimModule *module, int function, const LaunchRequest *request, Diag *diag) {
+bool sim_launch(SimModule *module, int function, const LaunchRequest *request,
+                const SimOptions *options, Diag *diag) {
   if (!mem_keep_reserve(diag)) return false;
   if (!module->kernels[function] && !room_has(module->ptx->text.len * LOWERED_BYTES_PER_PTX_BYTE))
     return diag_fail(diag, 0, "out of memory: the host has no room for the kernel's code");
   if (!module->kernels[function] &&
-      !(module->kernels[function] = lower_kernel(module, function, request, diag)))
+      !(module->kernels[function] = lower_kernel(module, function, request, options, diag)))
     return false;
   const SimKernel *kernel = module->kernels[function];
   bool wants_order = false;
-  const bool is_parallel = !kernel->needs_one_core && !request->focus_block &&
+  const bool is_parallel = !kernel->needs_one_core && !options->focus_block &&
                            shape_blocks(&request->shape) > 1 && sim_core_count() > 1;
-  if (!launch_once(module, kernel, request, is_parallel, &wants_order, diag)) return false;
+  if (!launch_once(module, kernel, request, options, is_parallel, &wants_order, diag)) return false;
   if (!wants_order) return true;
   findings_free(request->findings);
-  return launch_once(module, kernel, request, false, &wants_order, diag);
+  return launch_once(module, kernel, request, options, false, &wants_order, diag);
 }

@@ -263,6 +263,8 @@ uint32_t access_read(Exec *x, const Pointers *pointers, Attempt attempt, void *v
 uint32_t access_write(Exec *x, const Pointers *pointers, Attempt attempt, const void *values);
 /* The tag of the array that holds the address, or 0. */
 uint64_t access_lookup(const Exec *x, uint64_t address);
+/* Where an array of the current frame or of a caller's starts, for a finding's label. */
+LocalPlace access_local_place(const Exec *x, const SimArray *array);
 
 /* undefined.c: follows values that were never written, to wherever they are used. */
 Handler exec_undefined;

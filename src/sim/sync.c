@@ -19,11 +19,10 @@ static void sync_check_skipped(Exec *x, const Warp *own, const Path *waiting, co
   const int mark = op_of(waiting)->mark;
   const uint32_t skipped = mark >= 0 && warp->has_marks ? warp->marked[mark] & absent : 0;
   if (skipped)
-    announce_mistake(x, &(Mistake){waiter(x, own, waiting),
-                                   {.kind = FINDING_BARRIER,
-                                    .cause = "skipped",
-                                    .second = party_of(x, warp, skipped, 0)},
-                                   .is_refusal = false});
+    announce_mistake(x,
+                     &(Mistake){waiter(x, own, waiting),
+                                {.cause = CAUSE_SKIPPED, .second = party_of(x, warp, skipped, 0)},
+                                .is_refusal = false});
 }
 
 /* Collectives */
@@ -134,7 +133,7 @@ static void meet(Exec *x, Meeting *meeting) {
     slot_set(banks, op->out[0], lane, value);
   }
   if (instr->op == OP_SHFL && (misses || x->warp->tainted_slots) &&
-      x->run->watched.request->finds_undefined)
+      x->run->watched.options->finds_undefined)
     shuffle_taint(x, meeting, sources);
 }
 
@@ -164,10 +163,9 @@ void exec_collective(Exec *x, const Op *op, uint32_t mask) {
     const uint32_t members = members_of(x, &here, &group), outsiders = group & ~members,
                    insiders = group & members;
     if (outsiders) {
-      announce_mistake(x,
-                       &(Mistake){actor_of(x, op, outsiders),
-                                  {.kind = FINDING_BARRIER, .cause = "mask", .figures = {members}},
-                                  .is_refusal = false});
+      announce_mistake(x, &(Mistake){actor_of(x, op, outsiders),
+                                     {.cause = CAUSE_MASK, .mask = members},
+                                     .is_refusal = false});
       meet_in_path(x, &here, outsiders);
     }
     if (!insiders) continue;
@@ -253,14 +251,13 @@ static void check_same_place(Exec *x, const Warp *first_warp, const Path *first,
   const Actor here = waiter(x, warp, path), there = waiter(x, first_warp, first);
   const bool is_strict = op_of(path)->instr->op == OP_BAR && op_of(first)->instr->op == OP_BAR;
   if (!is_strict || (here.line == there.line && outer_line(path) == outer_line(first))) return;
-  Mistake mistake = {here,
-                     {.kind = FINDING_BARRIER,
-                      .cause = "divergent",
-                      .second = party_of(x, first_warp, first->mask, there.line)},
-                     .is_refusal = false};
+  Mistake mistake = {
+      here,
+      {.cause = CAUSE_DIVERGENT, .second = party_of(x, first_warp, first->mask, there.line)},
+      .is_refusal = false};
   if (here.line == there.line)
-    mistake.finding.figures[0] = x->run->watched.lines[outer_line(path)].line,
-    mistake.finding.figures[1] = x->run->watched.lines[outer_line(first)].line;
+    mistake.finding.callers.first = x->run->watched.lines[outer_line(path)],
+    mistake.finding.callers.second = x->run->watched.lines[outer_line(first)];
   announce_mistake(x, &mistake);
 }
 
@@ -342,14 +339,13 @@ void sync_break_deadlock(Exec *x) {
   if (!find_waiter(block, PATH_AT_COLLECTIVE, NULL, &warp, &path) &&
       !find_waiter(block, PATH_AT_BARRIER, NULL, &warp, &path))
     return;
-  Mistake mistake = {
-      waiter(x, warp, path), {.kind = FINDING_BARRIER, .cause = "deadlock"}, .is_refusal = true};
+  Mistake mistake = {waiter(x, warp, path), {.cause = CAUSE_DEADLOCK}, .is_refusal = true};
   x->warp = warp;
   x->banks[BANK_WARP] = x->run->warp_specials + warp->index * x->run->warp_specials_bytes;
   if (path->state == PATH_AT_COLLECTIVE) {
     uint32_t unused;
     const uint32_t members = members_of(x, path, &unused);
-    mistake.finding.figures[0] = members;
+    mistake.finding.mask = members;
     for (other = warp->paths; other < warp->paths + warp->path_count; other++)
       if (other != path && other->mask & members)
         mistake.finding.second =

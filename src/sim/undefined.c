@@ -11,7 +11,9 @@ typedef struct {
   int array;            /* in the launch, or -1 */
   LineId line;
   uint8_t cause, space, access_bytes;
-  bool is_copy; /* still a plain copy of what may be a struct's padding */
+  bool is_copy;         /* still a plain copy of what may be a struct's padding */
+  uint32_t local_bytes; /* of a local array */
+  LocalPlace local;
 } Origin;
 
 struct Taint {
@@ -71,17 +73,20 @@ static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line
   Mistake mistake = {.actor = {x->block->number, x->warp->index, 1u << lane,
                                origin->line ? origin->line : use_line}};
   if (origin->cause == FROM_SHUFFLE) {
-    mistake.finding = (Finding){
-        .kind = FINDING_BARRIER, .cause = "absent", .figures = {(double)origin->offset_bytes}};
+    mistake.finding =
+        (Finding){.cause = CAUSE_ABSENT, .source_lane = (unsigned)origin->offset_bytes};
   } else if (origin->cause == FROM_VARIABLE) {
-    mistake.finding = (Finding){.kind = FINDING_UNINITIALIZED, .cause = "variable"};
+    mistake.finding = (Finding){.cause = CAUSE_UNSET_VARIABLE};
   } else {
-    mistake.finding = (Finding){.kind = FINDING_UNINITIALIZED,
-                                .first.action = "read",
-                                .has_array = true,
-                                .access_bytes = origin->access_bytes,
-                                .array = origin->array < 0 ? (ArrayLabel){.space = origin->space}
-                                                           : x->run->arrays[origin->array].label};
+    mistake.finding =
+        (Finding){.cause = CAUSE_UNSET_MEMORY,
+                  .first = {.has_action = true, .action = ACCESS_READ},
+                  .has_array = true,
+                  .access_bytes = origin->access_bytes,
+                  .array = origin->array < 0 ? (ArrayLabel){.bytes = origin->local_bytes,
+                                                            .space = origin->space,
+                                                            .local = origin->local}
+                                             : x->run->arrays[origin->array].label};
     mistake.offsets = offsets;
   }
   announce_mistake(x, &mistake);
@@ -93,12 +98,12 @@ static void use(Exec *x, const Op *op, Slot slot, uint32_t mask) {
   clear(x->warp, x->frame, slot, mask);
 }
 
-static Origin read_origin(const Access *access, const Warp *warp, unsigned lane,
-                          unsigned part_offset, unsigned part_bytes) {
+static Origin read_origin(const Exec *x, const Access *access, unsigned lane, unsigned part_offset,
+                          unsigned part_bytes) {
   const SimArray *array = access->array;
   const uint64_t at = access->offsets[lane] + part_offset;
-  const uint64_t offset =
-      at - array->start_bytes - (array->label.space == SPACE_LOCAL ? lane * warp->stack_bytes : 0);
+  const uint64_t offset = at - array->start_bytes -
+                          (array->label.space == SPACE_LOCAL ? lane * x->warp->stack_bytes : 0);
   Origin origin = {.offset_bytes = (int64_t)offset,
                    .array = array->index,
                    .line = access->actor.line,
@@ -108,6 +113,10 @@ static Origin read_origin(const Access *access, const Warp *warp, unsigned lane,
   for (unsigned k = 0; k < MIN(part_bytes, 8); k++)
     if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
       origin.bits |= (uint64_t)0xff << 8 * k;
+  if (origin.bits && array->label.space == SPACE_LOCAL) {
+    origin.local = access_local_place(x, array);
+    origin.local_bytes = (uint32_t)array->label.bytes;
+  }
   if (origin.bits && array->region && array->is_record) {
     const size_t element = MAX(array->label.element_bytes, 16), start = offset / element * element;
     origin.is_copy = memchr(access->written + array->start_bytes + start, 1,
@@ -121,7 +130,7 @@ void undefined_load(Exec *x, const Op *op, const Access *access) {
   for (unsigned i = 0; i < op->out_count && i * part_bytes < access->bytes; i++)
     EACH_LANE (lane, access->actor.mask)
       set(x->warp, x->frame, op->out[i], lane,
-          read_origin(access, x->warp, lane, i * part_bytes, part_bytes));
+          read_origin(x, access, lane, i * part_bytes, part_bytes));
 }
 
 void undefined_check(Exec *x, const Access *access) {
@@ -131,7 +140,7 @@ void undefined_check(Exec *x, const Access *access) {
                                ? NULL
                                : memchr(written, 0, access->bytes);
     if (!blank) continue;
-    Origin origin = read_origin(access, x->warp, lane, (unsigned)(blank - written), 1);
+    Origin origin = read_origin(x, access, lane, (unsigned)(blank - written), 1);
     origin.access_bytes = (uint8_t)access->bytes;
     if (origin.is_copy && access->array->region) continue;
     report(x, &origin, lane, 0);

@@ -122,7 +122,7 @@ void warp_fail(Exec *x, const Op *op, uint32_t mask, Finding finding) {
 }
 
 void exec_trap(Exec *x, const Op *op, uint32_t mask) {
-  warp_fail(x, op, mask, (Finding){.kind = FINDING_ASSERT, .cause = "trap"});
+  warp_fail(x, op, mask, (Finding){.cause = CAUSE_TRAP});
 }
 
 void exec_mark(Exec *x, const Op *op, uint32_t mask) {
@@ -163,7 +163,7 @@ void exec_brx(Exec *x, const Op *op, uint32_t mask) {
     if (index < (uint64_t)op->instr->operands[1].count)
       jump(x, op, group, op->targets[index]);
     else
-      warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "jump"});
+      warp_fail(x, op, group, (Finding){.cause = CAUSE_JUMP});
   }
 }
 
@@ -179,9 +179,9 @@ static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from,
 }
 
 static Finding overflow(const Frame *frame, size_t more_bytes) {
-  return (Finding){.kind = FINDING_STACK_OVERFLOW,
-                   .figures = {frame ? frame->depth + 1 : 0,
-                               (double)((frame ? frame->local_end : 0) + more_bytes)}};
+  return (Finding){
+      .cause = CAUSE_STACK_OVERFLOW,
+      .stack = {frame ? frame->depth + 1 : 0, (frame ? frame->local_end : 0) + more_bytes}};
 }
 
 static void enter(Exec *x, const Op *op, uint32_t mask, const SimFunction *callee) {
@@ -212,7 +212,7 @@ void exec_call(Exec *x, const Op *op, uint32_t mask) {
         callee->param_count == op->in_count - 1 && callee->result_count == op->out_count)
       enter(x, op, group, callee);
     else
-      warp_fail(x, op, group, (Finding){.kind = FINDING_OUT_OF_BOUNDS, .cause = "call"});
+      warp_fail(x, op, group, (Finding){.cause = CAUSE_CALL});
   }
 }
 

@@ -119,7 +119,7 @@ end
 function SENTENCES.misaligned(s)
   local f = s.finding
   say(s, "%s %s %d bytes at %s, whose address is no multiple of %d", who(s), PAST[f.action], f.access_bytes,
-    f.array and element(s) or "a place", math.floor(f.figures[1]))
+    f.array and element(s) or "a place", f.align_bytes)
   say_count(s)
   say(s, "hint: a cast to a wider type needs an aligned address; memcpy does not")
 end
@@ -160,17 +160,17 @@ function SENTENCES.race(s)
 end
 
 function SENTENCES.barrier(s)
-  local f, other, figure = s.finding, s.finding.other, math.floor(s.finding.figures[1])
-  if f.cause == "divergent" and other and other.line == f.line then
-    say(s, "%s waits here from line %d, but %s from line %d", who(s), figure, who(s, other), math.floor(f.figures[2]))
+  local f, other = s.finding, s.finding.other
+  if other and other.caller and f.caller then
+    say(s, "%s waits here from line %d, but %s from line %d", who(s), f.caller.line, who(s, other), other.caller.line)
   elseif f.cause == "divergent" and other then
     say(s, "%s waits here, but %s waits at the barrier on line %d", who(s), who(s, other), other.line or 0)
   elseif f.cause == "skipped" then
     say(s, "%s waits here for %s, which went around it and carried on", who(s), who(s, other))
   elseif f.cause == "mask" then
-    say(s, "%s is not in the mask that it passed, 0x%08x", who(s), figure)
+    say(s, "%s is not in the mask that it passed, 0x%08x", who(s), f.mask)
   elseif f.cause == "absent" then
-    say(s, "%s used a value shuffled from lane %d, which took no part", who(s), figure)
+    say(s, "%s used a value shuffled from lane %d, which took no part", who(s), f.source_lane)
   elseif f.cause == "partial" then
     say(s, "%s ran a matrix instruction without all 32 lanes of its warp", who(s))
   elseif other then
@@ -181,7 +181,7 @@ function SENTENCES.barrier(s)
   say_count(s)
   if f.cause == "divergent" or f.cause == "skipped" then
     say(s, "hint: all threads must reach the same one; move it out of the condition")
-  elseif figure ~= 0 then
+  elseif f.mask or f.source_lane then
     say(s, "hint: a mask must name exactly the lanes that make the call; __ballot_sync gives one")
   end
 end
@@ -201,8 +201,8 @@ function SENTENCES.timeout(s)
   local when = f.cause == "interrupt" and "at Ctrl-C" or ("after %g s"):format(s.launch.timeout)
   if f.thread then
     say(s, "%s was still running this line %s", who(s), when)
-  elseif f.figures[2] > 0 then
-    say(s, "the launch was stopped %s, with %.0f of its %.0f blocks done", when, f.figures[1], f.figures[2])
+  elseif f.total_blocks then
+    say(s, "the launch was stopped %s, with %d of its %d blocks done", when, f.done_blocks, f.total_blocks)
   else
     say(s, "the launch was stopped %s", when)
   end
@@ -215,15 +215,15 @@ SENTENCES["division-by-zero"] = function(s)
 end
 
 SENTENCES["stack-overflow"] = function(s)
-  local depth = s.finding.figures[1]
-  say(s, "%s ran out of stack%s", who(s), depth > 0 and (", %.0f calls deep"):format(depth) or "")
+  local depth = s.finding.depth
+  say(s, "%s ran out of stack%s", who(s), depth > 0 and (", %d calls deep"):format(depth) or "")
   say_count(s)
   say(s, depth <= 1 and "hint: the local arrays are too large" or "hint: the recursion may never reach its base case")
 end
 
 function SENTENCES.unwritten(s)
   local f = s.finding
-  say(s, "the kernel wrote %.0f of %.0f elements of %s", f.figures[1], f.figures[2], s.name)
+  say(s, "the kernel wrote %d of %d elements of %s", f.written_elements, f.total_elements, s.name)
   if f.least_offset_bytes == f.greatest_offset_bytes then return say(s, "%s is unwritten", element(s)) end
   say(s, "the first unwritten is %s, and the last %s", element(s), element(s, f.greatest_offset_bytes))
 end
@@ -231,8 +231,10 @@ end
 ---@param s cush.Scene
 ---@param units string
 local function say_cost(s, units)
-  local function rounded(figure) return (("%.1f"):format(s.finding.figures[figure]):gsub("%.0$", "")) end
-  say(s, "%ss of %s take %s %s a request where %s would do", s.finding.action, s.name, rounded(1), units, rounded(2))
+  local f = s.finding
+  local function rounded(cost) return (("%.1f"):format(cost):gsub("%.0$", "")) end
+  say(s, "%ss of %s take %s %s a request where %s would do", f.action, s.name, rounded(f.cost), units,
+    rounded(f.least_cost))
 end
 
 function SENTENCES.uncoalesced(s)
@@ -246,7 +248,7 @@ SENTENCES["bank-conflict"] = function(s)
 end
 
 function SENTENCES.idle(s)
-  say(s, "only %.0f of %.0f threads touched memory", s.finding.figures[1], s.finding.figures[2])
+  say(s, "only %d of %d threads touched memory", s.finding.busy_threads, s.finding.total_threads)
   say(s, "hint: size the launch by the output, as in k{threads = #out}")
 end
 

@@ -16,6 +16,7 @@ local results = require("cush.base.results")
 ---@field action? "read"|"write"|"atomic"
 ---@field thread? cush.Place
 ---@field block? cush.Place
+---@field caller? cush.Party of threads that wait at one barrier by different calls: the call
 
 --- There is one for each kind, line and buffer, and it names the lowest thread.
 ---@class cush.Finding: cush.Party
@@ -36,7 +37,20 @@ local results = require("cush.base.results")
 ---@field least_offset_bytes? integer
 ---@field greatest_offset_bytes? integer
 ---@field access_bytes? integer
----@field figures number[]
+---@field align_bytes? integer what the access needs
+---@field mask? integer the lanes that a warp's collective names
+---@field source_lane? integer the absent one that a shuffle read
+---@field depth? integer of calls, at a stack overflow
+---@field stack_bytes? integer
+---@field done_blocks? integer when a launch was stopped with no thread in a loop
+---@field total_blocks? integer
+---@field written_elements? integer of an output with unwritten ones
+---@field total_elements? integer
+---@field cost? number sectors or passes for each request
+---@field least_cost? number
+---@field busy_threads? integer of a launch with idle ones
+---@field total_threads? integer
+---@field figures number[] the fields from `align_bytes` on that it has, or its callers' lines, and then zeros
 local finding_methods = {}
 
 ---@class cush.Report
@@ -140,6 +154,7 @@ function finding_methods:json() return render(self, Finding, "json", json.encode
 ---@param party cush.Party
 ---@param unit cush.Unit
 local function locate(party, unit)
+  if party.caller then locate(party.caller, unit) end
   if not party.line then return end
   party.file, party.line, party.source = compile.locate(unit, party.file, party.line)
 end
@@ -153,13 +168,14 @@ local function declaration_of(k)
   return party
 end
 
---- The figures of a divergent barrier are the lines from which its function was called.
----@param finding cush.Finding
----@param unit cush.Unit
-local function locate_calls(finding, unit)
-  for i = 1, 2 do
-    finding.figures[i] = select(2, compile.locate(unit, compile.SOURCE_FILE, math.floor(finding.figures[i])))
-  end
+---@param f cush.Finding
+---@return number[]
+local function figures_of(f)
+  if f.caller and f.other.caller then return { f.caller.line, f.other.caller.line, 0.0 } end
+  local first = f.align_bytes or f.mask or f.source_lane or f.depth or f.done_blocks or f.written_elements or f.cost
+    or f.busy_threads
+  local second = f.stack_bytes or f.total_blocks or f.total_elements or f.least_cost or f.total_threads
+  return { (first or 0) + 0.0, (second or 0) + 0.0, 0.0 }
 end
 
 --- PTX merges a function's local arrays and forgets their names. When the line indexes just one
@@ -189,11 +205,11 @@ function core.hooks.report(findings, launch)
   local about, ok = core.describe_launch(launch), true
   for _, finding in ipairs(findings) do
     finding.kernel = about.kernel.name
-    if finding.cause == "divergent" then locate_calls(finding, about.kernel.unit) end
     locate(finding, about.kernel.unit)
     if not finding.line then finding.declared = declaration_of(about.kernel) end
     if finding.other then locate(finding.other, about.kernel.unit) end
     if finding.array and finding.array.space == "local" then finding.buffer = local_name(finding, about.kernel) end
+    finding.figures = figures_of(finding)
     explain.complete(finding, about)
     setmetatable(finding, Finding)
     ok = ok and finding.severity ~= "error"

@@ -126,7 +126,7 @@ local function report_index(launch, variable, item, index)
   local origin, is_word = { x = 0, y = 0, z = 0 }, not args.is_buffer(variable.items)
   local finding = {
     kind = "out-of-bounds", severity = "error", found_by = "guard", action = "read", cause = "range",
-    file = compile.EXPRESSION_FILE, line = 1, buffer = variable.name, thread = origin, block = origin, figures = {},
+    file = compile.EXPRESSION_FILE, line = 1, buffer = variable.name, thread = origin, block = origin,
     array = { space = "global", element_bytes = 1, bytes = 0 }, access_bytes = 1,
     offset_bytes = index, least_offset_bytes = index, greatest_offset_bytes = index,
   }

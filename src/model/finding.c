@@ -1,4 +1,4 @@
-#include "sim/finding.h"
+#include "model/finding.h"
 
 #include <string.h>
 
@@ -10,28 +10,60 @@ const char *const finding_kind_names[FINDING_KIND_COUNT] = {FINDING_KINDS(X)};
 static const bool ALWAYS_A_WARNING[FINDING_KIND_COUNT] = {FINDING_KINDS(X)};
 #undef X
 
+#define X(id, kind, name) [id] = (name),
+const char *const finding_cause_names[CAUSE_COUNT] = {FINDING_CAUSES(X)};
+#undef X
+
+#define X(id, kind, name) [id] = (kind),
+static const FindingKind KINDS[CAUSE_COUNT] = {FINDING_CAUSES(X)};
+#undef X
+
+FindingKind finding_kind(const Finding *finding) { return KINDS[finding->cause]; }
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 static int compare_names(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : ""); }
+
+/* What tells two mistakes apart when no line does. */
+static int compare_unplaced(const Finding *a, const Finding *b) {
+  int order = COMPARE(a->cause, b->cause);
+  if (!order) order = COMPARE(a->first.action, b->first.action);
+  if (!order) order = COMPARE(a->array.space, b->array.space);
+  if (!order) order = COMPARE(a->array.bytes, b->array.bytes);
+  if (!order) order = COMPARE(a->array.local.offset_bytes, b->array.local.offset_bytes);
+  return order ? order : compare_names(a->array.local.variable, b->array.local.variable);
+}
 
 static int compare_keys(const Finding *a, const Finding *b) {
   int order = a->first.at.line - b->first.at.line;
-  if (!order) order = (int)a->kind - (int)b->kind;
+  if (!order) order = COMPARE(finding_kind(a), finding_kind(b));
   if (!order) order = compare_names(a->first.at.file, b->first.at.file);
-  return order ? order : compare_names(a->array.name, b->array.name);
+  if (!order) order = compare_names(a->array.name, b->array.name);
+  return order || a->first.at.line ? order : compare_unplaced(a, b);
 }
 
-/* The entry with the same kind, line and buffer as `finding`, or NULL. */
 static Finding *findings_match(const Findings *findings, const Finding *finding) {
   VEC_EACH (entry, findings->list)
     if (!compare_keys(entry, finding)) return entry;
   return NULL;
 }
 
+static void own_string(Findings *findings, const char **string) {
+  if (*string) *string = arena_string(&findings->arena, *string, strlen(*string));
+}
+
 static Finding own(Findings *findings, Finding finding) {
-  const char **strings[] = {&finding.first.at.file, &finding.second.at.file, &finding.array.name,
-                            &finding.array.element_type, &finding.text};
-  for (size_t i = 0; i < COUNT_OF(strings); i++)
-    if (*strings[i]) *strings[i] = arena_string(&findings->arena, *strings[i], strlen(*strings[i]));
-  finding.is_warning |= ALWAYS_A_WARNING[finding.kind];
+  own_string(findings, &finding.first.at.file);
+  own_string(findings, &finding.second.at.file);
+  own_string(findings, &finding.array.name);
+  own_string(findings, &finding.array.element_type);
+  own_string(findings, &finding.array.local.variable);
+  if (finding.cause == CAUSE_ASSERT) own_string(findings, &finding.condition);
+  if (finding.cause == CAUSE_DIVERGENT) {
+    own_string(findings, &finding.callers.first.file);
+    own_string(findings, &finding.callers.second.file);
+  }
+  finding.is_warning |= ALWAYS_A_WARNING[finding_kind(&finding)];
   return finding;
 }
 
@@ -42,7 +74,7 @@ size_t findings_add(Findings *findings, const Finding *finding) {
     return findings->list.count - 1;
   }
   const Finding old = *entry;
-  const bool is_warning = finding->is_warning || ALWAYS_A_WARNING[finding->kind];
+  const bool is_warning = finding->is_warning || ALWAYS_A_WARNING[finding_kind(finding)];
   if (is_warning != old.is_warning ? old.is_warning
                                    : thread_precedes(finding->first.who, old.first.who))
     *entry = own(findings, *finding);

@@ -1,8 +1,8 @@
-/* request.h: one launch, as every way of running it receives it. */
-#ifndef CUSH_REQUEST_H
-#define CUSH_REQUEST_H
+/* launch.h: one launch, as every way of running it receives it. */
+#ifndef CUSH_MODEL_LAUNCH_H
+#define CUSH_MODEL_LAUNCH_H
 
-#include "sim/finding.h"
+#include "model/finding.h"
 
 typedef struct {
   uint32_t grid[3], block[3];
@@ -31,9 +31,6 @@ typedef struct {
   void (*progress)(const char *kernel, double done);
 } LaunchConsole;
 
-typedef struct Watcher Watcher;
-typedef struct Inspection Inspection;
-
 typedef struct {
   const char *name; /* for the user */
   LaunchShape shape;
@@ -42,23 +39,14 @@ typedef struct {
   const ArrayArgument *arrays; /* by parameter; only those of pointers are set */
   double timeout_s;            /* 0 for none */
   double *elapsed_ms;          /* if not NULL, the launch is waited for and timed */
-  /* For a guarded kernel, a word of device memory: setting it to 1 asks the kernel to stop. */
-  uint64_t stop_address;
-  volatile uint32_t *signal; /* set too when that happens, so that the word gets cleared */
   const LaunchConsole *console;
   Findings *findings;
-
-  /* For the simulator: */
-  const Watcher *const *watchers; /* ends with NULL */
-  bool finds_undefined;           /* follow values that were never written */
-  bool is_rehearsal;              /* print nothing, and undo every write at the end */
-  /* In unoptimised code, a local array's constant index is folded into its address. The compiler's
-   * warnings tell which lines have one out of range. */
-  const char *warnings;
-  bool is_unoptimised;    /* the code follows the source statement by statement */
-  Inspection *inspection; /* for the watcher of a tool */
-  /* If not NULL, this block runs first, others only while it waits, and the launch ends with it. */
-  const uint64_t *focus_block;
 } LaunchRequest;
+
+/* How a guarded kernel is asked to stop, at its timeout or at Ctrl-C. */
+typedef struct {
+  uint64_t address;          /* of a word of device memory, which is set to 1 */
+  volatile uint32_t *signal; /* set too when that happens, so that the word gets cleared */
+} LaunchStop;
 
 #endif
