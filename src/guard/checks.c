@@ -13,10 +13,7 @@ typedef struct {
 } Target;
 
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
-  const bool moves = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ST ||
-                     instr->op == OP_ATOM || instr->op == OP_RED;
-  return moves && ptx_address(instr, 0) && ptx_access_bytes(instr) && !ptx_address(instr, 1) &&
-         !ptx_named_param(r->module, instr) &&
+  return ptx_does(instr, DOES_MOVE) && !ptx_named_param(r->module, instr) &&
          !memmem(instr->name.text, instr->name.len, "::cluster", 9);
 }
 
@@ -162,14 +159,12 @@ static void zero_results(Rewriter *r, const PtxInstr *instr) {
 
 static bool is_checkable(const Rewriter *r, const PtxInstr *instr) {
   if (checks_is_plain_access(r, instr)) return true;
-  const bool has_rows =
-      instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
-  return !instr->unknown.len && (has_rows || instr->op == OP_MBARRIER || instr->op == OP_CP);
+  return !instr->unknown.len && ptx_does(instr, DOES_MATRIX | DOES_SIGNAL | DOES_COPY);
 }
 
 bool checks_emit(Rewriter *r, const PtxInstr *instr) {
-  const bool is_hint = instr->op == OP_PREFETCH || instr->op == OP_PREFETCHU ||
-                       instr->op == OP_APPLYPRIORITY || instr->op == OP_CREATEPOLICY;
+  const PtxEffect effect = ptx_effect(instr, 0);
+  const bool is_hint = !effect.reads && !effect.writes;
   const bool is_opaque =
       instr->op == OP_ALLOCA || instr->op == OP_CALL ||
       (instr->op == OP_UNKNOWN && memchr(instr->text.text, '[', instr->text.len));
@@ -182,18 +177,17 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
   const char *done = emit_label(r), *refused = emit_label(r);
   emit_skip(r, instr, done);
   emit(r, "mov.pred %%g_ok, 1;");
-  const bool is_collective =
-      instr->op == OP_WMMA || instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
-  if (is_collective) {
-    (instr->op == OP_WMMA ? check_fragment : check_rows)(r, instr);
+  if (ptx_does(instr, DOES_MATRIX)) {
+    (instr->op == OP_WMMA_LOAD || instr->op == OP_WMMA_STORE ? check_fragment : check_rows)(r,
+                                                                                            instr);
     emit(r, "vote.sync.all.pred %%g_ok, %%g_ok, 0xffffffff;");
-  } else if (instr->op == OP_CP && ptx_address(instr, 1) && instr->operand_count > 2) {
+  } else if (ptx_does(instr, DOES_COPY)) {
     check_copy(r, instr);
   } else {
     const unsigned bytes = checks_is_plain_access(r, instr) ? ptx_access_bytes(instr) : 8;
-    AccessKind action = instr->op == OP_LD || instr->op == OP_LDU     ? ACCESS_READ
-                        : instr->op == OP_ATOM || instr->op == OP_RED ? ACCESS_ATOMIC
-                                                                      : ACCESS_WRITE;
+    AccessKind action = !effect.writes                               ? ACCESS_READ
+                        : effect.reads && ptx_does(instr, DOES_MOVE) ? ACCESS_ATOMIC
+                                                                     : ACCESS_WRITE;
     check(r, instr,
           &(Target){ptx_address(instr, 0), instr->spaces[0], action,
                     instr->op == OP_LD ? ptx_needed_bytes(r->function, instr) : bytes, bytes,

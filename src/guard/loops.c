@@ -20,11 +20,8 @@ static Constant compare(const PtxInstr *instr, Constant a, Constant b) {
   const bool less = ptx_is_signed(instr->types[0]) ? a.value < b.value
                                                    : (uint32_t)a.value < (uint32_t)b.value,
              equal = a.value == b.value;
-  const PtxModifier names[] = {M_eq, M_ne, M_lt, M_le, M_gt, M_ge};
-  const bool results[] = {equal, !equal, less, less || equal, !less && !equal, !less};
-  for (size_t i = 0; i < COUNT_OF(names); i++)
-    if (ptx_has(instr, names[i])) return (Constant){a.is_known && b.is_known, results[i]};
-  return (Constant){0};
+  const unsigned outcome = less ? IS_LESS : equal ? IS_EQUAL : IS_GREATER;
+  return (Constant){a.is_known && b.is_known, (instr->outcomes & outcome) != 0};
 }
 
 /* Knows 32-bit integers and predicates. */
@@ -80,10 +77,10 @@ static int block_fuel(const Rewriter *r, const PtxBlock *block) {
   int fuel = 0;
   for (const PtxInstr *instr = r->function->instrs.items + block->first;
        instr < r->function->instrs.items + block->end; instr++)
-    fuel += instr->op == OP_NANOSLEEP || instr->op == OP_MBARRIER ? POLL_FUEL
-            : instr->op == OP_CALL || waits_for_memory(instr)     ? CALL_FUEL
-            : ptx_address(instr, 0)                               ? ACCESS_FUEL
-                                                                  : 1;
+    fuel += instr->op == OP_NANOSLEEP || ptx_does(instr, DOES_SIGNAL) ? POLL_FUEL
+            : instr->op == OP_CALL || waits_for_memory(instr)         ? CALL_FUEL
+            : ptx_address(instr, 0)                                   ? ACCESS_FUEL
+                                                                      : 1;
   return MIN(fuel, MAX_UNPOLLED_FUEL);
 }
 

@@ -98,9 +98,8 @@ static int version_of(const Stretch *s, const PtxOperand *operand, int at) {
 
 static bool can_be_early(const Stretch *s, int at) {
   const PtxInstr *instr = &s->instrs[at];
-  if (instr->op >= OP_ACTIVEMASK || ptx_is_predicated(instr) || ptx_has(instr, M_cc) ||
-      instr->op == OP_ADDC || instr->op == OP_SUBC || instr->op == OP_MADC ||
-      !instr->operand_count || ptx_is_float(instr->types[0]))
+  if (!ptx_does(instr, DOES_COMPUTE) || ptx_is_predicated(instr) || ptx_has(instr, M_cc) ||
+      ptx_does(instr, DOES_CARRY) || !instr->operand_count || ptx_is_float(instr->types[0]))
     return false;
   for (int i = 0; i < instr->operand_count; i++) {
     const PtxOperand *operand = &instr->operands[i];
@@ -120,11 +119,11 @@ static bool is_quick_access(const Rewriter *r, const PtxInstr *instr) {
   const PtxOperand *address = ptx_address(instr, 0);
   if (address->value != (int32_t)address->value) return false; /* a group's extent could wrap */
   const PtxOrigin origin = ptx_origin_of(r->traced, address);
-  const bool reads = instr->op == OP_LD || instr->op == OP_LDU,
-             is_atomic = !reads && instr->op != OP_ST;
+  const PtxEffect effect = ptx_effect(instr, 0);
+  const bool is_atomic = effect.reads && effect.writes;
   if (!origin.kind || (!instr->spaces[0] && (is_atomic || address->kind != OPERAND_REGISTER)))
     return false;
-  return reads || origin.kind != ORIGIN_VARIABLE ||
+  return !effect.writes || origin.kind != ORIGIN_VARIABLE ||
          r->module->variables.items[origin.id].space != SPACE_CONST;
 }
 
@@ -164,7 +163,7 @@ static void find_stretch(Stretch *s, int available) {
     s->is_early[at] = can_be_early(s, at);
     if (is_quick_access(s->r, instr) && add_access(s, at))
       s->count = at + 1;
-    else if (!at || instr->op >= OP_ACTIVEMASK)
+    else if (!at || !ptx_does(instr, DOES_COMPUTE))
       return;
     if (has_rules) return;
   }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "compile/toolkit.h"
-#include "ptx/origins.h"
+#include "ptx/effects.h"
 
 static const char *const *copy_strings(Arena *arena, const char *const *strings, size_t count) {
   const char **copies = arena_alloc(arena, count * sizeof *copies);
@@ -186,16 +186,11 @@ const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
 bool kernel_stores_to(Kernel *kernel, int param) {
   if (kernel->is_stored) return kernel->is_stored[param];
   const PtxModule *ptx = kernel->program->compiled->ptx;
-  const PtxFunction *function =
-      &ptx->functions.items[ptx_find_function(ptx, kernel->signature->symbol)];
-  kernel->is_stored = arena_alloc(&kernel->program->arena, (size_t)kernel->signature->param_count);
-  PtxOrigins *origins = ptx_origins(ptx, function, kernel->is_pointer);
-  VEC_EACH (instr, function->instrs) {
-    const bool stores = instr->op == OP_ST || instr->op == OP_ATOM || instr->op == OP_RED;
-    if (!stores || !ptx_address(instr, 0)) continue;
-    const PtxOrigin origin = ptx_origin_of(origins, ptx_address(instr, 0));
-    if (origin.kind == ORIGIN_PARAM) kernel->is_stored[origin.id] = true;
-  }
-  ptx_origins_free(origins);
+  const size_t count = (size_t)kernel->signature->param_count;
+  PtxEffect *effects = mem_alloc(count, sizeof *effects);
+  ptx_effects(ptx, ptx_find_function(ptx, kernel->signature->symbol), kernel->is_pointer, effects);
+  kernel->is_stored = arena_alloc(&kernel->program->arena, count);
+  for (size_t i = 0; i < count; i++) kernel->is_stored[i] = effects[i].writes;
+  free(effects);
   return kernel->is_stored[param];
 }

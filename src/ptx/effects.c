@@ -2,14 +2,6 @@
 
 #include "ptx/origins.h"
 
-/* An instruction's first address is its destination, unless all that it does is load. */
-static PtxEffect effect_of(const PtxInstr *instr, int nth) {
-  if (instr->op == OP_ATOM || instr->op == OP_RED) return (PtxEffect){true, true};
-  const bool loads = nth > 0 || span_starts(instr->name, "ld") ||
-                     span_starts(instr->name, "wmma.load") || span_starts(instr->name, "prefetch");
-  return (PtxEffect){loads, !loads};
-}
-
 static void add_effects(const PtxModule *module, const PtxFunction *function,
                         const bool *is_pointer, PtxEffect *by_param, PtxEffect *untraced) {
   PtxOrigins *origins = ptx_origins(module, function, is_pointer);
@@ -20,7 +12,7 @@ static void add_effects(const PtxModule *module, const PtxFunction *function,
           instr->spaces[nth] == SPACE_GENERIC || instr->spaces[nth] == SPACE_GLOBAL;
       if (!may_be_global || origin.kind == ORIGIN_VARIABLE || origin.kind == ORIGIN_LOCAL) continue;
       PtxEffect *total = origin.kind == ORIGIN_PARAM ? &by_param[origin.id] : untraced;
-      const PtxEffect effect = effect_of(instr, nth);
+      const PtxEffect effect = ptx_effect(instr, nth);
       total->reads |= effect.reads;
       total->writes |= effect.writes;
     }

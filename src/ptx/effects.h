@@ -2,11 +2,7 @@
 #ifndef CUSH_PTX_EFFECTS_H
 #define CUSH_PTX_EFFECTS_H
 
-#include "ptx/ptx.h"
-
-typedef struct {
-  bool reads, writes;
-} PtxEffect;
+#include "ptx/query.h"
 
 /* Adds to `by_param` what the kernel plainly does through each of its pointer parameters. Returns
  * what it does through addresses that cannot be traced to one parameter or variable. */

@@ -3,13 +3,10 @@
 #include <string.h>
 
 static const PtxOperand *branch_targets(const PtxInstr *instr) {
-  const bool branches = (instr->op == OP_BRA || instr->op == OP_BRX) && instr->operand_count;
-  return branches ? &instr->operands[instr->operand_count - 1] : NULL;
+  return ptx_does(instr, DOES_BRANCH) ? &instr->operands[instr->operand_count - 1] : NULL;
 }
 
-static bool leaves(const PtxInstr *instr) {
-  return instr->op == OP_RET || instr->op == OP_EXIT || instr->op == OP_TRAP;
-}
+static bool leaves(const PtxInstr *instr) { return ptx_does(instr, DOES_LEAVE); }
 
 static void find_blocks(const PtxFunction *function, PtxFlow *flow) {
   const int count = (int)function->instrs.count;

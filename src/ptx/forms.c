@@ -1,50 +1,83 @@
-/* The compiler passes inline assembly on unread, so an instruction may have any operands at all.
- * What comes after the parser relies on the little that is checked here. */
+/* Matches an instruction with its row of ops.h.
+ *
+ * The compiler passes inline assembly on unread, so an instruction may have any operands at all.
+ * What comes after the parser relies on what is checked here. */
+#include <string.h>
+
 #include "ptx/lexer.h"
 #include "ptx/query.h"
 
-/* The destination counts. */
-static int least_operands(Opcode op) {
-  // clang-format off
-  switch (op) {
-    case OP_BFI: case OP_LOP3:
-      return 5;
-    case OP_BFE: case OP_DP2A: case OP_DP4A: case OP_FMA: case OP_FNS: case OP_MAD: case OP_MAD24:
-    case OP_MADC: case OP_MMA: case OP_PRMT: case OP_SAD: case OP_SELP: case OP_SHF: case OP_SHFL:
-    case OP_SLCT:
-      return 4;
-    case OP_ADD: case OP_ADDC: case OP_AND: case OP_ATOM: case OP_BMSK: case OP_COPYSIGN: case OP_DIV:
-    case OP_MATCH: case OP_MAX: case OP_MIN: case OP_MUL: case OP_MUL24: case OP_OR: case OP_REDUX:
-    case OP_REM: case OP_SET: case OP_SETP: case OP_SHL: case OP_SHR: case OP_SUB: case OP_SUBC:
-    case OP_SZEXT: case OP_XOR:
-      return 3;
-    case OP_BRX: case OP_LD: case OP_LDMATRIX: case OP_LDU: case OP_RED: case OP_ST: case OP_STMATRIX:
-    case OP_VOTE: case OP_WMMA:
-      return 2;
-    case OP_BRA: case OP_CREATEPOLICY:
-      return 1;
-    default:
-      return op < OP_ACTIVEMASK ? 2 : ptx_op_info[op].has_destination;
+enum { MAX_COMPUTED_ITEMS = 7 };
+
+static bool has_word(const PtxInstr *instr, Span word) {
+  for (PtxModifier modifier = 0; modifier < M_COUNT; modifier++)
+    if (ptx_has(instr, modifier) && span_is(word, ptx_modifier_names[modifier])) return true;
+  return false;
+}
+
+/* Rows that share a first word are neighbours, and `instr->op` is the first of them. */
+static Opcode find_row(const PtxInstr *instr) {
+  const Span first = {instr->name.text, strcspn(ptx_op_info[instr->op].name, ".")};
+  for (Opcode op = instr->op; op < OP_UNKNOWN; op++) {
+    const char *at = ptx_op_info[op].name;
+    if (!span_equal(first, (Span){at, strcspn(at, ".")})) break;
+    at += first.len;
+    while (*at && has_word(instr, (Span){at + 1, strcspn(at + 1, ".")}))
+      at += 1 + strcspn(at + 1, ".");
+    if (!*at) return op;
   }
-  // clang-format on
+  return OP_UNKNOWN;
+}
+
+void forms_decode(PtxInstr *instr) {
+  enum { L = IS_LESS, E = IS_EQUAL, G = IS_GREATER, U = IS_UNORDERED };
+  static const uint8_t OUTCOMES[M_COUNT] = {
+      [M_eq] = E,          [M_ne] = L | G,      [M_lt] = L,      [M_le] = L | E,
+      [M_gt] = G,          [M_ge] = G | E,      [M_lo] = L,      [M_ls] = L | E,
+      [M_hi] = G,          [M_hs] = G | E,      [M_equ] = E | U, [M_neu] = L | G | U,
+      [M_ltu] = L | U,     [M_leu] = L | E | U, [M_gtu] = G | U, [M_geu] = G | E | U,
+      [M_num] = L | E | G, [M_nan] = U};
+  static const Rounding ROUNDINGS[M_COUNT] = {
+      [M_rz] = ROUND_ZERO,  [M_rm] = ROUND_DOWN,  [M_rp] = ROUND_UP, [M_rna] = ROUND_NEAREST_AWAY,
+      [M_rzi] = ROUND_ZERO, [M_rmi] = ROUND_DOWN, [M_rpi] = ROUND_UP};
+  instr->op = find_row(instr);
+  instr->operation = M_COUNT;
+  for (size_t word = 0; word < COUNT_OF(instr->modifiers); word++) {
+    for (uint64_t left = instr->modifiers[word]; left; left &= left - 1) {
+      const PtxModifier modifier = (PtxModifier)(64 * word + (size_t)__builtin_ctzll(left));
+      instr->outcomes |= OUTCOMES[modifier];
+      instr->rounding = MAX(instr->rounding, ROUNDINGS[modifier]);
+      instr->rounds_to_integer |= modifier >= M_rni && modifier <= M_rpi;
+      if (modifier >= M_and && modifier <= M_popc && instr->operation == M_COUNT)
+        instr->operation = modifier;
+    }
+  }
 }
 
 /* Only a call's lists may be empty, and none holds a list or an address. */
-static bool is_plain(const PtxInstr *instr, const PtxOperand *operand) {
+static bool fits(const PtxInstr *instr, const PtxOperand *operand, char letter) {
   for (int i = 0; i < operand->count; i++)
     if (operand->items[i].kind == OPERAND_LIST || operand->items[i].is_address) return false;
-  const bool computes = instr->op < OP_ACTIVEMASK && instr->op != OP_CREATEPOLICY;
-  return (ptx_item_count(operand) || instr->op == OP_CALL) && !(computes && operand->is_address);
+  if (!letter || (!ptx_item_count(operand) && instr->op != OP_CALL)) return false;
+  if (letter == 'h' || letter == '.') return letter == 'h' || !operand->is_address;
+  if (letter == 'l' && operand->kind != OPERAND_LABEL) return false;
+  if (letter == 't' && operand->kind != OPERAND_LIST) return false;
+  if ((letter == 's' || letter == 'S') && !(TY_TYPED & TYPE_BIT(instr->types[1]))) return false;
+  return operand->is_address == (strchr("rwu", letter) != NULL);
 }
 
 bool forms_allow(const PtxModule *module, const PtxInstr *instr) {
-  if (instr->operand_count < least_operands(instr->op)) return false;
-  for (int i = 0; i < instr->operand_count; i++)
-    if (!is_plain(instr, &instr->operands[i])) return false;
-  const bool loads = instr->op == OP_LD || instr->op == OP_LDU || instr->op == OP_ATOM;
-  if (loads && (instr->operands[0].is_address || !instr->operands[1].is_address)) return false;
-  const bool stores = instr->op == OP_ST || instr->op == OP_RED;
-  if (stores && (!instr->operands[0].is_address || instr->operands[1].is_address)) return false;
+  const PtxOpInfo *row = &ptx_op_info[instr->op];
+  if ((size_t)instr->operand_count < strcspn(row->operands, "?")) return false;
+  int items = 0;
+  for (int i = 0; i < instr->operand_count; i++) {
+    if (!fits(instr, &instr->operands[i], ptx_operand_letter(instr, i))) return false;
+    items += ptx_item_count(&instr->operands[i]);
+  }
+  if (!(row->types & TYPE_BIT(instr->types[0]))) return false;
+  for (size_t i = 1; i < COUNT_OF(instr->types); i++)
+    if (!(TY_ANY & TYPE_BIT(instr->types[i]))) return false;
+  if (ptx_does(instr, DOES_COMPUTE) && items > MAX_COMPUTED_ITEMS) return false;
   const PtxVariable *param = ptx_named_param(module, instr);
   return !param || ptx_bits(instr->types[0]) / 8 <= param->bytes;
 }

@@ -64,7 +64,10 @@ bool statement_parse_number(Parser *p, PtxOperand *out);
 bool statement_parse_labels(Parser *p, PtxOperand *out);
 bool statement_parse_instruction(Parser *p);
 
-/* forms.c: whether a known instruction has operands of the number and the kinds that it takes. */
+/* forms.c */
+/* Settles the row of an instruction whose name was read, and what its modifiers come to. */
+void forms_decode(PtxInstr *instr);
+/* Whether a known instruction has the operands and the types that its row asks for. */
 bool forms_allow(const PtxModule *module, const PtxInstr *instr);
 
 #endif

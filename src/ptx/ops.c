@@ -1,7 +1,11 @@
 #include "ptx/ops.h"
 
-#define X(id, name, has_destination, handler) [id] = {name, has_destination},
-const PtxOpInfo ptx_op_info[OP_UNKNOWN] = {PTX_PURE_OPS(X) PTX_WARP_OPS(X)};
+#define X(id, name, operands, types, effects, meaning) [id] = {name, operands, types, effects},
+#define C(id, name, operands, types, effects, meaning) \
+  X(id, name, operands, types, (effects) | DOES_COMPUTE, meaning)
+/* Of an unknown instruction, the worst is assumed: it writes its first operand. */
+const PtxOpInfo ptx_op_info[OP_UNKNOWN + 1] = {PTX_OPS(C, X)[OP_UNKNOWN] = {"", "d?wrrr", 0, 0}};
+#undef C
 #undef X
 
 #define X(id, name, bits, parts, kind) [id] = {name, bits, parts, kind},

@@ -5,125 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* An instruction is a row: its name, whether its first operand is a destination, and the
- * simulator's handler. In the first list a handler is a pure function of one lane's operands; in
- * the second it acts on a warp. */
-#define PTX_PURE_OPS(X)                               \
-  X(OP_ABS, "abs", true, eval_abs)                    \
-  X(OP_ADD, "add", true, eval_add)                    \
-  X(OP_ADDC, "addc", true, eval_add)                  \
-  X(OP_AND, "and", true, eval_logic)                  \
-  X(OP_BFE, "bfe", true, eval_bfe)                    \
-  X(OP_BFI, "bfi", true, eval_bfi)                    \
-  X(OP_BFIND, "bfind", true, eval_bfind)              \
-  X(OP_BMSK, "bmsk", true, eval_bmsk)                 \
-  X(OP_BREV, "brev", true, eval_brev)                 \
-  X(OP_CLZ, "clz", true, eval_clz)                    \
-  X(OP_CNOT, "cnot", true, eval_logic)                \
-  X(OP_COPYSIGN, "copysign", true, eval_copysign)     \
-  X(OP_COS, "cos", true, eval_function)               \
-  X(OP_CREATEPOLICY, "createpolicy", true, eval_zero) \
-  X(OP_CVT, "cvt", true, eval_cvt)                    \
-  X(OP_CVTA, "cvta", true, eval_cvta)                 \
-  X(OP_DIV, "div", true, eval_div)                    \
-  X(OP_DP2A, "dp2a", true, eval_dot)                  \
-  X(OP_DP4A, "dp4a", true, eval_dot)                  \
-  X(OP_EX2, "ex2", true, eval_function)               \
-  X(OP_FMA, "fma", true, eval_float)                  \
-  X(OP_FNS, "fns", true, eval_fns)                    \
-  X(OP_ISSPACEP, "isspacep", true, eval_isspacep)     \
-  X(OP_LG2, "lg2", true, eval_function)               \
-  X(OP_LOP3, "lop3", true, eval_lop3)                 \
-  X(OP_MAD, "mad", true, eval_mul)                    \
-  X(OP_MAD24, "mad24", true, eval_mul24)              \
-  X(OP_MADC, "madc", true, eval_mul)                  \
-  X(OP_MAX, "max", true, eval_extreme)                \
-  X(OP_MIN, "min", true, eval_extreme)                \
-  X(OP_MOV, "mov", true, eval_mov)                    \
-  X(OP_MUL, "mul", true, eval_mul)                    \
-  X(OP_MUL24, "mul24", true, eval_mul24)              \
-  X(OP_NEG, "neg", true, eval_abs)                    \
-  X(OP_NOT, "not", true, eval_logic)                  \
-  X(OP_OR, "or", true, eval_logic)                    \
-  X(OP_POPC, "popc", true, eval_popc)                 \
-  X(OP_PRMT, "prmt", true, eval_prmt)                 \
-  X(OP_RCP, "rcp", true, eval_function)               \
-  X(OP_REM, "rem", true, eval_div)                    \
-  X(OP_RSQRT, "rsqrt", true, eval_function)           \
-  X(OP_SAD, "sad", true, eval_sad)                    \
-  X(OP_SELP, "selp", true, eval_selp)                 \
-  X(OP_SET, "set", true, eval_set)                    \
-  X(OP_SETP, "setp", true, eval_set)                  \
-  X(OP_SHF, "shf", true, eval_shf)                    \
-  X(OP_SHL, "shl", true, eval_shift)                  \
-  X(OP_SHR, "shr", true, eval_shift)                  \
-  X(OP_SIN, "sin", true, eval_function)               \
-  X(OP_SLCT, "slct", true, eval_slct)                 \
-  X(OP_SQRT, "sqrt", true, eval_function)             \
-  X(OP_SUB, "sub", true, eval_add)                    \
-  X(OP_SUBC, "subc", true, eval_add)                  \
-  X(OP_SZEXT, "szext", true, eval_szext)              \
-  X(OP_TANH, "tanh", true, eval_function)             \
-  X(OP_TESTP, "testp", true, eval_testp)              \
-  X(OP_VABSDIFF2, "vabsdiff2", true, eval_video)      \
-  X(OP_VABSDIFF4, "vabsdiff4", true, eval_video)      \
-  X(OP_VADD2, "vadd2", true, eval_video)              \
-  X(OP_VADD4, "vadd4", true, eval_video)              \
-  X(OP_VAVRG2, "vavrg2", true, eval_video)            \
-  X(OP_VAVRG4, "vavrg4", true, eval_video)            \
-  X(OP_VMAX2, "vmax2", true, eval_video)              \
-  X(OP_VMAX4, "vmax4", true, eval_video)              \
-  X(OP_VMIN2, "vmin2", true, eval_video)              \
-  X(OP_VMIN4, "vmin4", true, eval_video)              \
-  X(OP_VSET2, "vset2", true, eval_video)              \
-  X(OP_VSET4, "vset4", true, eval_video)              \
-  X(OP_VSUB2, "vsub2", true, eval_video)              \
-  X(OP_VSUB4, "vsub4", true, eval_video)              \
-  X(OP_XOR, "xor", true, eval_logic)
-
-#define PTX_WARP_OPS(X)                                       \
-  X(OP_ACTIVEMASK, "activemask", true, exec_activemask)       \
-  X(OP_ALLOCA, "alloca", true, exec_alloca)                   \
-  X(OP_APPLYPRIORITY, "applypriority", false, exec_nothing)   \
-  X(OP_ATOM, "atom", true, exec_atomic)                       \
-  X(OP_BAR, "bar", false, exec_barrier)                       \
-  X(OP_BARRIER, "barrier", false, exec_barrier)               \
-  X(OP_BRA, "bra", false, exec_bra)                           \
-  X(OP_BRKPT, "brkpt", false, exec_trap)                      \
-  X(OP_BRX, "brx", false, exec_brx)                           \
-  X(OP_CALL, "call", false, exec_call)                        \
-  X(OP_CP, "cp", false, exec_cp)                              \
-  X(OP_DISCARD, "discard", false, exec_nothing)               \
-  X(OP_ELECT, "elect", true, exec_collective)                 \
-  X(OP_EXIT, "exit", false, exec_exit)                        \
-  X(OP_FENCE, "fence", false, exec_fence)                     \
-  X(OP_GRIDDEPCONTROL, "griddepcontrol", false, exec_nothing) \
-  X(OP_LD, "ld", true, exec_ld)                               \
-  X(OP_LDMATRIX, "ldmatrix", true, exec_matrix)               \
-  X(OP_LDU, "ldu", true, exec_ld)                             \
-  X(OP_MATCH, "match", true, exec_collective)                 \
-  X(OP_MBARRIER, "mbarrier", true, exec_mbarrier)             \
-  X(OP_MEMBAR, "membar", false, exec_fence)                   \
-  X(OP_MMA, "mma", true, exec_matrix)                         \
-  X(OP_MOVMATRIX, "movmatrix", true, exec_matrix)             \
-  X(OP_NANOSLEEP, "nanosleep", false, exec_nothing)           \
-  X(OP_PMEVENT, "pmevent", false, exec_nothing)               \
-  X(OP_PREFETCH, "prefetch", false, exec_nothing)             \
-  X(OP_PREFETCHU, "prefetchu", false, exec_nothing)           \
-  X(OP_RED, "red", false, exec_atomic)                        \
-  X(OP_REDUX, "redux", true, exec_collective)                 \
-  X(OP_RET, "ret", false, exec_ret)                           \
-  X(OP_SHFL, "shfl", true, exec_collective)                   \
-  X(OP_ST, "st", false, exec_st)                              \
-  X(OP_STMATRIX, "stmatrix", false, exec_matrix)              \
-  X(OP_TRAP, "trap", false, exec_trap)                        \
-  X(OP_VOTE, "vote", true, exec_collective)                   \
-  X(OP_WMMA, "wmma", true, exec_matrix)
-
-#define X(id, ...) id,
-typedef enum { PTX_PURE_OPS(X) PTX_WARP_OPS(X) OP_UNKNOWN } Opcode;
-#undef X
-
 /* Name, bits in all, packed parts, and kind: b bits, u unsigned, s signed, f float, p predicate. */
 // clang-format off
 #define PTX_TYPES(X) \
@@ -143,6 +24,191 @@ typedef enum { PTX_PURE_OPS(X) PTX_WARP_OPS(X) OP_UNKNOWN } Opcode;
 
 #define X(id, ...) id,
 typedef enum { PTX_TYPES(X) T_COUNT } PtxType;
+#undef X
+
+/* Sets of types. */
+#define TYPE_BIT(type) ((uint64_t)1 << (type))
+#define TYPES_BETWEEN(first, last) (2 * TYPE_BIT(last) - TYPE_BIT(first))
+#define TY_ANY (TYPES_BETWEEN(T_NONE, T_COUNT - 1) & ~TYPE_BIT(T_B128))
+#define TY_INT \
+  (TYPES_BETWEEN(T_B8, T_B64) | TYPES_BETWEEN(T_U8, T_U64) | TYPES_BETWEEN(T_S8, T_S64))
+#define TY_INT32 (TYPE_BIT(T_B32) | TYPE_BIT(T_U32) | TYPE_BIT(T_S32))
+#define TY_LOGIC (TY_INT | TYPE_BIT(T_PRED))
+#define TY_WIDE TYPES_BETWEEN(T_F32, T_F64)
+#define TY_FLOAT (TY_WIDE | TYPES_BETWEEN(T_F16, T_BF16X2) | TYPE_BIT(T_F32X2))
+#define TY_NUMBER (TY_INT | TY_FLOAT | TYPES_BETWEEN(T_U16X2, T_S16X2))
+#define TY_TYPED (TY_ANY & ~TYPES_BETWEEN(T_NONE, T_B1))
+#define TY_STORED (TY_NUMBER | TYPE_BIT(T_B128))
+#define TY_HELD (TY_STORED | TYPE_BIT(T_PRED))
+
+/* What an instruction does, beside what its operands say. */
+enum {
+  DOES_COMPUTE = 1 << 0, /* nothing but give each lane a function of its own operands */
+  DOES_CARRY = 1 << 1,   /* reads the carry flag */
+  DOES_MOVE = 1 << 2,    /* each lane accesses one value of its type, or one vector */
+  DOES_COPY = 1 << 3,    /* from its second address to its first */
+  DOES_MATRIX = 1 << 4,  /* the whole warp works on one */
+  DOES_WAIT = 1 << 5,    /* for other threads to reach it */
+  DOES_SYNC = 1 << 6,    /* and then orders their accesses */
+  DOES_ALIGN = 1 << 7,   /* and they must all reach the same one */
+  DOES_SIGNAL = 1 << 8,  /* works on an mbarrier */
+  DOES_FENCE = 1 << 9,
+  DOES_BRANCH = 1 << 10, /* to its last operand */
+  DOES_LEAVE = 1 << 11,  /* its function */
+};
+#define DOES_BARRIER (DOES_WAIT | DOES_SYNC)
+
+/* An instruction is a row: its name, its operands, the types that may come first in it, what else it
+ * does, and its meaning in the simulator. That of a C row is a recipe in sim/lanes/, and that of an
+ * X row a handler. A name's later words are modifiers, and the first row that fits is taken.
+ *
+ * Operands: d  destination              r  address that is read        l  label
+ *           v  value of the first type  w  address that is written     t  table of labels
+ *           s  of the second type       u  address that is updated     .  anything
+ *           n  32-bit number            h  address that is only named  ?  the rest may be absent
+ *           p  predicate
+ * A capital marks a value whose bits are only moved about, so that each affects few of the result. */
+// clang-format off
+#define PTX_OPS(C, X) \
+  C(OP_ABS,               "abs",                    "dv",      TY_NUMBER, 0,            eval_abs) \
+  C(OP_ADD,               "add",                    "dvv",     TY_NUMBER, 0,            eval_add) \
+  C(OP_ADDC,              "addc",                   "dvv",     TY_INT,    DOES_CARRY,   eval_add) \
+  C(OP_AND,               "and",                    "dVV",     TY_LOGIC,  0,            eval_logic) \
+  C(OP_BFE,               "bfe",                    "dVnn",    TY_INT,    0,            eval_bfe) \
+  C(OP_BFI,               "bfi",                    "dVVnn",   TY_INT,    0,            eval_bfi) \
+  C(OP_BFIND,             "bfind",                  "dv",      TY_INT,    0,            eval_bfind) \
+  C(OP_BMSK,              "bmsk",                   "dnn",     TY_INT32,  0,            eval_bmsk) \
+  C(OP_BREV,              "brev",                   "dv",      TY_INT,    0,            eval_brev) \
+  C(OP_CLZ,               "clz",                    "dv",      TY_INT,    0,            eval_clz) \
+  C(OP_CNOT,              "cnot",                   "dv",      TY_INT,    0,            eval_logic) \
+  C(OP_COPYSIGN,          "copysign",               "dvv",     TY_WIDE,   0,            eval_copysign) \
+  C(OP_COS,               "cos",                    "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_CREATEPOLICY,      "createpolicy",           "d?hvv",   TY_ANY,    0,            eval_zero) \
+  C(OP_CVT,               "cvt",                    "dS?Ss",   TY_TYPED,  0,            eval_cvt) \
+  C(OP_CVTA,              "cvta",                   "dv",      TY_INT,    0,            eval_cvta) \
+  C(OP_DIV,               "div",                    "dvv",     TY_NUMBER, 0,            eval_div) \
+  C(OP_DP2A,              "dp2a",                   "dvsn",    TY_INT32,  0,            eval_dot) \
+  C(OP_DP4A,              "dp4a",                   "dvsn",    TY_INT32,  0,            eval_dot) \
+  C(OP_EX2,               "ex2",                    "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_FMA,               "fma",                    "dvvv",    TY_FLOAT,  0,            eval_float) \
+  C(OP_FNS,               "fns",                    "dvnn",    TY_INT32,  0,            eval_fns) \
+  C(OP_ISSPACEP,          "isspacep",               "dv",      TY_ANY,    0,            eval_isspacep) \
+  C(OP_LG2,               "lg2",                    "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_LOP3,              "lop3",                   "dVVVV?P", TY_INT32,  0,            eval_lop3) \
+  C(OP_MAD,               "mad",                    "dvvv",    TY_NUMBER, 0,            eval_mul) \
+  C(OP_MAD24,             "mad24",                  "dvvv",    TY_INT32,  0,            eval_mul24) \
+  C(OP_MADC,              "madc",                   "dvvv",    TY_INT,    DOES_CARRY,   eval_mul) \
+  C(OP_MAX,               "max",                    "dvv?v",   TY_NUMBER, 0,            eval_extreme) \
+  C(OP_MIN,               "min",                    "dvv?v",   TY_NUMBER, 0,            eval_extreme) \
+  C(OP_MOV,               "mov",                    "dV",      TY_HELD,   0,            eval_mov) \
+  C(OP_MUL,               "mul",                    "dvv",     TY_NUMBER, 0,            eval_mul) \
+  C(OP_MUL24,             "mul24",                  "dvv",     TY_INT32,  0,            eval_mul24) \
+  C(OP_NEG,               "neg",                    "dv",      TY_NUMBER, 0,            eval_abs) \
+  C(OP_NOT,               "not",                    "dV",      TY_LOGIC,  0,            eval_logic) \
+  C(OP_OR,                "or",                     "dVV",     TY_LOGIC,  0,            eval_logic) \
+  C(OP_POPC,              "popc",                   "dv",      TY_INT,    0,            eval_popc) \
+  C(OP_PRMT,              "prmt",                   "dVVn",    TY_INT32,  0,            eval_prmt) \
+  C(OP_RCP,               "rcp",                    "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_REM,               "rem",                    "dvv",     TY_INT,    0,            eval_div) \
+  C(OP_RSQRT,             "rsqrt",                  "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_SAD,               "sad",                    "dvvv",    TY_INT,    0,            eval_sad) \
+  C(OP_SELP,              "selp",                   "dVVp",    TY_NUMBER, 0,            eval_selp) \
+  C(OP_SET,               "set",                    "dss?p",   TY_NUMBER, 0,            eval_set) \
+  C(OP_SETP,              "setp",                   "dvv?p",   TY_NUMBER, 0,            eval_set) \
+  C(OP_SHF,               "shf",                    "dVVn",    TY_INT32,  0,            eval_shf) \
+  C(OP_SHL,               "shl",                    "dVn",     TY_INT,    0,            eval_shift) \
+  C(OP_SHR,               "shr",                    "dVn",     TY_INT,    0,            eval_shift) \
+  C(OP_SIN,               "sin",                    "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_SLCT,              "slct",                   "dVVs",    TY_NUMBER, 0,            eval_slct) \
+  C(OP_SQRT,              "sqrt",                   "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_SUB,               "sub",                    "dvv",     TY_NUMBER, 0,            eval_add) \
+  C(OP_SUBC,              "subc",                   "dvv",     TY_INT,    DOES_CARRY,   eval_add) \
+  C(OP_SZEXT,             "szext",                  "dvn",     TY_INT32,  0,            eval_szext) \
+  C(OP_TANH,              "tanh",                   "dv",      TY_FLOAT,  0,            eval_function) \
+  C(OP_TESTP,             "testp",                  "dv",      TY_WIDE,   0,            eval_testp) \
+  C(OP_VABSDIFF2,         "vabsdiff2",              "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VABSDIFF4,         "vabsdiff4",              "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VADD2,             "vadd2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VADD4,             "vadd4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VAVRG2,            "vavrg2",                 "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VAVRG4,            "vavrg4",                 "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VMAX2,             "vmax2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VMAX4,             "vmax4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VMIN2,             "vmin2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VMIN4,             "vmin4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VSET2,             "vset2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VSET4,             "vset4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VSUB2,             "vsub2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_VSUB4,             "vsub4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
+  C(OP_XOR,               "xor",                    "dVV",     TY_LOGIC,  0,            eval_logic) \
+  X(OP_ACTIVEMASK,        "activemask",             "d",       TY_ANY,    0,            exec_activemask) \
+  X(OP_ALLOCA,            "alloca",                 "dv?n",    TY_INT,    0,            exec_alloca) \
+  X(OP_APPLYPRIORITY,     "applypriority",          "h?n",     TY_ANY,    0,            exec_nothing) \
+  X(OP_ATOM,              "atom",                   "duv?vv",  TY_STORED, DOES_MOVE,    exec_atomic) \
+  X(OP_BAR_WARP,          "bar.warp",               "n",       TY_ANY,    DOES_BARRIER, exec_collective) \
+  X(OP_BAR_RED,           "bar.red",                "dn.?p",   TY_ANY,    DOES_BARRIER | DOES_ALIGN, exec_barrier) \
+  X(OP_BAR,               "bar",                    "n?n",     TY_ANY,    DOES_BARRIER | DOES_ALIGN, exec_barrier) \
+  X(OP_BARRIER_CLUSTER,   "barrier.cluster",        "",        TY_ANY,    DOES_BARRIER, exec_nothing) \
+  X(OP_BARRIER_RED,       "barrier.red",            "dn.?p",   TY_ANY,    DOES_BARRIER, exec_barrier) \
+  X(OP_BARRIER,           "barrier",                "n?n",     TY_ANY,    DOES_BARRIER, exec_barrier) \
+  X(OP_BRA,               "bra",                    "l",       TY_ANY,    DOES_BRANCH,  exec_bra) \
+  X(OP_BRKPT,             "brkpt",                  "",        TY_ANY,    0,            exec_trap) \
+  X(OP_BRX,               "brx",                    "nt",      TY_ANY,    DOES_BRANCH,  exec_brx) \
+  X(OP_CALL,              "call",                   ".?...",   TY_ANY,    0,            exec_call) \
+  X(OP_CP_BULK_COMMIT,    "cp.bulk.commit_group",   "",        TY_ANY,    0,            exec_nothing) \
+  X(OP_CP_BULK_WAIT,      "cp.bulk.wait_group",     "n",       TY_ANY,    0,            exec_nothing) \
+  X(OP_CP_BULK_PREFETCH,  "cp.bulk.prefetch",       "hn?v",    TY_ANY,    0,            exec_nothing) \
+  X(OP_CP_BULK_SIGNAL,    "cp.bulk.mbarrier",       "wrnu?vv", TY_ANY,    DOES_COPY,    exec_copy_bulk) \
+  X(OP_CP_BULK,           "cp.bulk",                "wrn?vv",  TY_ANY,    DOES_COPY,    exec_copy_bulk) \
+  X(OP_CP_COMMIT,         "cp.commit_group",        "",        TY_ANY,    0,            exec_copy_commit) \
+  X(OP_CP_WAIT,           "cp.wait_group",          "n",       TY_ANY,    0,            exec_copy_wait) \
+  X(OP_CP_WAIT_ALL,       "cp.wait_all",            "",        TY_ANY,    0,            exec_copy_wait) \
+  X(OP_CP_ARRIVE,         "cp.arrive",              "u",       TY_ANY,    DOES_SIGNAL,  exec_copy_wait) \
+  X(OP_CP,                "cp",                     "wrn?.v",  TY_ANY,    DOES_COPY,    exec_copy) \
+  X(OP_DISCARD,           "discard",                "h?n",     TY_ANY,    0,            exec_nothing) \
+  X(OP_ELECT,             "elect",                  "dn",      TY_ANY,    0,            exec_collective) \
+  X(OP_EXIT,              "exit",                   "",        TY_ANY,    DOES_LEAVE,   exec_exit) \
+  X(OP_FENCE_PROXY,       "fence.proxy",            "?hn",     TY_ANY,    0,            exec_nothing) \
+  X(OP_FENCE,             "fence",                  "",        TY_ANY,    DOES_FENCE,   exec_fence) \
+  X(OP_GRIDDEPCONTROL,    "griddepcontrol",         "",        TY_ANY,    0,            exec_nothing) \
+  X(OP_LD,                "ld",                     "dr?.",    TY_STORED, DOES_MOVE,    exec_ld) \
+  X(OP_LDMATRIX,          "ldmatrix",               "dr",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
+  X(OP_LDU,               "ldu",                    "dr",      TY_STORED, DOES_MOVE,    exec_ld) \
+  X(OP_MATCH,             "match",                  "dvn",     TY_INT,    DOES_WAIT,    exec_collective) \
+  X(OP_MBARRIER_ARRIVE,   "mbarrier.arrive",        "du?n",    TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_DROP,     "mbarrier.arrive_drop",   "du?n",    TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_COMPLETE, "mbarrier.complete_tx",   "un",      TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_EXPECT,   "mbarrier.expect_tx",     "un",      TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_INIT,     "mbarrier.init",          "un",      TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_INVAL,    "mbarrier.inval",         "u",       TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_COUNT,    "mbarrier.pending_count", "dv",      TY_ANY,    0,            exec_mbarrier_count) \
+  X(OP_MBARRIER_TEST,     "mbarrier.test_wait",     "duv",     TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MBARRIER_TRY,      "mbarrier.try_wait",      "duv?n",   TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
+  X(OP_MEMBAR_PROXY,      "membar.proxy",           "",        TY_ANY,    0,            exec_nothing) \
+  X(OP_MEMBAR,            "membar",                 "",        TY_ANY,    DOES_FENCE,   exec_fence) \
+  X(OP_MMA,               "mma",                    "dvvv",    TY_TYPED,  DOES_MATRIX,  exec_matrix_product) \
+  X(OP_MOVMATRIX,         "movmatrix",              "dv",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
+  X(OP_NANOSLEEP,         "nanosleep",              "n",       TY_ANY,    0,            exec_nothing) \
+  X(OP_PMEVENT,           "pmevent",                "n",       TY_ANY,    0,            exec_nothing) \
+  X(OP_PREFETCH,          "prefetch",               "h",       TY_ANY,    0,            exec_nothing) \
+  X(OP_PREFETCHU,         "prefetchu",              "h",       TY_ANY,    0,            exec_nothing) \
+  X(OP_RED_ASYNC,         "red.async",              "uvu",     TY_ANY,    0,            exec_nothing) \
+  X(OP_RED,               "red",                    "uv?.",    TY_STORED, DOES_MOVE,    exec_atomic) \
+  X(OP_REDUX,             "redux",                  "dvn",     TY_INT32,  DOES_WAIT,    exec_collective) \
+  X(OP_RET,               "ret",                    "",        TY_ANY,    DOES_LEAVE,   exec_ret) \
+  X(OP_SHFL,              "shfl",                   "dvnnn",   TY_INT32,  DOES_WAIT,    exec_collective) \
+  X(OP_ST_ASYNC,          "st.async",               "wv?u",    TY_ANY,    0,            exec_nothing) \
+  X(OP_ST,                "st",                     "wv?.",    TY_STORED, DOES_MOVE,    exec_st) \
+  X(OP_STMATRIX,          "stmatrix",               "wv",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
+  X(OP_TRAP,              "trap",                   "",        TY_ANY,    DOES_LEAVE,   exec_trap) \
+  X(OP_VOTE,              "vote",                   "dpn",     TY_LOGIC,  DOES_WAIT,    exec_collective) \
+  X(OP_WMMA_LOAD,         "wmma.load",              "dr?n",    TY_ANY,    DOES_MATRIX,  exec_matrix_fragment) \
+  X(OP_WMMA_STORE,        "wmma.store",             "wv?n",    TY_ANY,    DOES_MATRIX,  exec_matrix_fragment) \
+  X(OP_WMMA_MMA,          "wmma.mma",               "dvvv",    TY_TYPED,  DOES_MATRIX,  exec_matrix_product)
+// clang-format on
+
+#define X(id, ...) id,
+typedef enum { PTX_OPS(X, X) OP_UNKNOWN } Opcode;
 #undef X
 
 typedef enum {
@@ -167,7 +233,7 @@ typedef enum {
   X(sys) X(gl) X(sc) X(weak) X(relaxed) X(acquire) X(release) X(acq_rel) X(volatile) X(mmio) \
   X(nc) X(ca) X(cg) X(cs) X(lu) X(cv) X(wb) X(wt) X(L1) X(L2) X(fractional) X(range) X(proxy) \
   X(alias) X(async) X(bulk) X(bulk_group) X(commit_group) X(wait_group) X(wait_all) X(read) \
-  X(prefetch) X(mbarrier) X( mbarrier_init) X(noinc) X(init) X(inval) X(arrive_drop) \
+  X(prefetch) X(mbarrier) X(mbarrier_init) X(noinc) X(init) X(inval) X(arrive_drop) \
   X(noComplete) X(expect_tx) X(complete_tx) X(test_wait) X(try_wait) X(parity) X(pending_count) \
   X(load) X(store) X(mma) X(a) X(b) X(c) X(d) X(x1) X(x2) X(x4) X(trans) X(wait) \
   X(launch_dependents) X(cluster)
@@ -183,10 +249,10 @@ typedef enum { PTX_MODIFIERS(X) M_COUNT } PtxModifier;
   X(SR_NTID_Y, "%ntid.y") X(SR_NTID_Z, "%ntid.z") X(SR_CTAID_X, "%ctaid.x") \
   X(SR_CTAID_Y, "%ctaid.y") X(SR_CTAID_Z, "%ctaid.z") X(SR_NCTAID_X, "%nctaid.x") \
   X(SR_NCTAID_Y, "%nctaid.y") X(SR_NCTAID_Z, "%nctaid.z") X(SR_LANEID, "%laneid") \
-  X( SR_WARPID, "%warpid") X(SR_NWARPID, "%nwarpid") X(SR_SMID, "%smid") X(SR_NSMID, "%nsmid") \
-  X(SR_GRIDID, "%gridid") X(SR_LANEMASK_EQ, "%lanemask_eq") X( SR_LANEMASK_LE, "%lanemask_le") \
+  X(SR_WARPID, "%warpid") X(SR_NWARPID, "%nwarpid") X(SR_SMID, "%smid") X(SR_NSMID, "%nsmid") \
+  X(SR_GRIDID, "%gridid") X(SR_LANEMASK_EQ, "%lanemask_eq") X(SR_LANEMASK_LE, "%lanemask_le") \
   X(SR_LANEMASK_LT, "%lanemask_lt") X(SR_LANEMASK_GE, "%lanemask_ge") \
-  X(SR_LANEMASK_GT, "%lanemask_gt") X( SR_CLOCK, "%clock") X(SR_CLOCK_HI, "%clock_hi") \
+  X(SR_LANEMASK_GT, "%lanemask_gt") X(SR_CLOCK, "%clock") X(SR_CLOCK_HI, "%clock_hi") \
   X(SR_CLOCK64, "%clock64") X(SR_GLOBALTIMER, "%globaltimer") \
   X(SR_GLOBALTIMER_LO, "%globaltimer_lo") X(SR_GLOBALTIMER_HI, "%globaltimer_hi") \
   X(SR_DYNAMIC_SMEM_SIZE, "%dynamic_smem_size") X(SR_TOTAL_SMEM_SIZE, "%total_smem_size") \
@@ -198,9 +264,13 @@ typedef enum { PTX_MODIFIERS(X) M_COUNT } PtxModifier;
 typedef enum { PTX_SPECIALS(X) SR_COUNT } PtxSpecial;
 #undef X
 
+/* How two values compare. A comparison holds for a set of these. */
+enum { IS_LESS = 1, IS_EQUAL = 2, IS_GREATER = 4, IS_UNORDERED = 8 };
+
 typedef struct {
-  const char *name;
-  bool has_destination;
+  const char *name, *operands;
+  uint64_t types;
+  unsigned effects;
 } PtxOpInfo;
 
 typedef struct {
@@ -209,7 +279,7 @@ typedef struct {
   char kind;
 } PtxTypeInfo;
 
-extern const PtxOpInfo ptx_op_info[OP_UNKNOWN];
+extern const PtxOpInfo ptx_op_info[OP_UNKNOWN + 1];
 extern const PtxTypeInfo ptx_type_info[T_COUNT];
 extern const char *const ptx_modifier_names[M_COUNT];
 extern const char *const ptx_special_names[SR_COUNT];
@@ -218,5 +288,7 @@ extern const char *const ptx_space_names[SPACE_PARAM + 1];
 static inline unsigned ptx_bits(PtxType type) { return ptx_type_info[type].bits; }
 static inline bool ptx_is_float(PtxType type) { return ptx_type_info[type].kind == 'f'; }
 static inline bool ptx_is_signed(PtxType type) { return ptx_type_info[type].kind == 's'; }
+static inline unsigned ptx_parts(PtxType type) { return ptx_type_info[type].parts; }
+static inline unsigned ptx_part_bits(PtxType type) { return ptx_bits(type) / ptx_parts(type); }
 
 #endif

@@ -7,6 +7,7 @@
 #define CUSH_PTX_H
 
 #include "base/diag.h"
+#include "base/floats.h"
 #include "base/map.h"
 #include "base/mem.h"
 #include "base/text.h"
@@ -50,6 +51,12 @@ typedef struct {
   uint8_t shape[3];   /* .mMnNkK */
   char layouts[2];    /* 'r' for .row and 'c' for .col, in the order written */
   uint64_t modifiers[(M_COUNT + 63) / 64];
+  /* What some of those modifiers come to: */
+  Rounding rounding;
+  bool rounds_to_integer;
+  uint8_t outcomes;      /* of a comparison: the set of IS_LESS and the like for which it holds */
+  PtxModifier operation; /* how it combines values, such as M_add or M_xor; or M_COUNT */
+
   PtxOperand predicate; /* OPERAND_OTHER when there is none */
   PtxOperand *operands;
   int operand_count;
@@ -134,6 +141,11 @@ static inline int ptx_find_variable(const PtxModule *module, const char *name) {
 
 static inline bool ptx_has(const PtxInstr *instr, PtxModifier modifier) {
   return instr->modifiers[modifier / 64] >> modifier % 64 & 1;
+}
+
+/* Whether its row has any of these effects. */
+static inline bool ptx_does(const PtxInstr *instr, unsigned effects) {
+  return ptx_op_info[instr->op].effects & effects;
 }
 
 static inline bool ptx_is_predicated(const PtxInstr *instr) {

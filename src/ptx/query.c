@@ -7,10 +7,22 @@
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *len, int *status);
 
 const PtxOperand *ptx_destination(const PtxInstr *instr) {
-  if (!instr->operand_count || instr->operands[0].is_address) return NULL;
-  const bool reduces = (instr->op == OP_BAR || instr->op == OP_BARRIER) && ptx_has(instr, M_red);
-  const bool writes = instr->op == OP_UNKNOWN || reduces || ptx_op_info[instr->op].has_destination;
-  return writes ? &instr->operands[0] : NULL;
+  const bool has_one = instr->operand_count && !instr->operands[0].is_address &&
+                       ptx_op_info[instr->op].operands[0] == 'd';
+  return has_one ? &instr->operands[0] : NULL;
+}
+
+char ptx_operand_letter(const PtxInstr *instr, int i) {
+  const char *letter = ptx_op_info[instr->op].operands;
+  for (; *letter && (*letter == '?' || i--); letter++) continue;
+  return *letter;
+}
+
+PtxEffect ptx_effect(const PtxInstr *instr, int nth) {
+  for (const char *letter = ptx_op_info[instr->op].operands; *letter; letter++)
+    if (strchr("rwuh", *letter) && !nth--)
+      return (PtxEffect){*letter == 'r' || *letter == 'u', *letter == 'w' || *letter == 'u'};
+  return (PtxEffect){0};
 }
 
 const PtxOperand *ptx_address(const PtxInstr *instr, int nth) {

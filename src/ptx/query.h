@@ -10,6 +10,16 @@ const PtxOperand *ptx_destination(const PtxInstr *instr);
 /* The instruction's nth operand in brackets, from 0, or NULL. */
 const PtxOperand *ptx_address(const PtxInstr *instr, int nth);
 
+/* The letter that the instruction's row has for its operand `i`. */
+char ptx_operand_letter(const PtxInstr *instr, int i);
+
+typedef struct {
+  bool reads, writes;
+} PtxEffect;
+
+/* What the instruction does to the memory at its nth address. */
+PtxEffect ptx_effect(const PtxInstr *instr, int nth);
+
 /* The bytes that one lane's ld, st, atom or red touches. */
 static inline unsigned ptx_access_bytes(const PtxInstr *instr) {
   return instr->vector * ptx_bits(instr->types[0]) / 8;

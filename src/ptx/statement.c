@@ -13,7 +13,8 @@ typedef VEC(PtxOperand) Operands;
 
 void statement_learn_vocabulary(Parser *p) {
   Map *words = &p->vocabulary;
-  for (int i = 0; i < OP_UNKNOWN; i++) map_set(words, span_of(ptx_op_info[i].name), WORD_OPCODE, i);
+  for (int i = OP_UNKNOWN; i--;)
+    map_set(words, (Span){ptx_op_info[i].name, strcspn(ptx_op_info[i].name, ".")}, WORD_OPCODE, i);
   for (int i = 1; i < T_COUNT; i++) map_set(words, span_of(ptx_type_info[i].name), WORD_TYPE, i);
   for (int i = 1; i <= SPACE_PARAM; i++) map_set(words, span_of(ptx_space_names[i]), WORD_SPACE, i);
   for (int i = 0; i < M_COUNT; i++)
@@ -199,6 +200,7 @@ static void decode_name(const Parser *p, PtxInstr *instr) {
     }
     at += word.len + 1;
   }
+  forms_decode(instr);
 }
 
 /* instruction = ("@" term)? name list, where the list closes with ";". One whose operands are

@@ -45,7 +45,7 @@ static void complete(Exec *x, uint32_t mask, int64_t spared) {
 
 void async_flush(Exec *x, uint32_t mask) { complete(x, mask, -1); }
 
-static void start_copy(Exec *x, const Op *op, uint32_t mask) {
+void exec_copy(Exec *x, const Op *op, uint32_t mask) {
   Warp *warp = x->warp;
   if (warp->copies.count == MAX_PENDING_COPIES) async_flush(x, ALL_LANES);
   const unsigned bytes = copy_bytes(x, op);
@@ -122,7 +122,7 @@ static void change_lane(Exec *x, const Access *access, const Change *change, uns
   if (ptx_has(instr, M_init) || ptx_has(instr, M_inval)) return;
   if (op->out_count) slot_set(x->banks, op->out[0], lane, barrier->bits);
   signal(x, SYNC_ARRIVE, access, lane, barrier->phase);
-  if (instr->op == OP_CP) {
+  if (instr->op == OP_CP_ARRIVE || instr->op == OP_CP_BULK_SIGNAL) {
     barrier->transactions -= (int64_t)change->landed_bytes;
     barrier->pending -= ptx_has(instr, M_noinc);
   } else {
@@ -161,7 +161,10 @@ static void touch_barrier(Exec *x, const Op *op, const Address *address, uint32_
 }
 
 void exec_mbarrier(Exec *x, const Op *op, uint32_t mask) {
-  if (!ptx_has(op->instr, M_pending_count)) return touch_barrier(x, op, op->addresses, mask, 0);
+  touch_barrier(x, op, op->addresses, mask, 0);
+}
+
+void exec_mbarrier_count(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask)
     slot_set(x->banks, op->out[0], lane,
              (uint64_t)(MBarrier){.bits = slot_get(x->banks, op->in[0], lane)}.pending);
@@ -186,21 +189,20 @@ static void copy_bulk(Exec *x, const Op *op, unsigned lane) {
     from.addresses[lane] += PIECE_BYTES;
     to.addresses[lane] += PIECE_BYTES;
   }
-  if (ptx_has(op->instr, M_mbarrier)) touch_barrier(x, op, &op->addresses[2], 1u << lane, bytes);
+  if (op->instr->op == OP_CP_BULK_SIGNAL)
+    touch_barrier(x, op, &op->addresses[2], 1u << lane, bytes);
 }
 
-void exec_cp(Exec *x, const Op *op, uint32_t mask) {
-  const PtxInstr *instr = op->instr;
-  if (ptx_has(instr, M_bulk)) {
-    EACH_LANE (lane, ptx_address(instr, 1) ? mask : 0) copy_bulk(x, op, lane);
-  } else if (ptx_has(instr, M_commit_group)) {
-    EACH_LANE (lane, mask) x->warp->commits[lane]++;
-  } else if (ptx_has(instr, M_wait_group)) {
-    complete(x, mask, (int64_t)slot_get(x->banks, op->in[0], 0));
-  } else if (ptx_has(instr, M_wait_all) || ptx_has(instr, M_arrive)) {
-    async_flush(x, mask);
-    if (ptx_has(instr, M_arrive)) touch_barrier(x, op, op->addresses, mask, 0);
-  } else if (ptx_address(instr, 1)) {
-    start_copy(x, op, mask);
-  }
+void exec_copy_bulk(Exec *x, const Op *op, uint32_t mask) {
+  EACH_LANE (lane, mask) copy_bulk(x, op, lane);
+}
+
+void exec_copy_commit(Exec *x, const Op *op, uint32_t mask) {
+  (void)op;
+  EACH_LANE (lane, mask) x->warp->commits[lane]++;
+}
+
+void exec_copy_wait(Exec *x, const Op *op, uint32_t mask) {
+  complete(x, mask, op->instr->op == OP_CP_WAIT ? (int64_t)slot_get(x->banks, op->in[0], 0) : -1);
+  if (op->instr->op == OP_CP_ARRIVE) touch_barrier(x, op, op->addresses, mask, 0);
 }

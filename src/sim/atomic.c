@@ -103,7 +103,6 @@ void exec_atomic(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_fence(Exec *x, const Op *op, uint32_t mask) {
-  if (ptx_has(op->instr, M_proxy)) return;
   announce_sync(x, (Sync){SYNC_FENCE, actor_of(x, op, mask),
                           ptx_has(op->instr, M_cta) ? STRENGTH_BLOCK : STRENGTH_DEVICE, 0});
 }

@@ -5,8 +5,10 @@
 #include "base/floats.h"
 #include "sim/state.h"
 
-#define X(id, name, has_destination, handler) Eval handler;
-PTX_PURE_OPS(X) // NOLINT(readability-redundant-declaration)
+#define X(...)
+#define C(id, name, operands, types, effects, handler) Eval handler;
+PTX_OPS(C, X) // NOLINT(readability-redundant-declaration)
+#undef C
 #undef X
 
 /* The value as its type reads it: extended to 64 bits by its sign, or by zeros. */

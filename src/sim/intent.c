@@ -11,7 +11,6 @@ typedef struct {
 } Reader;
 
 static const PtxInstr *instr_at(const Reader *r, int at) { return &r->function->instrs.items[at]; }
-static bool is_pure(const PtxInstr *instr) { return instr->op < OP_ACTIVEMASK; }
 
 static void count(const PtxOperand *operand, int at, int *counts, int *last) {
   for (int i = 0; i < ptx_item_count(operand); i++) {
@@ -22,19 +21,18 @@ static void count(const PtxOperand *operand, int at, int *counts, int *last) {
 }
 
 static Site site_of(const Reader *r, const PtxInstr *instr) {
-  const bool is_atomic = instr->op == OP_ATOM || instr->op == OP_RED;
-  const bool writes = instr->op == OP_ST || instr->op == OP_STMATRIX || ptx_has(instr, M_store);
+  const PtxEffect effect = ptx_effect(instr, 0);
+  const bool writes = effect.writes, is_atomic = effect.reads && writes;
   const bool both = ptx_has(instr, M_acq_rel);
-  Site site = {
-      .kind = is_atomic ? ACCESS_ATOMIC
-              : writes  ? ACCESS_WRITE
-                        : ACCESS_READ,
-      .type = instr->types[0],
-      .acquires = both || ptx_has(instr, M_acquire),
-      .releases = both || ptx_has(instr, M_release),
-      .is_relaxed = ptx_has(instr, M_relaxed),
-      .used_bytes = instr->used_bytes,
-      .is_piece = !is_atomic && instr->op != OP_LD && instr->op != OP_LDU && instr->op != OP_ST};
+  Site site = {.kind = is_atomic ? ACCESS_ATOMIC
+                       : writes  ? ACCESS_WRITE
+                                 : ACCESS_READ,
+               .type = instr->types[0],
+               .acquires = both || ptx_has(instr, M_acquire),
+               .releases = both || ptx_has(instr, M_release),
+               .is_relaxed = ptx_has(instr, M_relaxed),
+               .used_bytes = instr->used_bytes,
+               .is_piece = !ptx_does(instr, DOES_MOVE)};
   if (is_atomic || site.acquires || site.releases || site.is_relaxed)
     site.strength = ptx_has(instr, M_cta) ? STRENGTH_BLOCK : STRENGTH_DEVICE;
   if (ptx_has(instr, M_volatile)) site.strength = STRENGTH_VOLATILE;
@@ -61,11 +59,13 @@ static void find_speculation(Reader *r, int load) {
   while (value && value->kind == OPERAND_REGISTER && r->out.uses[value->id] == 1 &&
          r->user[value->id] > at) {
     const int next = r->user[value->id];
-    if (r->flow->block_of[next] != r->flow->block_of[load] || !is_pure(instr_at(r, next))) return;
+    if (r->flow->block_of[next] != r->flow->block_of[load] ||
+        !ptx_does(instr_at(r, next), DOES_COMPUTE))
+      return;
     for (at++; at <= next; at++) {
       const PtxInstr *between = instr_at(r, at);
       const PtxOperand *written = ptx_destination(between);
-      if (!is_pure(between) && between->op != OP_LD && between->op != OP_ST) return;
+      if (!ptx_does(between, DOES_COMPUTE) && between->op != OP_LD && between->op != OP_ST) return;
       if (written && written->kind == address->kind && written->id == address->id) return;
     }
     const PtxInstr *user = instr_at(r, at = next);
@@ -131,9 +131,7 @@ static const PtxOperand *settled_address(const Reader *r, int at) {
  * on the far side of a barrier is no guess. */
 static void find_guesses(Reader *r, int atomic) {
   const PtxOperand *address = settled_address(r, atomic);
-  for (int at = atomic - 1;
-       address && at >= 0 && instr_at(r, at)->op != OP_BAR && instr_at(r, at)->op != OP_BARRIER;
-       at--) {
+  for (int at = atomic - 1; address && at >= 0 && !ptx_does(instr_at(r, at), DOES_SYNC); at--) {
     const PtxOperand *loaded =
         instr_at(r, at)->op == OP_LD ? ptx_address(instr_at(r, at), 0) : NULL;
     Site *site = &r->out.intents[at].site;
@@ -210,9 +208,7 @@ Intents intent_read(const PtxModule *module, const PtxFunction *function, const 
         (Intent){.site = site_of(&r, instr_at(&r, at)), .selp = -1, .skipped_at = -1};
   for (int at = 0; at < total; at++) {
     const PtxInstr *instr = instr_at(&r, at);
-    const bool waits = instr->op == OP_BAR || instr->op == OP_BARRIER || instr->op == OP_SHFL ||
-                       instr->op == OP_VOTE || instr->op == OP_MATCH || instr->op == OP_REDUX;
-    if (waits && function->is_kernel)
+    if (ptx_does(instr, DOES_WAIT) && function->is_kernel)
       r.out.intents[at].skipped_at = find_skip(&r, at, is_unoptimised);
     if (instr->op == OP_LD && ptx_has(instr, M_volatile))
       find_polling(&r, at);

@@ -2,9 +2,10 @@
 #include "sim/eval.h"
 #include "sim/lowering.h"
 
-#define X(id, name, has_destination, handler) [id] = (handler),
-static Eval *const EVALS[OP_UNKNOWN] = {PTX_PURE_OPS(X)};
-static Handler *const HANDLERS[OP_UNKNOWN] = {PTX_WARP_OPS(X)};
+#define NONE(...)
+#define X(id, name, operands, types, effects, handler) [id] = (handler),
+static Eval *const EVALS[OP_UNKNOWN] = {PTX_OPS(X, NONE)};
+static Handler *const HANDLERS[OP_UNKNOWN] = {PTX_OPS(NONE, X)};
 #undef X
 
 /* Instructions that lowering makes up. */
@@ -155,13 +156,10 @@ static void lower_call(Lowering *l, const PtxInstr *instr) {
 
 static void note_effects(Lowering *l, const PtxInstr *instr, const Site *site) {
   SimKernel *kernel = l->kernel;
-  const bool is_fence =
-      (instr->op == OP_MEMBAR || instr->op == OP_FENCE) && !ptx_has(instr, M_proxy);
-  const bool releases = site->releases && instr->op != OP_MBARRIER;
+  const bool is_fence = ptx_does(instr, DOES_FENCE);
+  const bool releases = site->releases && !ptx_does(instr, DOES_SIGNAL);
   kernel->needs_one_core |= (is_fence || releases) && !ptx_has(instr, M_cta);
-  if (!ptx_address(instr, 0) ||
-      (site->kind == ACCESS_READ && instr->op != OP_CP && instr->op != OP_MBARRIER))
-    return;
+  if (!ptx_effect(instr, 0).writes) return;
   const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
   const int array = origin.kind == ORIGIN_PARAM      ? origin.id
                     : origin.kind == ORIGIN_VARIABLE ? l->array_of[origin.id]
@@ -186,7 +184,7 @@ static void lower_general(Lowering *l, const PtxInstr *instr, const Site *site, 
     else if (ptx_item_count(operand) && ptx_item(operand, 0)->kind != OPERAND_LABEL)
       operands_flatten(l, operand, operand_type(instr, i), operand == destination ? &out : &in);
   }
-  if (instr->op == OP_ADDC || instr->op == OP_SUBC || instr->op == OP_MADC) VEC_PUSH(in, carry);
+  if (ptx_does(instr, DOES_CARRY)) VEC_PUSH(in, carry);
   if (ptx_has(instr, M_cc)) VEC_PUSH(out, carry);
   VEC_EACH (slot, out)
     if (slot->bank != BANK_FRAME) *slot = l->scratch;

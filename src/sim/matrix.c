@@ -20,7 +20,7 @@ static Fragment fragment_of(const PtxInstr *instr, char role, PtxType type) {
   const Fragment f = {
       role, type, MAX(role == 'b' ? k : m, 1), MAX(role == 'a' ? k : n, 1), bits, MAX(32 / bits, 1),
       0};
-  const bool is_repeated = instr->op == OP_WMMA && role != 'c' && type == T_F16;
+  const bool is_repeated = instr->op != OP_MMA && role != 'c' && type == T_F16;
   return (Fragment){f.role,
                     type,
                     f.rows,
@@ -184,13 +184,30 @@ static void move_matrices(Exec *x, const Op *op, uint32_t mask) {
   if (instr->op == OP_STMATRIX) access_write(x, &pointers, attempt, rows);
 }
 
-void exec_matrix(Exec *x, const Op *op, uint32_t mask) {
+static void check_whole(Exec *x, const Op *op, uint32_t mask) {
   if (mask != ALL_LANES)
     announce_mistake(
         x, &(Mistake){actor_of(x, op, mask), {.cause = CAUSE_PARTIAL}, .is_refusal = false});
+}
+
+void exec_matrix_product(Exec *x, const Op *op, uint32_t mask) {
+  check_whole(x, op, mask);
+  multiply(x, op);
+}
+
+/* The lanes meet before and after, since each moves what others own. */
+static void move_together(Exec *x, const Op *op, uint32_t mask, Handler *move) {
   const Sync met = {.kind = SYNC_WARP, .actor = actor_of(x, op, mask)};
-  if (op->instr->op == OP_MMA || ptx_has(op->instr, M_mma)) return multiply(x, op);
+  check_whole(x, op, mask);
   announce_sync(x, met);
-  (op->instr->op == OP_WMMA ? move_fragment : move_matrices)(x, op, mask);
+  move(x, op, mask);
   announce_sync(x, met);
+}
+
+void exec_matrix_fragment(Exec *x, const Op *op, uint32_t mask) {
+  move_together(x, op, mask, move_fragment);
+}
+
+void exec_matrix_rows(Exec *x, const Op *op, uint32_t mask) {
+  move_together(x, op, mask, move_matrices);
 }

@@ -186,9 +186,11 @@ static inline Actor actor_of(const Exec *x, const Op *op, uint32_t mask) {
   return (Actor){x->block->number, x->warp->index, mask, line_in(x->frame, op)};
 }
 
-/* The handlers of PTX_WARP_OPS. */
-#define X(id, name, has_destination, handler) Handler handler;
-PTX_WARP_OPS(X) // NOLINT(readability-redundant-declaration)
+/* The handlers that the rows of ptx/ops.h name. */
+#define C(...)
+#define X(id, name, operands, types, effects, handler) Handler handler;
+PTX_OPS(C, X) // NOLINT(readability-redundant-declaration)
+#undef C
 #undef X
 
 /* pure.c */

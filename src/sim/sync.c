@@ -95,7 +95,7 @@ static void meet(Exec *x, Meeting *meeting) {
   const uint32_t mask = meeting->mask;
   const Path *first = meeting->paths[first_lane(mask)];
   const PtxInstr *instr = op_of(first)->instr;
-  if (instr->op == OP_BAR)
+  if (instr->op == OP_BAR_WARP)
     return announce_sync(
         x, (Sync){.kind = SYNC_WARP, .actor = {x->block->number, x->warp->index, mask, 0}});
   uint8_t *banks[BANK_COUNT];
@@ -222,7 +222,6 @@ static uint64_t completion_name(const Block *block, int id) {
 
 void exec_barrier(Exec *x, const Op *op, uint32_t mask) {
   const PtxInstr *instr = op->instr;
-  if (ptx_has(instr, M_warp)) return exec_collective(x, op, mask);
   const unsigned lane = first_lane(mask), reduces = ptx_has(instr, M_red);
   const int id = (int)(slot_get(x->banks, op->in[0], lane) % BARRIER_COUNT);
   Barrier *barrier = &x->block->barriers[id];
@@ -249,7 +248,8 @@ static LineId outer_line(const Path *path) {
 static void check_same_place(Exec *x, const Warp *first_warp, const Path *first, const Warp *warp,
                              const Path *path) {
   const Actor here = waiter(x, warp, path), there = waiter(x, first_warp, first);
-  const bool is_strict = op_of(path)->instr->op == OP_BAR && op_of(first)->instr->op == OP_BAR;
+  const bool is_strict =
+      ptx_does(op_of(path)->instr, DOES_ALIGN) && ptx_does(op_of(first)->instr, DOES_ALIGN);
   if (!is_strict || (here.line == there.line && outer_line(path) == outer_line(first))) return;
   Mistake mistake = {
       here,
