@@ -225,7 +225,7 @@ static bool start(CudaDevice *cuda, int index, Diag *diag) {
   snprintf(info->name, sizeof info->name, "%s", properties.name);
   cuda->reads_pageable = properties.pageableMemoryAccessUsesHostPageTables;
   if (!error && info->arch < OLDEST_ARCH)
-    return diag_fail(diag, 1,
+    return diag_fail(diag, 0,
                      "GPU %d cannot be used: %s has compute capability %d.%d, and this cush needs "
                      "%d.%d or later",
                      index, info->name, properties.major, properties.minor, OLDEST_ARCH / 10,
@@ -234,22 +234,30 @@ static bool start(CudaDevice *cuda, int index, Diag *diag) {
   if (!error && properties.memoryPoolsSupported) error = find_pool(cuda);
   if (!error) error = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
   return !error ||
-         diag_fail(diag, 1, "GPU %d cannot be used: %s", index, cudaGetErrorString(error));
+         diag_fail(diag, 0, "GPU %d cannot be used: %s", index, cudaGetErrorString(error));
 }
 
+static int driver_version(void) {
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  return version;
+}
+
+bool device_has_driver(void) { return driver_version() != 0; }
+
 static bool find_gpu(int index, Diag *diag) {
-  int driver = 0, count = 0;
-  cudaDriverGetVersion(&driver);
+  const int driver = driver_version();
+  int count = 0;
   if (!driver) return diag_fail(diag, 0, "no GPU can be used: no NVIDIA driver is installed");
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaErrorInsufficientDriver)
     return diag_fail(
-        diag, 1,
+        diag, 0,
         "no GPU can be used: the driver supports CUDA %d.%d, and cush was built with %d.%d",
         driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
-  if (error) return diag_fail(diag, 1, "no GPU can be used: %s", cudaGetErrorString(error));
+  if (error) return diag_fail(diag, 0, "no GPU can be used: %s", cudaGetErrorString(error));
   return index < count ||
-         diag_fail(diag, 1, "there is no GPU %d: this machine has %d, numbered from 0", index,
+         diag_fail(diag, 0, "there is no GPU %d: this machine has %d, numbered from 0", index,
                    count);
 }
 

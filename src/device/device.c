@@ -35,7 +35,7 @@ Device *device_open(const char *choice, Diag *diag) {
   Device *gpu =
       colon ? device_open_cuda((int)strtol(colon + 1, NULL, 10), diag) : open_any_gpu(diag);
   if (gpu || strcmp(choice, "auto") != 0) return gpu;
-  if (!diag->line) *diag = (Diag){0};
+  if (!device_has_driver()) *diag = (Diag){0};
   return device_open_sim();
 }
 

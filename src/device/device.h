@@ -110,7 +110,10 @@ void memory_release(Memory *memory);
 /* Fails, saying why, when the bytes are gone. */
 bool memory_is_usable(const Memory *memory, Diag *diag);
 
-/* The two implementations. A missing driver leaves `diag->line` at 0, any other failure at 1. */
+/* Whether NVIDIA's driver is installed, with or without a GPU that can be used. */
+bool device_has_driver(void);
+
+/* The two implementations. */
 Device *device_open_cuda(int index, Diag *diag);
 Device *device_open_sim(void);
 
