@@ -1,8 +1,8 @@
 --- Times kernels and functions.
 local args = require("cush.base.args")
 local core = require("cush.core")
-local footprint = require("cush.timing.footprint")
 local kernel = require("cush.cuda.kernel")
+local reach = require("cush.timing.reach")
 local stopwatch = require("cush.timing.stopwatch")
 require("cush.timing.tune")
 
@@ -24,9 +24,9 @@ local Launch = kernel.Launch
 function Launch:time(...)
   if getmetatable(self) ~= core.Launch then args.fail("time: call it with a colon, as in launch:time(arguments)") end
   local k = core.describe_launch(self).kernel
-  local arguments = footprint.arguments(k, ...)
-  local uses = footprint.uses(k, arguments)
-  return footprint.preserve(uses, function(restore)
+  local arguments = reach.arguments(k, ...)
+  local uses = reach.uses(k, arguments)
+  return reach.preserve(uses, function(restore)
     stopwatch.run_checked(self, arguments)
     return stopwatch.time_launch(self, arguments, uses, restore)
   end)

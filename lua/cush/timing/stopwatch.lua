@@ -1,7 +1,7 @@
 --- Repeats a measurement, and says what its times mean.
 local core = require("cush.core")
-local footprint = require("cush.timing.footprint")
 local kernel = require("cush.cuda.kernel")
+local reach = require("cush.timing.reach")
 local results = require("cush.base.results")
 
 local stopwatch = {}
@@ -123,7 +123,7 @@ function stopwatch.time_launch(launch, arguments, uses, restore)
     restore()
     return core.kernel_time(unguarded, table.unpack(arguments, 1, arguments.n))
   end)
-  stopwatch.add_rate(timing, footprint.moved_bytes(uses))
+  stopwatch.add_rate(timing, reach.moved_bytes(uses))
   local occupancy, blocks = core.occupancy(k.unit.program, k.number, block[1] * block[2] * block[3], about.shared)
   timing.kernel, timing.registers, timing.occupancy = k.name, k:resources().registers, occupancy
   timing.waves = blocks and grid[1] * grid[2] * grid[3] / (blocks * core.device().multiprocessors)

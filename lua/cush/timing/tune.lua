@@ -3,10 +3,10 @@ local args = require("cush.base.args")
 local candidates = require("cush.timing.candidates")
 local compare = require("cush.compare")
 local core = require("cush.core")
-local footprint = require("cush.timing.footprint")
 local kernel = require("cush.cuda.kernel")
 local module = require("cush.module")
 local ranking = require("cush.timing.ranking")
+local reach = require("cush.timing.reach")
 local stopwatch = require("cush.timing.stopwatch")
 
 local tune = {}
@@ -70,7 +70,7 @@ local function prepare(k, options, combinations, arguments, default_threads)
     end)
     attempt(trial, "launch", function()
       trial.launch = variants[defines](shape)
-      trial.uses = footprint.uses(variants[defines], arguments)
+      trial.uses = reach.uses(variants[defines], arguments)
     end)
     trials[i] = trial
   end
@@ -156,7 +156,7 @@ end
 local function copy_outputs(trial)
   local copies = {}
   for i, use in ipairs(trial.uses) do
-    if use.is_output then copies[key_of(use, i)] = footprint.copy(use.buffer) end
+    if use.is_output then copies[key_of(use, i)] = reach.copy(use.buffer) end
   end
   return copies
 end
@@ -191,11 +191,11 @@ end
 ---@param ... any the kernel's arguments
 ---@return cush.Ranking
 local function search(k, options, combinations, ...)
-  local arguments = footprint.arguments(k, ...)
+  local arguments = reach.arguments(k, ...)
   local result = { kernel = k.name, ranked = {}, rejected = {} }
-  local own_uses = footprint.uses(k, arguments)
+  local own_uses = reach.uses(k, arguments)
   -- A launch of no blocks checks the arguments, whose mistakes are no combination's.
-  footprint.preserve(own_uses, function() stopwatch.run_checked(k({ threads = 0, block = 1 }), arguments) end)
+  reach.preserve(own_uses, function() stopwatch.run_checked(k({ threads = 0, block = 1 }), arguments) end)
   for _, use in ipairs(options.grid == nil and options.threads == nil and own_uses or {}) do
     if use.writes and use.source == "argument" then result.threads = result.threads or use.buffer.count end
   end
@@ -209,7 +209,7 @@ local function search(k, options, combinations, ...)
   ---@param trial cush.Trial
   ---@param is_ranked boolean
   local function run(trial, is_ranked)
-    footprint.preserve(trial.uses, function(restore)
+    reach.preserve(trial.uses, function(restore)
       for _, use in ipairs(spoiled) do core.fill(use.buffer, SPOILED_BYTE) end
       stopwatch.run_checked(trial.launch, arguments)
       if not expected then expected, result.reference = copy_outputs(trial), trial.combination end
@@ -223,7 +223,7 @@ local function search(k, options, combinations, ...)
     end)
   end
 
-  footprint.preserve(spoiled, function()
+  reach.preserve(spoiled, function()
     for i, trial in ipairs(trials) do
       local is_ranked = i > reference_count
       if is_ranked or not expected then attempt(trial, "launch", function() run(trial, is_ranked) end) end

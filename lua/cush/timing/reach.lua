@@ -6,7 +6,7 @@ local args = require("cush.base.args")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
 
-local footprint = {}
+local reach = {}
 
 --- Pointers are not looked for in a buffer that is larger, nor among floats.
 local MAX_SEARCHED_BYTES = 64 << 20
@@ -16,7 +16,7 @@ local MAX_SEARCHED_BYTES = 64 << 20
 ---@param k cush.Kernel
 ---@param ... any
 ---@return table
-function footprint.arguments(k, ...)
+function reach.arguments(k, ...)
   local list = table.pack(...)
   for i, param in ipairs(list.n == #k.params and k.params or {}) do
     local subject = ("%s: argument %d (%s)"):format(k.name, i, param.declaration):gsub(" %(%)$", "")
@@ -98,9 +98,9 @@ end
 
 --- Lists what the kernel reaches with these arguments.
 ---@param k cush.Kernel
----@param arguments table from footprint.arguments
+---@param arguments table from reach.arguments
 ---@return cush.Use[]
-function footprint.uses(k, arguments)
+function reach.uses(k, arguments)
   local uses, effects, untraced = {}, core.effects(k.unit.program, k.number)
   for i, param in ipairs(k.params) do
     local plainly = param.kind == "pointer" and effects[i] or { reads = false, writes = false }
@@ -137,14 +137,14 @@ end
 --- The bytes of the arguments that are read, plus those of the arguments that are written.
 ---@param uses cush.Use[]
 ---@return integer
-function footprint.moved_bytes(uses)
+function reach.moved_bytes(uses)
   return covered_bytes(uses, function(use) return use.passes == 2 or use.passes == 1 and not use.writes end)
     + covered_bytes(uses, function(use) return use.passes > 0 and use.writes end)
 end
 
 ---@param buffer cush.Buffer
 ---@return cush.Buffer
-function footprint.copy(buffer)
+function reach.copy(buffer)
   local copy = core.empty(buffer.shape, buffer.dtype)
   core.copy(copy, buffer)
   return copy
@@ -155,10 +155,10 @@ end
 ---@param uses cush.Use[]
 ---@param work fun(restore: fun()): any?
 ---@return any result of `work`
-function footprint.preserve(uses, work)
+function reach.preserve(uses, work)
   local copies, was_fresh = {}, {}
   for i, use in ipairs(uses) do
-    copies[i], was_fresh[i] = use.writes and footprint.copy(use.buffer), select(2, core.extent(use.buffer))
+    copies[i], was_fresh[i] = use.writes and reach.copy(use.buffer), select(2, core.extent(use.buffer))
   end
   local function restore()
     for i, use in ipairs(uses) do
@@ -182,4 +182,4 @@ function footprint.preserve(uses, work)
   return result
 end
 
-return footprint
+return reach
