@@ -107,6 +107,7 @@ static bool parse_attributes(Parser *p, PtxVariable *variable) {
     if (align && !of_pointee) variable->align_bytes = align;
     if (statement_type(p, word)) variable->type = statement_type(p, word);
   }
+  variable->is_pointer = of_pointee;
   variable->bytes = lanes * MAX(ptx_bits(variable->type) / 8, 1);
   variable->align_bytes = MAX(variable->align_bytes, variable->bytes);
   return true;

@@ -81,6 +81,7 @@ typedef struct {
   PtxType type;
   size_t bytes, align_bytes;
   bool is_extern;
+  bool is_pointer; /* a parameter that is marked .ptr */
   int function; /* that declares it, or -1 */
   int word;     /* a parameter of a call is held in one register for each 8 bytes: the first */
   int param;    /* its position in a function's parameter list, or -1 */
