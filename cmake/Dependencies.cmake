@@ -1,4 +1,4 @@
-# Finds Lua, Readline and the CUDA toolkit, and sets CUSH_TOOLKIT_ROOT.
+# Finds Lua, Readline, libdw and the CUDA toolkit, and sets CUSH_TOOLKIT_ROOT.
 find_package(Threads REQUIRED)
 if(CUSH_SHELL)
   find_package(Lua 5.4 EXACT REQUIRED)
@@ -10,6 +10,15 @@ else()
   if(NOT LUA_VERSION_STRING MATCHES "^5\\.4")
     message(FATAL_ERROR "cush needs the headers of Lua 5.4. Pass -DLUA_INCLUDE_DIR=FOLDER.")
   endif()
+endif()
+
+# libdw is loaded at run time, so its headers are enough.
+find_path(LIBDW_INCLUDE_DIR elfutils/libdw.h)
+if(LIBDW_INCLUDE_DIR)
+  set_source_files_properties(src/compile/debuginfo.c PROPERTIES COMPILE_DEFINITIONS CUSH_HAS_LIBDW
+                                                                 INCLUDE_DIRECTORIES ${LIBDW_INCLUDE_DIR})
+else()
+  message(WARNING "Without the headers of elfutils' libdw, findings will not name local arrays.")
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/Toolkit.cmake)

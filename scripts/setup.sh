@@ -82,6 +82,7 @@ install_build_tools() {
   need cmake "CMake 3.18 or later" has cmake
   need liblua5.4-dev "Lua 5.4, with its headers" has_lua_headers
   need libreadline-dev "GNU Readline, with its headers" preprocesses '#include <readline/readline.h>'
+  need libdw-dev "elfutils' libdw, with its headers" preprocesses '#include <elfutils/libdw.h>'
   # The shell runs without busted, so that alone is no reason to ask for a password.
   if ((${#missing_packages[@]})) && [[ " ${missing_packages[*]} " != *" lua-busted "* ]]; then
     need lua-busted "busted for Lua 5.4, to run specs" has busted

@@ -76,6 +76,12 @@ local function cache(found)
   return "note", problem .. ", so every run compiles afresh. Set CUSH_CACHE to a folder that you can write to."
 end
 
+---@type cush.Examination
+local function libdw(found)
+  if found.has_libdw then return "ok", "findings name local arrays" end
+  return "note", "none, so findings do not name local arrays. Install elfutils' libdw; to build cush, its headers too."
+end
+
 local SQUARES = "__global__ void squares(int *out) { out[threadIdx.x] = threadIdx.x * threadIdx.x; } // %x"
 
 ---@type cush.Examination
@@ -95,8 +101,8 @@ local function trial(found)
 end
 
 local EXAMINATIONS = {
-  { "driver", driver }, { "GPU", gpus }, { "NVRTC", nvrtc }, { "headers", headers }, { "cache", cache },
-  { "kernel", trial },
+  { "driver", driver }, { "GPU", gpus }, { "NVRTC", nvrtc }, { "headers", headers }, { "libdw", libdw },
+  { "cache", cache }, { "kernel", trial },
 }
 local STYLES = { ok = "good", note = "warning", missing = "error" }
 

@@ -1,4 +1,4 @@
---- Compiles users' CUDA: one kernel, or a module of them with its variables.
+--- Compiles users' CUDA, or takes their PTX: one kernel, or a module of them with its variables.
 local args = require("cush.base.args")
 local kernel = require("cush.cuda.kernel")
 local request = require("cush.cuda.request")
@@ -26,7 +26,7 @@ local function instances_of(unit, template)
   return numbers
 end
 
---- The number of the kernel with this name, whatever its spacing, or of this template's one instance.
+--- The number of the kernel with this symbol or name, whatever its spacing, or of this template's one instance.
 ---@param unit cush.Unit
 ---@param name string
 ---@return integer?
@@ -34,7 +34,7 @@ local function find(unit, name)
   local wanted = name:gsub("%s", "")
   for _, pattern in ipairs({ "%s", "^[%w_:]*::" }) do
     for number, signature in ipairs(unit.signatures) do
-      if signature.name:gsub("%s", ""):gsub(pattern, "") == wanted then return number end
+      if signature.name:gsub("%s", ""):gsub(pattern, "") == wanted or signature.symbol == name then return number end
     end
   end
   local numbers = instances_of(unit, wanted)
@@ -70,7 +70,7 @@ local function fail_to_find(unit, name, operation)
 end
 
 --- Compiles CUDA source and returns its one kernel, or the one named. The source may be a whole
---- program, whose host code is left out.
+--- program, whose host code is left out, or PTX.
 ---
 ---     local double = gpu.kernel[=[
 ---     __global__ void twice(float *x, int n) {
@@ -87,7 +87,9 @@ function module.kernel(source, options)
   local name, found = names[1], kernel_names(unit)
   if not name then
     if #unit.signatures == 1 then return kernel.new(unit, 1) end
-    if #found == 0 then args.fail("kernel: the source has no __global__ function") end
+    if #found == 0 then
+      args.fail("kernel: the source has no %s", unit.is_ptx and ".entry" or "__global__ function")
+    end
     if #found > 1 then
       args.fail('kernel: the source has several kernels (%s); choose one with {name = "..."}, or use gpu.module',
         table.concat(found, ", "))
@@ -120,6 +122,7 @@ local function module_of(unit, operation)
   ---@return integer
   function members.sizeof(self, type_name)
     if self ~= kernels then args.fail('sizeof: call it with a colon, as in m:sizeof("float")') end
+    if unit.is_ptx then args.fail("sizeof: this module is PTX, which has no names of types") end
     return variables.probe(unit, args.text(type_name, "sizeof: the type"), "sizeof").bytes
   end
 
@@ -127,7 +130,7 @@ local function module_of(unit, operation)
     if members[name] or type(name) ~= "string" then return members[name] end
     local number = find(unit, name)
     if number then return kernels[unit.signatures[number].name] end
-    if not name:find("<") then fail_to_find(unit, name, operation) end
+    if not name:find("<") or unit.is_ptx then fail_to_find(unit, name, operation) end
     if not instances[name] then
       local own = request.compile(request.changed(unit.request, { name }), operation)
       instances[name] = kernel.new(own, find(own, name) --[[@as integer]])
@@ -149,6 +152,7 @@ end
 --- Compiles CUDA source and returns all of its kernels by name. They share `m.globals`, and
 --- `m:sizeof("curandState")` gives the size of a type. An instance of a template that `name` did
 --- not list, such as m["sum<float>"], is compiled on its own, with variables of its own.
+--- The source may also be PTX, whose parameters are checked by size.
 ---
 ---     local m = gpu.module[=[
 ---     __device__ int calls;
@@ -164,7 +168,8 @@ function module.module(source, options)
 end
 
 --- Compiles the kernels of a CUDA file, and returns them as gpu.module does. The file may be a
---- whole program: its host code is left out, and findings give its own name and lines.
+--- whole program: its host code is left out, and findings give its own name and lines. It may also be
+--- PTX, such as Triton's or Numba's, whose findings give the lines that it was compiled from.
 ---
 ---     local path = os.tmpname()
 ---     io.open(path, "w"):write[=[
@@ -177,13 +182,18 @@ end
 ---@param options? cush.CompileOptions
 ---@return cush.Module
 function module.import(path, options)
-  if args.text(path, "import: the path"):find("__global__.*[({]") then
+  if args.text(path, "import: the path"):find("__global__.*[({]") or path:find("%.version.*\n") then
     args.fail("import: takes a file's path; for source in a string, use gpu.module")
   end
   local file <close> = textfile.load(path, "import")
   local text = file:bytes()
-  if text:find("\0", 1, true) then args.fail("import: %s is not CUDA source: it holds a zero byte", path) end
-  return module_of(request.compile(request.new(text, options, "import", path), "import"), "import")
+  local wanted, zero = request.new(text, options, "import", path), text:find("\0", 1, true)
+  if zero and wanted.ptx_folder then
+    args.fail("import: invalid PTX: %s, line %d: it holds a zero byte, so it is not text", path,
+      select(2, text:sub(1, zero):gsub("\n", "")) + 1)
+  end
+  if zero then args.fail("import: %s is not CUDA source: it holds a zero byte", path) end
+  return module_of(request.compile(wanted, "import"), "import")
 end
 
 --- For the library's own tools. They are reached through the metatable, so `gpu` does not get them.

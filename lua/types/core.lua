@@ -23,6 +23,8 @@
 ---@class cush.Signature
 ---@field name string
 ---@field params cush.Param[]
+---@field symbol string in the PTX
+---@field block? integer[] the only one that the kernel allows
 ---@field file? string as the compiler names it
 ---@field line? integer the first that has code
 
@@ -163,12 +165,12 @@ function core.encode(value, dtype) end
 ---@param source string
 ---@param flags string[]
 ---@param instances string[] of templates
----@param is_builtin? boolean
----@param is_file? boolean
+---@param kind? "builtin"|"text"|"file"|"ptx" of source
 ---@return userdata? program
 ---@return string log the compiler's
 ---@return string reason why there is no program
-function core.compile(source, flags, instances, is_builtin, is_file) end
+---@return integer line of a mistake in PTX, or 0
+function core.compile(source, flags, instances, kind) end
 
 ---@param program userdata
 ---@return cush.Signature[] kernels
@@ -178,6 +180,7 @@ function core.signatures(program) end
 
 ---@param program userdata
 ---@return table<string, integer> ids of the __device__ and __constant__ variables, by name
+---@return table<string, string> dtypes of those whose PTX gives one
 function core.globals(program) end
 
 ---@param program userdata

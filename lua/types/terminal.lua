@@ -31,6 +31,7 @@ function terminal.config_folder() end
 ---@field nvrtc_version? integer
 ---@field nvrtc_problem? string
 ---@field include? string the folder of the toolkit's headers
+---@field has_libdw boolean
 ---@field cache? string
 ---@field cache_problem? string
 

@@ -70,18 +70,22 @@ static bool set_pointer(Call *call, int index, Diag *diag) {
   lua_State *L = call->L;
   const int at = index + 2, type = lua_type(L, at);
   if (type == LUA_TNIL) return arguments_set_view(&call->arguments, index, NULL, diag);
+  if (lua_isinteger(L, at) && param_of(call, index)->is_untyped)
+    return arguments_set_address(&call->arguments, index, (uint64_t)lua_tointeger(L, at), diag);
   if (is_words(L, at))
     return expected(call, at,
                     "a buffer (a word list goes to a cush::Words parameter, or through :matrix())",
                     diag);
   if (type == LUA_TTABLE || type == LUA_TSTRING) {
-    if (!call->is_rehearsal && kernel_stores_to(call->arguments.kernel, index))
+    if (!call->is_rehearsal && kernel_effect(call->arguments.kernel, index).writes)
       return diag_fail(diag, 0,
                        "the kernel writes to it, and a %s is read-only; pass gpu.array(...)",
                        lua_typename(L, type));
     return arguments_set_view(&call->arguments, index, push_temporary(call, index, at), diag);
   }
-  if (!luaL_testudata(L, at, BUFFER_TYPE)) return expected(call, at, "a buffer", diag);
+  if (!luaL_testudata(L, at, BUFFER_TYPE))
+    return expected(
+        call, at, param_of(call, index)->is_untyped ? "a buffer or an integer" : "a buffer", diag);
   const View *view = view_at(L, at, diag);
   return view && arguments_set_view(&call->arguments, index, view, diag);
 }
@@ -136,6 +140,13 @@ static bool set_words(Call *call, int index, Diag *diag) {
                              diag);
 }
 
+/* Its PTX does not show it to be a pointer, so the kernel's accesses find the allocation by address. */
+static bool set_buffer_as_number(Call *call, int index, Diag *diag) {
+  const View *view = view_at(call->L, index + 2, diag);
+  if (!view || !memory_is_usable(view->memory, diag)) return false;
+  return arguments_set_integer(&call->arguments, index, (int64_t)view->address, diag);
+}
+
 static bool set_argument(Call *call, int index, Diag *diag) {
   lua_State *L = call->L;
   const Param *param = param_of(call, index);
@@ -155,11 +166,19 @@ static bool set_argument(Call *call, int index, Diag *diag) {
     return arguments_set_integer(&call->arguments, index, lua_tointeger(L, at), diag);
   if (type == LUA_TNUMBER)
     return arguments_set_float(&call->arguments, index, lua_tonumber(L, at), diag);
-  if (type == LUA_TBOOLEAN && param->kind == PARAM_BOOL)
+  const bool holds_bits = param->is_untyped && !dtype_is_float(param->dtype);
+  const bool may_point = holds_bits && param->bytes == sizeof(uint64_t);
+  if (may_point && luaL_testudata(L, at, BUFFER_TYPE))
+    return set_buffer_as_number(call, index, diag);
+  if (type == LUA_TBOOLEAN && (param->kind == PARAM_BOOL || (holds_bits && param->bytes == 1)))
     return arguments_set_integer(&call->arguments, index, lua_toboolean(L, at), diag);
   if (type == LUA_TSTRING && param->bytes == 1 && lua_rawlen(L, at) == 1)
     return arguments_set_bytes(&call->arguments, index, (Span){lua_tostring(L, at), 1}, diag);
-  return expected(call, at, param->kind == PARAM_BOOL ? "a boolean" : "a number", diag);
+  return expected(call, at,
+                  param->kind == PARAM_BOOL ? "a boolean"
+                  : may_point               ? "a buffer or an integer"
+                                            : "a number",
+                  diag);
 }
 
 /* Setting a table or a string can run a finaliser, which can free a buffer that is already set. */
@@ -196,11 +215,11 @@ static void finish_call(const Call *call) {
   lua_State *L = call->L;
   const int count = call->arguments.kernel->signature->param_count;
   for (int i = 0; i < count && !call->is_rehearsal; i++) {
-    if (param_of(call, i)->kind != PARAM_POINTER || lua_type(L, i + 2) != LUA_TUSERDATA) continue;
+    if (lua_type(L, i + 2) != LUA_TUSERDATA) continue;
     Memory *memory = ((Buffer *)lua_touserdata(L, i + 2))->view.memory;
     if (memory && memory->is_fresh)
       memory->is_fresh =
-          param_of(call, i)->is_const && !kernel_stores_to(call->arguments.kernel, i);
+          param_of(call, i)->is_const && !kernel_effect(call->arguments.kernel, i).writes;
   }
   for (int at = lua_gettop(L); at > count + 1; at--) {
     const Buffer *temporary = luaL_testudata(L, at, BUFFER_TYPE);

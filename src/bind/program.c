@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "bind/bind.h"
+#include "compile/import.h"
 #include "compile/tokens.h"
 
 #define PROGRAM_TYPE "cush.program"
@@ -35,11 +36,11 @@ static const char **check_strings(lua_State *L, int index, size_t *count) {
   return strings;
 }
 
-/* core.compile(source, flags, instances, is_builtin, is_file) -> program or nil, log, reason */
+/* core.compile(source, flags, instances, kind) -> program or nil, log, reason, line */
 static int core_compile(lua_State *L) {
-  const bool is_builtin = lua_toboolean(L, 4);
+  static const char *const KINDS[] = {[SOURCE_DEVICE] = "builtin", [SOURCE_ANY] = "text", [SOURCE_FILE] = "file", [SOURCE_PTX] = "ptx", NULL};
   CompileJob job = {.source = luaL_checkstring(L, 1)};
-  job.kind = is_builtin ? SOURCE_DEVICE : lua_toboolean(L, 5) ? SOURCE_FILE : SOURCE_ANY;
+  job.kind = (SourceKind)luaL_checkoption(L, 4, "text", KINDS);
   job.flags = check_strings(L, 2, &job.flag_count);
   job.instances = check_strings(L, 3, &job.instance_count);
   Device *device = bind_context(L)->device;
@@ -49,19 +50,32 @@ static int core_compile(lua_State *L) {
   luaL_setmetatable(L, PROGRAM_TYPE);
 
   Diag diag = {0};
-  if (!(*owner = program_new(device, &job, is_builtin, log, &diag))) lua_pushnil(L);
+  if (!(*owner = program_new(device, &job, job.kind == SOURCE_DEVICE, log, &diag))) lua_pushnil(L);
   lua_pushstring(L, text_span(log).text);
   lua_pushstring(L, diag.message);
-  return 3;
+lua_pushinteger(L, diag.line);
+return 4;
 }
 
-static void push_signature(lua_State *L, const Signature *signature) {
+static void set_required_block(lua_State *L, const PtxFunction *kernel) {
+  if (!kernel->required_threads[0]) return;
+  lua_createtable(L, 3, 0);
+  for (int i = 0; i < 3; i++) {
+    lua_pushinteger(L, kernel->required_threads[i]);
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "block");
+}
+
+static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *signature) {
   static const char *const KINDS[] = {
       [PARAM_STRUCT] = "struct",   [PARAM_NUMBER] = "number",     [PARAM_BOOL] = "bool",
       [PARAM_POINTER] = "pointer", [PARAM_POINTERS] = "pointers", [PARAM_WORDS] = "words"};
   lua_newtable(L);
   bind_set_string(L, "name", signature->name);
-  bind_set_string(L, "file", signature->start.file);
+  bind_set_string(L, "symbol", signature->symbol);
+set_required_block(L, &ptx->functions.items[ptx_find_function(ptx, signature->symbol)]);
+bind_set_string(L, "file", signature->start.file);
   if (signature->start.line) bind_set_integer(L, "line", signature->start.line);
   lua_newtable(L);
   for (int i = 0; i < signature->param_count; i++) {
@@ -91,7 +105,7 @@ static int core_signatures(lua_State *L) {
   const Compiled *compiled = bind_check_program(L, 1)->compiled;
   lua_newtable(L);
   for (size_t i = 0; i < compiled->kernels.count; i++) {
-    push_signature(L, &compiled->kernels.items[i]);
+    push_signature(L, compiled->ptx, &compiled->kernels.items[i]);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   push_strings(L, compiled->templates.items, compiled->templates.count);
@@ -99,18 +113,20 @@ static int core_signatures(lua_State *L) {
   return 3;
 }
 
-/* core.globals(program) -> {[name] = id} */
+/* core.globals(program) -> {[name] = id}, {[name] = the dtype that the PTX declares} */
 static int core_globals(lua_State *L) {
   const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
   Text *name = bind_push_text(L);
-  lua_newtable(L);
-  VEC_EACH (variable, ptx->variables) {
+  lua_newtable(L);lua_newtable(L);
+VEC_EACH (variable, ptx->variables) {
     if (!program_is_global(variable)) continue;
     free(name->data);
     *name = (Text){.data = ptx_demangle(variable->name)};
-    bind_set_integer(L, name->data, variable - ptx->variables.items);
-  }
-  return 1;
+    lua_pushinteger(L, variable - ptx->variables.items);
+lua_setfield(L, -3, name->data);
+Dtype dtype;
+if (import_dtype(variable->type, &dtype)) bind_set_string(L, name->data, dtype_info[dtype].name);
+} return 2;
 }
 
 /* core.variable(program, id) -> buffer of bytes */

@@ -86,12 +86,6 @@ static int core_set_fresh(lua_State *L) {
   return 0;
 }
 
-static Memory *allocation_at(const Device *device, uint64_t address) {
-  Memory *memory = device->allocations;
-  while (memory && address - memory->address > memory->bytes) memory = memory->next;
-  return memory;
-}
-
 /* core.pointees(bytes) -> {[address] = buffer} */
 static int core_pointees(lua_State *L) {
   size_t len;
@@ -105,7 +99,7 @@ static int core_pointees(lua_State *L) {
   lua_newtable(L);
   for (uint64_t at = 0, word; at + sizeof word <= len; at += sizeof word) {
     memcpy(&word, bytes + at, sizeof word);
-    const Memory *found = word < least || word > greatest ? NULL : allocation_at(device, word);
+    const Memory *found = word < least || word > greatest ? NULL : device_allocation_at(device, word);
     if (!found) continue;
     const lua_Integer key = (lua_Integer)found->address;
     const int64_t count = (int64_t)found->bytes;
@@ -113,7 +107,7 @@ static int core_pointees(lua_State *L) {
       Buffer *whole = bind_push_header(L, DTYPE_U8, 1, &count);
       whole->is_view = true;
       whole->view.address = (uint64_t)key;
-      whole->view.memory = allocation_at(device, word); /* the collector may have taken it */
+      whole->view.memory = device_allocation_at(device, word); /* the collector may have taken it */
       if (whole->view.memory) whole->view.memory->references++;
       lua_rawseti(L, -3, key);
     }

@@ -10,10 +10,12 @@
 #include "base/map.h"
 #include "base/room.h"
 #include "compile/extract.h"
+#include "compile/import.h"
 #include "compile/includes.h"
+#include "compile/names.h"
 #include "compile/nvrtc.h"
 #include "compile/scan.h"
-#include "compile/toolkit.h"
+
 
 enum { PROBE_KIND, PROBE_DTYPE, PROBE_ELEMENT_BYTES, PROBE_IS_CONST, PROBE_FIELDS };
 /* Reading a source takes this much memory for each byte, when each byte is a token. */
@@ -33,12 +35,7 @@ typedef struct {
   Diag *diag;
 } Compiler;
 
-/* Moves `text` into the result's arena. */
-static const char *keep(Compiler *c, char *text) {
-  const char *kept = arena_string(&c->result->arena, text, strlen(text));
-  free(text);
-  return kept;
-}
+static const char *keep(Compiler *c, char *text) { return names_keep(&c->result->arena, text); }
 
 /* Fails only when the compiler cannot run. An error in the source leaves no `ptx`. */
 static bool run(Compiler *c) {
@@ -70,8 +67,9 @@ static bool run(Compiler *c) {
   c->result->ptx = NULL;
   bool ok = nvrtc_run(&job, &c->output, c->diag);
   c->has_given_up = !ok;
-  if (ok && c->output.ptx)
-    ok = (c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), c->diag)) != NULL;
+  Diag cause;
+if (ok && c->output.ptx && !(c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), &cause)))
+ok = cause.line ? diag_fail(c->diag, 0, "cannot read the PTX, perhaps because of inline assembly: %.900s", cause.message) : diag_fail(c->diag, 0, "%s", cause.message);
   free(flags.items);
   free(source.data);
   return ok;
@@ -87,28 +85,11 @@ static int probe_of(const Compiler *c, const char *symbol) {
   return -1;
 }
 
-/* Splits a symbol into "ns::sum<float, 256>" and "(float*, int)", the latter empty for extern "C". */
-static const char *split_symbol(Compiler *c, const char *symbol, const char **types) {
-  static const char ANONYMOUS[] = "(anonymous namespace)::";
-  char *full = ptx_demangle(symbol);
-  for (char *at; (at = strstr(full, ANONYMOUS));)
-    memmove(at, at + strlen(ANONYMOUS), strlen(at) - strlen(ANONYMOUS) + 1);
-  char *open = full + strlen(full);
-  for (int depth = 0; strchr(full, '(') && open > full && (*open != '(' || depth);) {
-    open--;
-    depth += (*open == ')') - (*open == '(');
-  }
-  *types = keep(c, text_printf("%s", open));
-  *open = '\0';
-  const char *name = keep(c, full);
-  return span_starts(span_of(name), "void ") ? name + strlen("void ") : name;
-}
-
 static bool probe_the_rest(Compiler *c) {
   VEC(const char *) missing = {0};
   VEC_EACH (function, c->result->ptx->functions) {
     if (!function->is_kernel || !function->is_defined || probe_of(c, function->name) >= 0) continue;
-    const char *types, *name = split_symbol(c, function->name, &types);
+    const char *types, *name = names_split_symbol(&c->result->arena, function->name, &types);
     if (span_starts(span_of(name), "cub::")) continue; /* its headers bring an empty kernel */
     VEC_PUSH(missing,
              *types ? keep(c, text_printf("static_cast<void (*)%s>(%s)", types, name)) : name);
@@ -147,27 +128,17 @@ static uint32_t probed(const PtxVariable *probe, int param, int field) {
   return value;
 }
 
-static SourceLine start_of(const Compiler *c, const PtxFunction *kernel) {
-  const char *toolkit_folder = toolkit_find(c->diag)->include_folder;
-  VEC_EACH (instr, kernel->instrs) {
-    const SourceLine at = ptx_user_line(c->result->ptx, instr->location, toolkit_folder);
-    if (at.line) return at;
-  }
-  return (SourceLine){0};
-}
-
 static void add_signature(Compiler *c, const PtxFunction *kernel) {
   const PtxModule *ptx = c->result->ptx;
   const int number = probe_of(c, kernel->name), count = kernel->header.param_count;
   const int probe_id = ptx_find_variable(ptx, keep(c, text_printf("cush_probe_%d", number)));
   if (probe_id < 0) return;
   const PtxVariable *probe = &ptx->variables.items[probe_id];
-  const char *types, *name = split_symbol(c, kernel->name, &types);
+  const char *types, *name = names_split_symbol(&c->result->arena, kernel->name, &types);
   const ScannedKernel *declared = declaration_of(c, name, count);
   if ((size_t)number < c->job->instance_count)
     name = keep(c, text_printf("%s", c->job->instances[number]));
-  VEC_EACH (other, c->result->kernels)
-    if (!strcmp(other->name, name)) name = keep(c, text_printf("%s%s", name, types));
+  
 
   Param *params = arena_alloc(&c->result->arena, (size_t)count * sizeof *params);
   for (int i = 0; i < count; i++) {
@@ -185,7 +156,7 @@ static void add_signature(Compiler *c, const PtxFunction *kernel) {
         .element_bytes = probed(probe, i, PROBE_ELEMENT_BYTES),
         .is_const = probed(probe, i, PROBE_IS_CONST)};
   }
-  VEC_PUSH(c->result->kernels, (Signature){name, kernel->name, params, count, start_of(c, kernel)});
+  names_add_signature(c->result, kernel, name, types, params);
 }
 
 static bool first_error_is_a_probes(const char *log) {
@@ -288,7 +259,8 @@ static bool compile_any(Compiler *c, Text *failure) {
 }
 
 Compiled *compile_source(const CompileJob *job, Text *log, Diag *diag) {
-  Compiler c = {.job = job, .result = mem_alloc(1, sizeof(Compiled)), .diag = diag};
+  if (job->kind == SOURCE_PTX) return import_ptx(job->source, diag);
+Compiler c = {.job = job, .result = mem_alloc(1, sizeof(Compiled)), .diag = diag};
   Text failure = {0};
   if (admit(&c, strlen(job->source))) scan_kernels(job->source, &c.result->arena, &c.scanned);
   c.own_scanned_count = c.scanned.count;

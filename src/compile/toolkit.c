@@ -115,3 +115,8 @@ const Toolkit *toolkit_find(Diag *diag) {
             CUSH_TOOLKIT_ROOT);
   return NULL;
 }
+
+const char *toolkit_headers(void) {
+  const Toolkit *toolkit = toolkit_find(&(Diag){0});
+  return toolkit ? toolkit->include_folder : NULL;
+}

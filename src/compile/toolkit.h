@@ -14,4 +14,7 @@ typedef struct {
  * result lasts as long as the process; NULL when there is no toolkit. */
 const Toolkit *toolkit_find(Diag *diag);
 
+/* Its `include_folder`, or NULL when there is no toolkit. */
+const char *toolkit_headers(void);
+
 #endif

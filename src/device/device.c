@@ -39,6 +39,15 @@ Device *device_open(const char *choice, Diag *diag) {
   return device_open_sim();
 }
 
+Memory *device_allocation_at(const Device *device, uint64_t address) {
+  Memory *ending = NULL;
+  for (Memory *memory = device->allocations; memory; memory = memory->next) {
+    if (address - memory->address < memory->bytes) return memory;
+    if (address - memory->address == memory->bytes) ending = memory;
+  }
+  return ending;
+}
+
 static Memory **list_of(const Memory *memory) {
   return memory->is_variable ? &memory->device->variables : &memory->device->allocations;
 }

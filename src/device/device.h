@@ -103,6 +103,8 @@ Device *device_open(const char *choice, Diag *diag);
 /* Returns memory with one reference, or NULL. */
 Memory *device_allocate(Device *device, size_t bytes, Diag *diag);
 Memory *device_variable(Device *device, uint64_t address, size_t bytes);
+/* The live allocation that holds the address or ends at it, or NULL. */
+Memory *device_allocation_at(const Device *device, uint64_t address);
 /* Gives the bytes back now; the record stays until its last reference goes. */
 void memory_free(Memory *memory);
 /* Accepts NULL. */

@@ -204,8 +204,9 @@ Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
                 &text, &hoisted);
     VEC_PUSH(guard->kernels, kernel);
   }
-  guard->ptx = ptx_parse(text.data, text.len, diag);
-  bool ok = guard->ptx != NULL;
+  Diag cause;
+guard->ptx = ptx_parse(text.data, text.len, &cause);
+bool ok = guard->ptx || diag_fail(diag, 0, "cannot guard the PTX: %.900s", cause.message);
   for (size_t i = 0; ok && i < count; i++) {
     text.len = 0;
     text_format(&text, "%s$g%zu", ptx->functions.items[targets[i].function].name, i);

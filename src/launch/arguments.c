@@ -34,8 +34,19 @@ bool arguments_refuse_float(Dtype dtype, double value, Diag *diag) {
                    isnan(value) ? "" : " (// divides and rounds down)");
 }
 
+/* PTX's integers have no sign of their own. */
+static bool set_bits(Arguments *arguments, const Param *param, int64_t value, Diag *diag) {
+  const unsigned bits = 8 * (unsigned)param->bytes;
+  if (bits < 64 && (value < -((int64_t)1 << (bits - 1)) || value >= (int64_t)1 << bits))
+    return diag_fail(diag, 0, "%" PRId64 " does not fit %u bits", value, bits);
+  memcpy(arguments->params + param->offset_bytes, &value, param->bytes);
+  return true;
+}
+
 bool arguments_set_integer(Arguments *arguments, int index, int64_t value, Diag *diag) {
   const Param *param = param_at(arguments, index);
+  if (param->is_untyped && !dtype_is_float(param->dtype))
+    return set_bits(arguments, param, value, diag);
   if (param->kind == PARAM_BOOL && value != 0 && value != 1)
     return diag_fail(diag, 0, "%" PRId64 " is not a bool (true, false, 1 or 0)", value);
   return dtype_store_integer(param->dtype, value, arguments->params + param->offset_bytes) ||
@@ -46,8 +57,12 @@ bool arguments_set_float(Arguments *arguments, int index, double value, Diag *di
   const Param *param = param_at(arguments, index);
   if (param->kind == PARAM_BOOL && value != 0 && value != 1)
     return diag_fail(diag, 0, "%.14g is not a bool (true, false, 1 or 0)", value);
-  return dtype_store_float(param->dtype, value, arguments->params + param->offset_bytes) ||
-         arguments_refuse_float(param->dtype, value, diag);
+  Dtype dtype = param->dtype;
+  if (!param->has_dtype) dtype = param->bytes == sizeof(float) ? DTYPE_F32 : DTYPE_F64;
+  if (param->is_untyped && !dtype_is_float(dtype) && value == floor(value) && fabs(value) < 0x1p63)
+    return set_bits(arguments, param, (int64_t)value, diag);
+  return dtype_store_float(dtype, value, arguments->params + param->offset_bytes) ||
+         arguments_refuse_float(dtype, value, diag);
 }
 
 bool arguments_set_bytes(Arguments *arguments, int index, Span bytes, Diag *diag) {
@@ -88,11 +103,31 @@ bool arguments_set_view(Arguments *arguments, int index, const View *view, Diag 
     array->label.element_type = "pointers";
   else if (param->has_dtype && param->element_bytes == dtype_bytes(param->dtype))
     array->label.element_type = dtype_info[view ? view->dtype : param->dtype].name;
+  if (view && param->is_untyped) {
+    array->label.element_type = dtype_info[view->dtype].name;
+    array->is_record = dtype_bytes(view->dtype) == 1;
+  }
   if (view) {
     array->address = view->address;
     array->label.bytes = view->bytes;
     if (!array->label.element_bytes) array->label.element_bytes = dtype_bytes(view->dtype);
   }
   memcpy(arguments->params + param->offset_bytes, &array->address, sizeof array->address);
+  return true;
+}
+
+bool arguments_set_address(Arguments *arguments, int index, uint64_t address, Diag *diag) {
+  Kernel *kernel = arguments->kernel;
+  Memory *memory = device_allocation_at(kernel->program->device, address);
+  const PtxEffect effect = kernel_effect(kernel, index);
+  if (address && !memory && (effect.reads || effect.writes))
+    return diag_fail(diag, 0,
+                     "the kernel uses it as an address, and 0x%" PRIx64 " is in no live buffer",
+                     address);
+  if (!arguments_set_view(arguments, index, NULL, diag)) return false;
+  memcpy(arguments->params + param_at(arguments, index)->offset_bytes, &address, sizeof address);
+  if (!memory) return true;
+  arguments->arrays[index].address = address;
+  arguments->arrays[index].label.bytes = memory->address + memory->bytes - address;
   return true;
 }

@@ -29,6 +29,9 @@ bool arguments_set_bytes(Arguments *arguments, int index, Span bytes, Diag *diag
 /* With NULL, passes a null pointer. For a T ** parameter, `view` holds the pointers. */
 bool arguments_set_view(Arguments *arguments, int index, const View *view, Diag *diag);
 
+/* For an untyped pointer. The kernel may reach from there to the end of the allocation. */
+bool arguments_set_address(Arguments *arguments, int index, uint64_t address, Diag *diag);
+
 /* Whether the view may stand where the parameter's pointer leads. */
 bool arguments_view_fits(const Param *param, const View *view, Diag *diag);
 

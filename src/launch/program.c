@@ -47,6 +47,7 @@ void program_free(Program *program) {
   compile_free(program->compiled);
   compile_free(program->unoptimised);
   free(program->bad_subscripts.items);
+  debuginfo_free(&program->debug_info);
   arena_free(&program->arena);
   free(program);
 }
@@ -55,6 +56,7 @@ bool program_is_global(const PtxVariable *variable) {
   return (variable->space == SPACE_GLOBAL || variable->space == SPACE_CONST) &&
          variable->function < 0 && !strchr(variable->name, '$') &&
          !span_starts(span_of(variable->name), "cush_probe_") &&
+         !span_starts(span_of(variable->name), "_ZN08NumbaEnv") &&
          !span_starts(span_of(variable->name), "__");
 }
 
@@ -66,58 +68,14 @@ static int max_registers(const CompileJob *job) {
   return 0;
 }
 
-/* Registers come in eights. A twin may take `spare` more than its original, but never so many that
- * its largest block shrinks. */
-static int register_budget(const KernelLimits *plain, int spare) {
-  enum { FULL_OCCUPANCY = 32, PER_BLOCK = 65536, MOST = 255, WARP_GROUP_THREADS = 128 };
-  const int for_block = PER_BLOCK / (int)ROUND_UP(plain->max_threads, WARP_GROUP_THREADS) / 8 * 8;
-  return MIN(MIN(MAX(ROUND_UP(plain->registers + spare, 8), FULL_OCCUPANCY), for_block), MOST);
-}
-
-/* A twin is first held to its original's occupancy, and gets more registers if that makes it spill.
- * Sets `*is_cramped` if a target's limit has changed. */
-static bool compare_limits(Program *program, DeviceModule *module, GuardTarget *targets,
-                           size_t *unspilled_bytes, bool *is_cramped, Diag *diag) {
-  const DeviceOps *ops = program->device->ops;
-  for (size_t i = 0; i < program->compiled->kernels.count; i++) {
-    KernelLimits plain, guarded;
-    if (!ops->limits(module, targets[i].function, &plain, diag) ||
-        !ops->limits(module, guard_twin(program->guard, i), &guarded, diag))
-      return false;
-    const int tight = register_budget(&plain, 0), before = targets[i].max_registers;
-    if (!before) unspilled_bytes[i] = guarded.local_bytes;
-    if (!before && guarded.registers > tight) targets[i].max_registers = tight;
-    if (before && guarded.local_bytes > unspilled_bytes[i])
-      targets[i].max_registers = register_budget(&plain, 8);
-    *is_cramped |= targets[i].max_registers != before;
-  }
-  return true;
-}
-
-/* The checks take registers. A twin that takes too many is assembled again under a limit. */
 static DeviceModule *load_guarded(Program *program, Diag *diag) {
-  const Toolkit *toolkit = toolkit_find(diag);
   const size_t count = program->compiled->kernels.count;
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
   for (size_t i = 0; i < count; i++)
     targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
-  size_t *unspilled_bytes = mem_alloc(count, sizeof *unspilled_bytes);
-  DeviceModule *module = NULL;
-  for (bool is_cramped = toolkit != NULL; is_cramped;) {
-    is_cramped = false;
-    guard_free(program->guard);
-    program->guard =
-        guard_new(program->compiled->ptx, targets, count, toolkit->include_folder, diag);
-    module = program->guard ? program->device->ops->load(program->device, guard_ptx(program->guard),
-                                                         max_registers(&program->job), diag)
-                            : NULL;
-    if (!module || (compare_limits(program, module, targets, unspilled_bytes, &is_cramped, diag) &&
-                    !is_cramped))
-      break;
-    program->device->ops->unload(module);
-    module = NULL;
-  }
-  free(unspilled_bytes);
+  DeviceModule *module =
+      guard_load(program->device, program->compiled->ptx, targets, count, toolkit_headers(),
+                 max_registers(&program->job), &program->guard, diag);
   free(targets);
   return module;
 }
@@ -162,16 +120,25 @@ static void find_bad_subscripts(Program *program, const char *log) {
   }
 }
 
-const PtxModule *program_unoptimised(Program *program, Diag *diag) {
-  if (!program->unoptimised) {
+const PtxModule *program_unoptimised(Program *program) {
+  if (!program->unoptimised && program->job.kind != SOURCE_PTX) {
     CompileJob job = program->job;
     job.unoptimised = true;
     Text log = {0};
-    program->unoptimised = compile_source(&job, &log, diag);
+    program->unoptimised = compile_source(&job, &log, &(Diag){0});
     if (program->unoptimised && log.data) find_bad_subscripts(program, log.data);
     free(log.data);
   }
   return program->unoptimised ? program->unoptimised->ptx : NULL;
+}
+
+const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx) {
+  if (!debuginfo_is_available()) return NULL;
+  *ptx = program->job.kind == SOURCE_PTX ? program->compiled->ptx : program_unoptimised(program);
+  if (!*ptx) return NULL;
+  if (!program->has_debug_info) program->debug_info = debuginfo_read(*ptx);
+  program->has_debug_info = true;
+  return &program->debug_info;
 }
 
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
@@ -183,14 +150,11 @@ const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
   return kernel->has_limits ? &kernel->limits : NULL;
 }
 
-bool kernel_stores_to(Kernel *kernel, int param) {
-  if (kernel->is_stored) return kernel->is_stored[param];
-  const PtxModule *ptx = kernel->program->compiled->ptx;
-  const size_t count = (size_t)kernel->signature->param_count;
-  PtxEffect *effects = mem_alloc(count, sizeof *effects);
-  ptx_effects(ptx, ptx_find_function(ptx, kernel->signature->symbol), kernel->is_pointer, effects);
-  kernel->is_stored = arena_alloc(&kernel->program->arena, count);
-  for (size_t i = 0; i < count; i++) kernel->is_stored[i] = effects[i].writes;
-  free(effects);
-  return kernel->is_stored[param];
+PtxEffect kernel_effect(Kernel *kernel, int param) {
+  if (kernel->effects) return kernel->effects[param];
+  kernel->effects = arena_alloc(&kernel->program->arena,
+                                (size_t)kernel->signature->param_count * sizeof(PtxEffect));
+  ptx_effects(kernel->program->compiled->ptx, kernel->function, kernel->is_pointer,
+              kernel->effects);
+  return kernel->effects[param];
 }

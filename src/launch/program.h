@@ -1,8 +1,9 @@
-/* program.h: a compiled source, and its kernels as loaded on a device. */
+/* program.h: a compiled source or a module of PTX, and its kernels as loaded on a device. */
 #ifndef CUSH_PROGRAM_H
 #define CUSH_PROGRAM_H
 
 #include "compile/compile.h"
+#include "compile/debuginfo.h"
 #include "device/device.h"
 #include "guard/guard.h"
 
@@ -11,9 +12,9 @@ typedef struct Program Program;
 typedef struct {
   Program *program;
   const Signature *signature;
-  int function;     /* in the PTX */
-  bool *is_pointer; /* by parameter */
-  bool *is_stored;  /* likewise; NULL until kernel_stores_to asks */
+  int function;       /* in the PTX */
+  bool *is_pointer;   /* by parameter */
+  PtxEffect *effects; /* likewise; NULL until kernel_effect asks */
   bool has_limits;
   KernelLimits limits;
 } Kernel;
@@ -24,8 +25,10 @@ struct Program {
   CompileJob job; /* owned through `arena` */
   Compiled *compiled, *unoptimised;
   VEC(SourceLine) bad_subscripts; /* of `unoptimised`, as SimBuild takes them */
-  Kernel *kernels;                /* one for each of compiled->kernels */
-  Guard *guard;                   /* NULL until it is needed */
+  bool has_debug_info;
+  DebugInfo debug_info;
+  Kernel *kernels; /* one for each of compiled->kernels */
+  Guard *guard;    /* NULL until it is needed */
   DeviceModule *module;
   const PtxModule *loaded; /* the PTX of `module`: the compiler's, or the guard's */
   Arena arena;
@@ -45,13 +48,17 @@ bool program_is_global(const PtxVariable *variable);
 /* Returns a global's memory, with one reference, or NULL. It is valid while the program is. */
 Memory *program_variable(Program *program, int variable, Diag *diag);
 
-/* The same source compiled without optimisation, or NULL. */
-const PtxModule *program_unoptimised(Program *program, Diag *diag);
+/* The same source compiled without optimisation. NULL for a program that was given as PTX, and for
+ * code that compiles only when optimised. */
+const PtxModule *program_unoptimised(Program *program);
+
+/* The debug information of that build, or of a program's own PTX, and that PTX; or NULL. */
+const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx);
 
 /* What the kernel needs and allows, unguarded; NULL on failure. */
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag);
 
-/* Whether the kernel plainly writes through this pointer parameter. */
-bool kernel_stores_to(Kernel *kernel, int param);
+/* What the kernel plainly does through this pointer parameter. */
+PtxEffect kernel_effect(Kernel *kernel, int param);
 
 #endif

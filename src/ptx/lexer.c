@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#define BEGIN_ASM "// begin inline asm"
+#define END_ASM "// end inline asm"
+
 static bool in_word(char c) {
   return isalnum((unsigned char)c) || c == '_' || c == '$' || c == '.';
 }
@@ -11,6 +14,8 @@ static bool in_word(char c) {
 static const char *skip_blanks(Parser *p, const char *at) {
   while (at < p->end) {
     if (at[0] == '/' && at[1] == '/') {
+      if (!strncmp(at, BEGIN_ASM, strlen(BEGIN_ASM))) p->asm_start = at;
+      if (!strncmp(at, END_ASM, strlen(END_ASM))) p->asm_start = NULL;
       while (at < p->end && *at != '\n') at++;
     } else if (at[0] == '/' && at[1] == '*') {
       for (at += 2; at < p->end && !(at[0] == '*' && at[1] == '/'); at++) p->line += *at == '\n';
@@ -57,6 +62,9 @@ bool lexer_take_word(Parser *p, const char *word) {
 bool lexer_unexpected(Parser *p, const char *wanted) {
   if (p->token.kind == TOKEN_END)
     return diag_fail(p->diag, p->token.line, "expected %s, found its end", wanted);
+  if (p->token.kind < TOKEN_WORD && !isgraph(p->token.kind))
+    return diag_fail(p->diag, p->token.line, "expected %s, found the byte 0x%02x", wanted,
+                     p->token.kind);
   return diag_fail(p->diag, p->token.line, "expected %s, found '%.*s'", wanted,
                    (int)MIN(p->token.text.len, 60), p->token.text.text);
 }
@@ -80,4 +88,10 @@ bool lexer_expect_count(Parser *p, size_t *out) {
 
 Span lexer_since(const Parser *p, const char *start) {
   return (Span){start, p->previous_end > start ? (size_t)(p->previous_end - start) : 0};
+}
+
+int lexer_line_at(const Parser *p, const char *place) {
+  int line = 1;
+  for (const char *at = p->module->text.text; at < place; at++) line += *at == '\n';
+  return line;
 }

@@ -32,6 +32,8 @@ typedef struct {
   const char *next, *end, *previous_end;
   int line;
   Map vocabulary;
+bool is_strict;
+const char *asm_start; /* of the block of inline assembly that the token is in, or NULL */
 
   /* Inside a function: */
   int function, scope, location;
@@ -56,10 +58,14 @@ bool lexer_unexpected(Parser *p, const char *wanted);
 /* From `start` to the end of the last token consumed. */
 Span lexer_since(const Parser *p, const char *start);
 
+/* Counts from the start of the text, so it is for messages alone. */
+int lexer_line_at(const Parser *p, const char *place);
+
 /* statement.c */
 void statement_learn_vocabulary(Parser *p);
 /* T_NONE for a word that names no type. */
 PtxType statement_type(const Parser *p, Span word);
+bool statement_is_opcode(const Parser *p, Span word);
 bool statement_parse_number(Parser *p, PtxOperand *out);
 bool statement_parse_labels(Parser *p, PtxOperand *out);
 bool statement_parse_instruction(Parser *p);
@@ -69,5 +75,18 @@ bool statement_parse_instruction(Parser *p);
 void forms_decode(PtxInstr *instr);
 /* Whether a known instruction has the operands and the types that its row asks for. */
 bool forms_allow(const PtxModule *module, const PtxInstr *instr);
+
+/* lines.c: once all is read, finds a line for each instruction that lacks one of the user's. */
+void lines_settle(PtxModule *module);
+
+/* strict.c: these fail with a message. */
+bool strict_check_start(Parser *p);
+/* For one that the parser passes over, whose name it has just read. */
+bool strict_check_directive(Parser *p, Span word);
+bool strict_check_attribute(const Parser *p, Span word);
+bool strict_check_label(const Parser *p, Span name);
+bool strict_check_unknown_name(const Parser *p, Span name);
+/* If its operands could not be read, the parser's diag says why, and stays unless there is better. */
+bool strict_check_instruction(const Parser *p, const PtxInstr *instr, bool has_read_operands);
 
 #endif

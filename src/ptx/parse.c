@@ -99,7 +99,8 @@ static bool parse_attributes(Parser *p, PtxVariable *variable) {
   while (at_directive(p)) {
     const Span word = {p->token.text.text + 1, p->token.text.len - 1};
     lexer_advance(p);
-    size_t align = 0;
+    if (p->is_strict && !strict_check_attribute(p, word)) return false;
+size_t align = 0;
     if (span_is(word, "align") && !lexer_expect_count(p, &align)) return false;
     if (span_is(word, "attribute") && !skip_through(p, ')')) return false;
     if (span_is(word, "v2") || span_is(word, "v4")) lanes = (size_t)(word.text[1] - '0');
@@ -214,7 +215,13 @@ static bool parse_place(Parser *p, size_t place[3]) {
 
 /* loc = place ("," "function_name" label "," "inlined_at" place)? */
 static bool parse_location(Parser *p) {
-  const int line = p->token.line;
+const int line = p->token.line;
+/* LLVM counts on through the lines of inline assembly, as if the source had them too. */
+const PtxFunction *function = current(p);
+if (p->asm_start && function->instrs.count && VEC_LAST(function->instrs).text.text > p->asm_start) {
+skip_line(p, line);
+return true;
+}
   size_t place[3], caller[3];
   if (!parse_place(p, place)) return false;
   PtxLocation location = {(int)MIN(place[0], MAX_FILES), (int)MIN(place[1], INT32_MAX), -1};
@@ -239,7 +246,8 @@ static bool parse_location(Parser *p) {
 
 /* label = name ":" (".callprototype" ... ";" | ".branchtargets" list | ".calltargets" list)? */
 static bool parse_label(Parser *p, Span name) {
-  PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count};
+  if (p->is_strict && !strict_check_label(p, name)) return false;
+PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count};
   if (lexer_take_word(p, ".callprototype")) {
     if (!skip_through(p, ';')) return false;
   } else if (lexer_take_word(p, ".branchtargets") || lexer_take_word(p, ".calltargets")) {
@@ -250,18 +258,20 @@ static bool parse_label(Parser *p, Span name) {
   return true;
 }
 
-static void resolve_labels(Parser *p) {
+static bool resolve_labels(Parser *p) {
   VEC_EACH (use, p->label_uses) {
     const Span name = use->operand->text;
     int target = -1;
     for (int scope = use->scope; scope >= 0 && target < 0; scope = p->scope_parents.items[scope])
       target = map_get(&p->labels, name, (uint64_t)scope);
-    *use->operand = target < 0 ? (PtxOperand){.is_address = use->operand->is_address}
+    if (target < 0 && p->is_strict && !strict_check_unknown_name(p, name)) return false;
+*use->operand = target < 0 ? (PtxOperand){.is_address = use->operand->is_address}
                                : p->label_targets.items[target];
     use->operand->text = name;
   }
   p->label_uses.count = p->label_targets.count = p->scope_parents.count = 0;
   map_free(&p->labels);
+return true;
 }
 
 static bool parse_pragma(Parser *p) {
@@ -293,7 +303,7 @@ static bool parse_statement(Parser *p, int depth) {
   if (span_starts(word, ".reg.")) return parse_registers(p, (Span){word.text + 5, word.len - 5});
   if (span_is(word, ".loc")) return parse_location(p);
   if (span_is(word, ".pragma")) return parse_pragma(p);
-  return skip_through(p, ';');
+return (!p->is_strict || strict_check_directive(p, word)) && skip_through(p, ';');
 }
 
 /* scope = statement* "}" */
@@ -304,7 +314,7 @@ static bool parse_scope(Parser *p, int depth) {
   p->scope = (int)p->scope_parents.count;
   VEC_PUSH(p->scope_parents, outer);
   while (!lexer_take(p, '}'))
-    if (!parse_statement(p, depth)) return false;
+    if (p->token.kind == TOKEN_END ? !lexer_expect(p, '}') : !parse_statement(p, depth)) return false;
   p->bindings.count = outer_bindings;
   p->scope = outer;
   return true;
@@ -374,11 +384,11 @@ static bool parse_function(Parser *p, bool is_kernel) {
   if (!lexer_take(p, ';')) {
     if (current(p)->is_defined) return lexer_unexpected(p, "one definition of the function");
     current(p)->directives = lexer_since(p, start);
+current(p)->body_line = p->token.line;
     if (!lexer_expect(p, '{')) return false;
     start = p->previous_end;
     p->scope = p->location = -1;
-    if (!parse_scope(p, 0)) return false;
-    resolve_labels(p);
+    if (!parse_scope(p, 0) || !resolve_labels(p)) return false;
     current(p)->body = (Span){start, (size_t)(p->previous_end - 1 - start)};
     current(p)->is_defined = true;
     if (is_kernel) lay_out_params(module, current(p));
@@ -390,14 +400,8 @@ static bool parse_function(Parser *p, bool is_kernel) {
 
 /* The module */
 
-/* file = count string ... */
-static bool parse_file(Parser *p) {
-  const int line = p->token.line;
-  size_t number;
-  if (!lexer_expect_count(p, &number)) return false;
-  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
-    return lexer_unexpected(p, "a file's name");
-  while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
+/* Consumes a string, and returns its text. */
+static const char *take_string(Parser *p) {
   char *name = arena_string(&p->module->arena, p->token.text.text + 1, p->token.text.len - 2);
   static const char LETTERS[] = "bfnrt", CONTROLS[] = "\b\f\n\r\t";
   char *to = name;
@@ -414,9 +418,35 @@ static bool parse_file(Parser *p) {
     }
   }
   *to = '\0';
+  lexer_advance(p);
+return name;
+}
+
+/* file = count folder? name ..., where both are strings */
+static bool parse_file(Parser *p) {
+  const int line = p->token.line;
+  size_t number;
+  if (!lexer_expect_count(p, &number)) return false;
+  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING) return lexer_unexpected(p, "a file's name");
+  while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
+  const char *name = take_string(p);
+  if (p->token.kind == TOKEN_STRING) {
+    const char *rest = take_string(p);
+    char *path = *rest == '/' || !*name ? text_printf("%s", rest) : text_printf("%s/%s", name, rest);
+    name = arena_string(&p->module->arena, path, strlen(path));
+    free(path);
+  }
   p->module->files.items[number] = name;
   skip_line(p, line);
   return true;
+}
+
+/* Its bytes are read only if someone asks for them. */
+static bool parse_section(Parser *p) {
+const char *start = p->token.text.text;
+if (!skip_through(p, '}')) return false;
+VEC_PUSH(p->module->sections, lexer_since(p, start));
+return true;
 }
 
 static bool parse_directive(Parser *p) {
@@ -435,11 +465,10 @@ static bool parse_directive(Parser *p) {
   if (span_is(word.text, ".entry")) return parse_function(p, true);
   if (span_is(word.text, ".func")) return parse_function(p, false);
   if (span_is(word.text, ".file")) return parse_file(p);
-  if (span_is(word.text, ".section")) return skip_through(p, '}');
-
-  skip_line(p, word.line);
-
-  return true;
+  if (span_is(word.text, ".section")) return parse_section(p);
+if (p->is_strict && !strict_check_directive(p, word.text)) return false;
+skip_line(p, word.line);
+return true;
 }
 
 /* An initialiser may name what is defined after it. */
@@ -451,28 +480,29 @@ static bool resolve_relocations(Parser *p) {
       target->kind = target->id >= 0 ? OPERAND_VARIABLE : OPERAND_FUNCTION;
       if (target->id < 0) target->id = map_get(&p->module->function_names, target->text, 0);
       if (target->id < 0)
-        return diag_fail(p->diag, 0, "%.*s is not defined", SPAN_ARGS(target->text));
+        return diag_fail(p->diag, lexer_line_at(p, target->text.text), "%.*s is not defined", SPAN_ARGS(target->text));
     }
   }
   return true;
 }
 
-PtxModule *ptx_parse(const char *text, size_t len, Diag *diag) {
+static PtxModule *parse(const char *text, size_t len, bool is_strict, Diag *diag) {
   if (!room_has(len * PARSED_BYTES_PER_BYTE)) {
     diag_fail(diag, 0, "out of memory: the host has no room to read %zu bytes of PTX", len);
     return NULL;
   }
   PtxModule *module = mem_alloc(1, sizeof *module);
   module->text = (Span){arena_string(&module->arena, text, len), len};
-  Parser p = {.module = module, .diag = diag, .line = 1, .function = -1, .used_bytes = UINT32_MAX};
+  Parser p = {.module = module, .diag = diag, .line = 1, .is_strict = is_strict, .function = -1, .used_bytes = UINT32_MAX};
   p.next = module->text.text;
   p.end = p.next + len;
   statement_learn_vocabulary(&p);
   lexer_advance(&p);
 
-  bool ok = true;
-  while (ok && p.token.kind != TOKEN_END) ok = parse_directive(&p);
+  bool ok = !is_strict || strict_check_start(&p);
+while (ok && p.token.kind != TOKEN_END) ok = parse_directive(&p);
   ok = ok && resolve_relocations(&p);
+if (ok) lines_settle(module);
 
   map_free(&p.vocabulary);
   map_free(&p.labels);
@@ -483,11 +513,12 @@ PtxModule *ptx_parse(const char *text, size_t len, Diag *diag) {
   free(p.label_targets.items);
   if (ok) return module;
   ptx_free(module);
-  const Diag cause = *diag;
-  diag_fail(diag, cause.line, "cannot read the PTX, perhaps because of inline assembly: %.900s",
-            cause.message);
   return NULL;
 }
+
+PtxModule *ptx_parse(const char *text, size_t len, Diag *diag) { return parse(text, len, false, diag); }
+
+PtxModule *ptx_parse_strictly(const char *text, size_t len, Diag *diag) { return parse(text, len, true, diag); }
 
 void ptx_free(PtxModule *module) {
   if (!module) return;
@@ -499,7 +530,7 @@ void ptx_free(PtxModule *module) {
   free(module->variables.items);
 
   free(module->locations.items);
-  free(module->files.items);
+  free(module->files.items);free(module->sections.items);
   map_free(&module->function_names);
   map_free(&module->variable_names);
   arena_free(&module->arena);

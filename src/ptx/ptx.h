@@ -104,7 +104,8 @@ typedef struct {
   bool is_kernel, is_defined;
   PtxHeader header;
   Span body;                                 /* between the braces */
-  const char *first_statement;               /* in it, that is no declaration */
+  int body_line; /* of the first of them */
+const char *first_statement;               /* in it, that is no declaration */
   Span directives;                           /* between the parameters and the body */
   unsigned max_threads, required_threads[3]; /* 0 where not stated */
   bool needs_clusters;
@@ -121,13 +122,18 @@ typedef struct {
 
   VEC(PtxLocation) locations;
   VEC(const char *) files; /* by number; NULL for a number that is not used */
-  Map function_names, variable_names;
+  VEC(Span) sections; /* from the name of each to its closing brace */
+Map function_names, variable_names;
   Arena arena;
 } PtxModule;
 
 /* Returns a module that the caller owns, or NULL with `diag` filled in. Keeps no pointer into
  * `text`. */
 PtxModule *ptx_parse(const char *text, size_t len, Diag *diag);
+
+/* The same for PTX from elsewhere. It also fails, with the line, for what no assembler would take:
+ * an unknown opcode or name, operands that do not fit, a missing .version. */
+PtxModule *ptx_parse_strictly(const char *text, size_t len, Diag *diag);
 
 /* Frees the module and everything in it. Accepts NULL. */
 void ptx_free(PtxModule *module);

@@ -170,19 +170,6 @@ void ptx_reach_free(PtxReach *reach) {
   *reach = (PtxReach){0};
 }
 
-SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
-  while (location >= 0) {
-    const PtxLocation *at = &module->locations.items[location];
-    const char *file =
-        (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
-    if (file && at->line && !strstr(file, PTX_LIBRARY_FOLDER) && !strstr(file, "/__nv_") &&
-        !span_starts(span_of(file), toolkit_folder))
-      return (SourceLine){file, at->line};
-    location = at->caller;
-  }
-  return (SourceLine){0};
-}
-
 char *ptx_demangle(const char *symbol) {
   enum { NO_MEMORY = -1 };
   char *name = NULL;

@@ -60,9 +60,12 @@ typedef struct {
   int line;         /* 0 when unknown */
 } SourceLine;
 
-/* The innermost line of an inlining chain that is the user's own: not in a header of cush or
- * under `toolkit_folder`. */
+/* The innermost line of an inlining chain that is the user's own: not in a header of cush, in
+ * Triton's or Numba's library, or under `toolkit_folder`, which may be NULL. */
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder);
+
+/* In a module with no line information, each instruction has its own line, in this file. */
+#define PTX_OWN_FILE "/cush/module.ptx"
 
 /* The folder in which NVRTC sees cush's own headers. */
 #define PTX_LIBRARY_FOLDER "/cush/include/"

@@ -27,6 +27,8 @@ PtxType statement_type(const Parser *p, Span word) {
   return type < 0 ? T_NONE : (PtxType)type;
 }
 
+bool statement_is_opcode(const Parser *p, Span word) { return map_get(&p->vocabulary, word, WORD_OPCODE) >= 0; }
+
 /* number = "-"? (integer | "0f" hex | "0d" hex | decimal) */
 bool statement_parse_number(Parser *p, PtxOperand *out) {
   const bool negative = lexer_take(p, '-');
@@ -213,19 +215,21 @@ bool statement_parse_instruction(Parser *p) {
   if (lexer_take(p, '@')) {
     if (!parse_term(p, &instr.predicate)) return false;
     if (instr.predicate.kind != OPERAND_REGISTER)
-      return lexer_unexpected(p, "a predicate before it");
+      return diag_fail(p->diag, p->token.line, "'%.*s' is no declared predicate", (int)MIN(instr.predicate.text.len, 60), instr.predicate.text.text);
   }
   if (!lexer_expect_word(p, &instr.name)) return false;
   decode_name(p, &instr);
 
   PtxOperand list = {0};
-  if (!parse_list(p, ';', 0, &list)) {
+  const bool has_read_operands = parse_list(p, ';', 0, &list);
+instr.operands = list.items;
+instr.operand_count = list.count;
+if (p->is_strict && !strict_check_instruction(p, &instr, has_read_operands)) return false;
+if (!has_read_operands) {
     while (p->token.kind != TOKEN_END && p->token.kind != ';') lexer_advance(p);
     if (!lexer_expect(p, ';')) return false;
     instr.op = OP_UNKNOWN;
   }
-  instr.operands = list.items;
-  instr.operand_count = list.count;
   if (instr.op != OP_UNKNOWN && !forms_allow(p->module, &instr)) instr.op = OP_UNKNOWN;
   instr.text = lexer_since(p, start);
   VEC_PUSH(p->module->functions.items[p->function].instrs, instr);

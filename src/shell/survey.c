@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "bind/bind.h"
 #include "compile/cache.h"
+#include "compile/debuginfo.h"
 #include "compile/toolkit.h"
 
 static void add_driver(lua_State *L) {
@@ -62,4 +63,5 @@ void survey_push(lua_State *L) {
   add_driver(L);
   add_compiler(L);
   add_cache(L);
+bind_set_boolean(L, "has_libdw", debuginfo_is_available());
 }

@@ -9,6 +9,8 @@ local errors = require("cush.base.errors")
 ---@field instances string[] of templates
 ---@field is_builtin? boolean
 ---@field is_file? boolean
+---@field is_ptx? boolean
+---@field folder? string from which the files that PTX names may be reached
 ---@field request? cush.Request what the user asked for
 ---@field origin? cush.Origin
 
@@ -20,7 +22,12 @@ local errors = require("cush.base.errors")
 ---@field headers string[] the paths of the user's own
 ---@field warnings string
 
-local compile = { SOURCE_FILE = "/cush/kernel.cu", EXPRESSION_FILE = "/cush/expression" }
+local compile = { SOURCE_FILE = "/cush/kernel.cu", PTX_FILE = "/cush/module.ptx", EXPRESSION_FILE = "/cush/expression" }
+
+--- The name under which the compiler and the engine know a job's own text.
+---@param job cush.Job
+---@return string
+function compile.own_file(job) return job.is_ptx and compile.PTX_FILE or compile.SOURCE_FILE end
 
 --- The header that declares names of each pattern.
 local HEADERS = {
@@ -83,10 +90,11 @@ local function split_lines(job, file)
   local lines = {}
   local text
   local _, marked = job.source:find('#line 1 "' .. file .. '"\n', 1, true)
-  if marked or file == compile.SOURCE_FILE then
+  if marked or file == compile.own_file(job) then
     text = job.source:sub((marked or 0) + 1)
   else
-    text = core.read_regular_file(path_of(file))
+    text = job.folder and not file:find("^/") and core.read_regular_file(job.folder .. file)
+      or core.read_regular_file(path_of(file))
   end
   for line in (text and text .. "\n" or ""):gmatch("(.-)\r?\n") do lines[#lines + 1] = line end
   return lines
@@ -122,7 +130,7 @@ function compile.file_name(file) return (path_of(file):gsub("^/cush/include/", "
 ---@return string? text of that line
 function compile.locate(job, file, line)
   local text, origin = compile.source_line(job, file, line), job.origin
-  if file ~= compile.SOURCE_FILE or not origin then return compile.file_name(file), line, text end
+  if file ~= compile.own_file(job) or not origin then return compile.file_name(file), line, text end
   if text and origin.suffix ~= "" and not compile.source_line(job, file, line + 1) then text = text .. origin.suffix end
   return origin.file, origin.lines_before + line, text and line == 1 and origin.prefix .. text or text
 end
@@ -245,13 +253,29 @@ local function show_warnings(job, log)
   end):gsub("/cush/kernel%.cu", "kernel.cu"))
 end
 
+local MAX_QUOTED = 200
+
+--- A mistake in PTX, with its line.
+---@param job cush.Job
+---@param line integer
+---@param reason string
+---@return string
+local function show_ptx_error(job, line, reason)
+  local file, shown_line, text = compile.locate(job, compile.PTX_FILE, line)
+  local shown = ("%sline %d: %s"):format(job.origin and file .. ", " or "", shown_line, reason)
+  local is_quoted = text and text:find("%S") and #text <= MAX_QUOTED and utf8.len(text) and not text:find("[^%C\t]")
+  return is_quoted and ("%s\n%5d | %s"):format(shown, shown_line, text) or shown
+end
+
 --- Compiles a job, which becomes the unit.
 ---@param job cush.Job
 ---@return cush.Unit? unit
 ---@return string log
 ---@return string reason why there is no unit
 function compile.try(job)
-  local program, log, reason = core.compile(job.source, job.flags, job.instances, job.is_builtin, job.is_file)
+  local kind = job.is_ptx and "ptx" or job.is_builtin and "builtin" or job.is_file and "file" or "text"
+  local program, log, reason, line = core.compile(job.source, job.flags, job.instances, kind)
+  if not program and job.is_ptx and line > 0 then reason = "invalid PTX: " .. show_ptx_error(job, line, reason) end
   if not program then return nil, log, reason end
   local unit = job --[[@as cush.Unit]]
   unit.program, unit.warnings = program, show_warnings(job, log)

@@ -4,7 +4,7 @@ local explain = {}
 --- A finding with what its sentences need.
 ---@class cush.Scene
 ---@field finding cush.Finding
----@field launch {kernel: cush.Kernel, grid: integer[], block: integer[], shared: integer, timeout: number}
+---@field launch cush.Subject
 ---@field name string of the array
 ---@field element_bytes integer
 ---@field length integer of the array, in elements
@@ -73,7 +73,7 @@ local function hint_range(s)
   if f.index < 0 then
     say(s, "hint: the index is negative%s", f.index < -(1 << 24) and "; it may have overflowed an int" or "")
   elseif f.array.is_dynamic then
-    say(s, "hint: the launch gives %d bytes of dynamic shared memory; `shared` counts bytes", s.launch.shared)
+    say(s, "hint: the launch gives %d bytes of dynamic shared memory; `shared` counts bytes", s.launch.shared or 0)
   elseif f.array.space == "global" and starts_at_end and is_strided and f.index == stride * global_x(s) then
     say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on return", threads, global_x(s))
   elseif f.index == s.length and f.greatest_offset_bytes == f.offset_bytes then
@@ -198,7 +198,8 @@ end
 
 function SENTENCES.timeout(s)
   local f = s.finding
-  local when = f.cause == "interrupt" and "at Ctrl-C" or ("after %g s"):format(s.launch.timeout)
+  local when = f.cause == "interrupt" and "at Ctrl-C" or s.launch.timeout and ("after %g s"):format(s.launch.timeout)
+    or "at its time limit"
   if f.thread then
     say(s, "%s was still running this line %s", who(s), when)
   elseif f.total_blocks then
@@ -259,7 +260,7 @@ table.sort(explain.KINDS)
 
 --- Sets the finding's `index` and `message`.
 ---@param finding cush.Finding
----@param launch table as core.describe_launch gives
+---@param launch cush.Subject
 function explain.complete(finding, launch)
   local array = finding.array
   local scene = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0 }

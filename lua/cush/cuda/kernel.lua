@@ -16,7 +16,7 @@ Kernel.__index = Kernel
 
 ---@class cush.LaunchOptions
 ---@field grid? integer|integer[] blocks; also the first entry
----@field block? integer|integer[] threads in a block; also the second entry
+---@field block? integer|integer[] threads in a block; also the second entry. By default, any that PTX requires
 ---@field threads? integer|integer[] threads in all, in place of `grid`
 ---@field shared? integer bytes of dynamic shared memory
 ---@field check? "off"|"guard"|"full"
@@ -89,6 +89,7 @@ local function shape_of(k, options)
   end
   if grid == nil then grid = options[1] end
   if block == nil then block = options[2] end
+  if block == nil then block = k.unit.signatures[k.number].block end
   if options.threads == nil then
     if block == nil then
       args.fail("%s: a launch needs a block, as in k{grid = 1, block = 256}, "

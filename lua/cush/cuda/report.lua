@@ -109,8 +109,9 @@ end
 ---@return string
 local function finding_line(finding)
   local message = finding.message:gsub("\nhint: [^\n]*", ""):gsub(",\n", ", "):gsub("\n", "; ")
-  local place = finding.line and finding or finding.declared --[[@as cush.Party]]
-  return (("%s:%d: %s: %s"):format(place.file, place.line, title(finding), message):gsub("%c", " "))
+  local at = finding.line and finding or finding.declared
+  local place = at and ("%s:%d: "):format(at.file, at.line) or ""
+  return (("%s%s: %s"):format(place, title(finding), message):gsub("%c", " "))
 end
 
 ---@param report cush.Report
@@ -152,20 +153,11 @@ end
 function finding_methods:json() return render(self, Finding, "json", json.encode) end
 
 ---@param party cush.Party
----@param unit cush.Unit
+---@param unit cush.Job
 local function locate(party, unit)
   if party.caller then locate(party.caller, unit) end
-  if not party.line then return end
+  if not (party.file and party.line) then return end
   party.file, party.line, party.source = compile.locate(unit, party.file, party.line)
-end
-
----@param k cush.Kernel
----@return cush.Party
-local function declaration_of(k)
-  local signature = k.unit.signatures[k.number]
-  local party = { file = signature.file or compile.SOURCE_FILE, line = signature.line or 1 }
-  locate(party, k.unit)
-  return party
 end
 
 ---@param f cush.Finding
@@ -178,43 +170,48 @@ local function figures_of(f)
   return { (first or 0) + 0.0, (second or 0) + 0.0, 0.0 }
 end
 
---- PTX merges a function's local arrays and forgets their names. When the line indexes just one
---- array that the source declares plainly, that is the one.
----@param finding cush.Finding
----@param k cush.Kernel
----@return string?
-local function local_name(finding, k)
-  local found
-  for name in (finding.source or ""):gmatch("([%a_][%w_]*)%s*%[") do
-    for declaration in k.unit.source:gmatch("[^;{}()\n]*[%w_>*][%s*]+" .. name .. "%s*%b[]") do
-      if not declaration:find("__%l+__") and not declaration:find("[=?]") and not declaration:find("%f[%w]return%f[%W]")
-        and not declaration:find("%f[%w]else%f[%W]") then
-        if found and found ~= name then return nil end
-        found = name
-      end
-    end
-  end
-  return found
-end
+--- The launch that some findings are about.
+---@class cush.Subject
+---@field name string the kernel's
+---@field grid integer[] three sizes
+---@field block integer[] three sizes
+---@field shared? integer bytes
+---@field timeout? number seconds
+---@field file? string where the kernel starts
+---@field line? integer
+---@field unit? cush.Job that holds its source; with none, lines are quoted from their files
 
---- Completes the findings of a launch.
+local reports = {}
+
+--- Makes a report of findings as the engine gives them, and completes them.
 ---@param findings cush.Finding[]
----@param launch cush.Launch
+---@param subject cush.Subject
 ---@return cush.Report
-function core.hooks.report(findings, launch)
-  local about, ok = core.describe_launch(launch), true
+function reports.new(findings, subject)
+  local unit, ok = subject.unit or { source = "", flags = {}, instances = {} }, true
   for _, finding in ipairs(findings) do
-    finding.kernel = about.kernel.name
-    locate(finding, about.kernel.unit)
-    if not finding.line then finding.declared = declaration_of(about.kernel) end
-    if finding.other then locate(finding.other, about.kernel.unit) end
-    if finding.array and finding.array.space == "local" then finding.buffer = local_name(finding, about.kernel) end
+    finding.kernel = subject.name
+    finding.declared = not finding.line and subject.file and { file = subject.file, line = subject.line or 1 } or nil
+    for _, party in pairs({ finding, finding.other, finding.declared }) do locate(party, unit) end
     finding.figures = figures_of(finding)
-    explain.complete(finding, about)
+    explain.complete(finding, subject)
     setmetatable(finding, Finding)
     ok = ok and finding.severity ~= "error"
   end
   return setmetatable({ ok = ok, findings = findings }, Report --[[@as metatable]])
 end
 
-return Report
+---@param findings cush.Finding[]
+---@param launch cush.Launch
+---@return cush.Report
+function core.hooks.report(findings, launch)
+  local about = core.describe_launch(launch)
+  local k = about.kernel
+  local signature = k.unit.signatures[k.number]
+  return reports.new(findings, {
+    name = k.name, grid = about.grid, block = about.block, shared = about.shared, timeout = about.timeout,
+    file = signature.file or compile.own_file(k.unit), line = signature.line, unit = k.unit,
+  })
+end
+
+return reports

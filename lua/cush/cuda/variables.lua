@@ -26,7 +26,8 @@ end
 ---@param unit cush.Unit
 ---@return table<string, cush.Buffer>
 function variables.of(unit)
-  local ids, types, names = core.globals(unit.program), {}, {}
+  local ids, declared = core.globals(unit.program)
+  local types, names = {}, {}
   for name in pairs(ids) do
     if not name:find("^cuda::") then names[#names + 1] = name end -- libcu++ brings constants of its own
   end
@@ -36,7 +37,8 @@ function variables.of(unit)
     if not ids[name] then
       args.fail("globals: no __device__ or __constant__ variable is named '%s'%s", name, args.suggest(name, names))
     end
-    types[name] = types[name] or variables.probe(unit, ("decltype(%s)"):format(name), "globals")
+    types[name] = types[name] or unit.is_ptx and { dtype = dtypes.of(declared[name] or "u8"), shape = {} }
+      or variables.probe(unit, ("decltype(%s)"):format(name), "globals")
     local bytes, dtype = core.variable(unit.program, ids[name]), types[name].dtype
     if not dtype then return bytes end
     local shape, rest = { table.unpack(types[name].shape) }, bytes.nbytes // dtype.bytes

@@ -111,6 +111,20 @@ local function read_statement(statement, meanings, hints)
   end
 end
 
+--- PTX has no source to read, and its own variables are all the user's.
+---@param unit cush.Unit
+---@return cush.ArrayHint[]
+local function hints_of_ptx(unit)
+  local hints, ids, declared = {}, core.globals(unit.program)
+  for name in pairs(ids) do
+    local dtype = declared[name] ~= "u8" and declared[name] or nil -- any array may be declared as bytes
+    local bytes = dtype and dtypes.of(dtype).bytes
+    hints[#hints + 1] = { variable = name:match("[^:]*$"), dtype = dtype, element_bytes = bytes }
+  end
+  table.sort(hints, function(a, b) return a.variable < b.variable end)
+  return hints
+end
+
 ---@type table<cush.Kernel, cush.ArrayHint[]>
 local known = setmetatable({}, { __mode = "k" })
 
@@ -119,6 +133,7 @@ local known = setmetatable({}, { __mode = "k" })
 ---@return cush.ArrayHint[]
 function declarations.of(k)
   if known[k] then return known[k] end
+  if k.unit.is_ptx then return hints_of_ptx(k.unit) end
   local text, hints = users_text(k.unit), {}
   local meanings = meanings_in(text, k.unit.flags)
   local start = text:find("%f[%w_]" .. (k.name:match("([%w_]+)%s*<") or k.name:match("[%w_]*$")) .. "%s*%(") or 1

@@ -88,6 +88,8 @@ local function hints_for(k, values)
     elseif param.kind == "pointers" and type(value) == "table" then
       hints[#hints + 1] = { param = i, name = name, dtype = "u64", is_table = true }
       for n = 1, rawlen(value) do add_indirect(hints, ("%s[%d]"):format(name, n - 1), param, rawget(value, n)) end
+    elseif param.kind == "number" then
+      add_indirect(hints, name, { element_bytes = 0 }, value)
     elseif param.kind == "words" and type(value) == "table" then
       for _, part in ipairs({ "offsets", "chars" }) do
         add_indirect(hints, name .. "." .. part, { element_bytes = 0 }, rawget(value, part))

@@ -127,7 +127,8 @@ function candidates.list(k, options)
     args.fail("tune: args must be a list of the kernel's arguments; got %s", args.describe(options.args))
   end
   args.options(options.reference, "tune: reference", { "block", "defines" })
-  local list, blocks = {}, blocks_of(options)
+  local required = k.unit.signatures[k.number].block
+  local list, blocks = {}, options.block == nil and required and { required } or blocks_of(options)
   for _, defines in ipairs(define_sets(k, options.defines)) do
     for _, block in ipairs(blocks) do list[#list + 1] = { block = block, defines = defines } end
   end

@@ -61,7 +61,7 @@ end
 ---@param value any
 ---@return {[1]: string, [2]: any}[]
 local function parts_of(param, name, value)
-  if param.kind == "pointer" then return { { name, value } } end
+  if param.kind == "pointer" or args.is_buffer(value) then return { { name, value } } end
   if type(value) ~= "table" then return {} end
   if param.kind == "words" then return { { name, rawget(value, "chars") }, { name, rawget(value, "offsets") } } end
   if param.kind ~= "pointers" then return {} end
@@ -116,7 +116,7 @@ function reach.uses(k, arguments)
     add(uses, { name = name, buffer = core.variable(k.unit.program, id), source = "variable", reads = true,
       writes = true, is_output = true, passes = 0 })
   end
-  if untraced.writes then add_pointees(uses, arguments) end
+  if untraced.writes or k.unit.is_ptx then add_pointees(uses, arguments) end
   return uses
 end
 

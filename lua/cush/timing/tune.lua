@@ -195,7 +195,8 @@ local function search(k, options, combinations, ...)
   local result = { kernel = k.name, ranked = {}, rejected = {} }
   local own_uses = reach.uses(k, arguments)
   -- A launch of no blocks checks the arguments, whose mistakes are no combination's.
-  reach.preserve(own_uses, function() stopwatch.run_checked(k({ threads = 0, block = 1 }), arguments) end)
+  local empty = k({ threads = 0, block = k.unit.signatures[k.number].block or 1 })
+  reach.preserve(own_uses, function() stopwatch.run_checked(empty, arguments) end)
   for _, use in ipairs(options.grid == nil and options.threads == nil and own_uses or {}) do
     if use.writes and use.source == "argument" then result.threads = result.threads or use.buffer.count end
   end

@@ -1,0 +1,76 @@
+/* Settles which line of the user's each instruction belongs to. */
+#include <string.h>
+
+#include "ptx/lexer.h"
+#include "ptx/query.h"
+
+static const char *file_of(const PtxModule *module, const PtxLocation *at) {
+  return (size_t)at->file < module->files.count ? module->files.items[at->file] : NULL;
+}
+
+/* Triton's and Numba's own. */
+static bool is_python_library(const char *file) {
+  const char *extension = strrchr(file, '.');
+  return extension && !strcmp(extension, ".py") &&
+         (strstr(file, "-packages/triton/") || strstr(file, "/triton/language/") ||
+          strstr(file, "-packages/numba/") || strstr(file, "/numba_cuda/numba/"));
+}
+
+static bool is_library(const char *file, const char *toolkit_folder) {
+  /* nvcc reaches its headers from its own folder, on whatever machine it ran. */
+  return strstr(file, PTX_LIBRARY_FOLDER) || strstr(file, "/__nv_") || strstr(file, "/bin/../targets/") ||
+         strstr(file, "/bin/../include/") || is_python_library(file) ||
+         (toolkit_folder && span_starts(span_of(file), toolkit_folder));
+}
+
+SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
+  while (location >= 0) {
+    const PtxLocation *at = &module->locations.items[location];
+    const char *file = file_of(module, at);
+    if (file && at->line && !is_library(file, toolkit_folder)) return (SourceLine){file, at->line};
+    location = at->caller;
+  }
+  return (SourceLine){0};
+}
+
+static int outermost(const PtxModule *module, int location) {
+  while (module->locations.items[location].caller >= 0) location = module->locations.items[location].caller;
+  return location;
+}
+
+/* Where Python's compilers do not say from where they inlined their library, it is taken to be the
+ * user's last line. */
+static void adopt_library_lines(PtxModule *module, const PtxFunction *function) {
+  int last = -1;
+  VEC_EACH (instr, function->instrs) {
+    if (instr->location < 0) continue;
+    const int outer = outermost(module, instr->location);
+    const char *file = file_of(module, &module->locations.items[outer]);
+    if (file && !is_python_library(file))
+      last = outer;
+    else if (file)
+      module->locations.items[outer].caller = last;
+  }
+}
+
+static void use_own_lines(PtxModule *module) {
+  VEC_PUSH(module->files, PTX_OWN_FILE);
+  VEC_EACH (function, module->functions) {
+    int line = function->body_line;
+    const char *counted = function->body.text;
+    VEC_EACH (instr, function->instrs) {
+      for (; counted < instr->text.text; counted++) line += *counted == '\n';
+      instr->location = (int)module->locations.count;
+      VEC_PUSH(module->locations, (PtxLocation){(int)module->files.count - 1, line, -1});
+    }
+  }
+}
+
+void lines_settle(PtxModule *module) {
+  bool has_lines = false, has_python_library = false;
+  VEC_EACH (at, module->locations) has_lines |= file_of(module, at) != NULL;
+  VEC_EACH (file, module->files) has_python_library |= *file && is_python_library(*file);
+  if (!has_lines) use_own_lines(module);
+  if (!has_python_library) return;
+  VEC_EACH (function, module->functions) adopt_library_lines(module, function);
+}
