@@ -49,7 +49,9 @@ error: out-of-bounds write in take_last, tests/findings_spec.lua line 33
 
     it("bounds a view by the view under " .. level, function()
       local whole = gpu.zeros(4000, "char")
-      assert.has_error(function() take_last({ 3, 1024, check = level })(whole:slice(0, 53), rows, 53) end)
+      local _, report = pcall(take_last({ 3, 1024, check = level }), whole:slice(0, 53), rows, 53)
+      assert.equal("out-of-bounds", report.findings[1].kind)
+      assert.matches("wrote last[105], but last holds 53 char", tostring(report), 1, true)
       assert.equal(0, whole[105])
     end)
   end
