@@ -1,8 +1,9 @@
-/* PTX, which inline assembly lets a user write freely: parsing it, finding its flow and its origins,
+/* PTX, which a user may write freely: parsing and importing it, finding its flow and its origins,
  * guarding it, and running it in the simulator. Each step may refuse, but none may crash. */
 #include <string.h>
 
 #include "check/checkers.h"
+#include "compile/import.h"
 #include "guard/guard.h"
 #include "launch/arguments.h"
 #include "ptx/flow.h"
@@ -81,6 +82,9 @@ static void try_kernel(const PtxModule *ptx, int kernel) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len) {
   Diag diag;
+  char *text = mem_string((const char *)data, len);
+  compile_free(import_ptx(text, &diag));
+  free(text);
   PtxModule *ptx = ptx_parse((const char *)data, len, &diag);
   if (!ptx) return 0;
   VEC_EACH (function, ptx->functions) {

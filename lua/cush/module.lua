@@ -187,13 +187,13 @@ function module.import(path, options)
   end
   local file <close> = textfile.load(path, "import")
   local text = file:bytes()
-  local wanted, zero = request.new(text, options, "import", path), text:find("\0", 1, true)
-  if zero and wanted.ptx_folder then
+  local zero = text:find("\0", 1, true)
+  if zero and request.is_ptx(text, path) then
     args.fail("import: invalid PTX: %s, line %d: it holds a zero byte, so it is not text", path,
       select(2, text:sub(1, zero):gsub("\n", "")) + 1)
   end
   if zero then args.fail("import: %s is not CUDA source: it holds a zero byte", path) end
-  return module_of(request.compile(wanted, "import"), "import")
+  return module_of(request.compile(request.new(text, options, "import", path), "import"), "import")
 end
 
 --- For the library's own tools. They are reached through the metatable, so `gpu` does not get them.

@@ -18,7 +18,7 @@ enum { MAX_DEPTH = 256 };
   X(elf_version) X(elf_memory) X(elf_end) X(dwarf_begin_elf) X(dwarf_end) X(dwarf_new_oom_handler) \
   X(dwarf_nextcu) X(dwarf_offdie) X(dwarf_dieoffset) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) \
   X(dwarf_diename) X(dwarf_attr_integrate) X(dwarf_formref_die) X(dwarf_getlocation) \
-  X(dwarf_aggregate_size) X(dwarf_peel_type)
+  X(dwarf_formstring) X(dwarf_aggregate_size) X(dwarf_peel_type)
 // clang-format on
 
 /* Lua states on several threads share it. */
@@ -102,17 +102,41 @@ static void add_variable(DebugInfo *info, const PtxModule *module, Dwarf_Die *di
   size_t count;
   Dwarf_Die type;
   Dwarf_Word bytes;
-  if (!name || dw.dwarf_getlocation(dw.dwarf_attr_integrate(die, DW_AT_location, &location), &ops, &count) ||
-      !count || count > 2 || ops[0].atom != DW_OP_addr || (count == 2 && ops[1].atom != DW_OP_plus_uconst) ||
-      !find_type(die, &type) || dw.dwarf_aggregate_size(&type, &bytes))
+  if (!name ||
+      dw.dwarf_getlocation(dw.dwarf_attr_integrate(die, DW_AT_location, &location), &ops, &count) ||
+      !count || count > 2 || ops[0].atom != DW_OP_addr ||
+      (count == 2 && ops[1].atom != DW_OP_plus_uconst) || !find_type(die, &type) ||
+      dw.dwarf_aggregate_size(&type, &bytes))
     return;
   const uint64_t home = (ops[0].number >> PTX_SECTION_VARIABLE_SHIFT) - 1;
   if (home >= module->variables.count) return;
-  const PtxSpace space = module->variables.items[home].space;
-  if (space == SPACE_LOCAL || space == SPACE_PARAM)
+  if (module->variables.items[home].space == SPACE_LOCAL)
     VEC_PUSH(info->variables,
              (SourceVariable){arena_string(&info->arena, name, strlen(name)), (int)home,
                               count == 2 ? ops[1].number : 0, bytes, scope, has_members(type)});
+}
+
+/* A parameter's location is often a register, so these go by their order, if the PTX has as many. */
+static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Die *function) {
+  Dwarf_Attribute linkage;
+  const char *symbol =
+      dw.dwarf_formstring(dw.dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &linkage));
+  const int id = symbol ? ptx_find_function(module, symbol) : -1;
+  Dwarf_Die die;
+  if (id < 0 || !module->functions.items[id].is_kernel || dw.dwarf_child(function, &die)) return;
+  const PtxHeader *header = &module->functions.items[id].header;
+  const size_t before = info->variables.count;
+  int count = 0;
+  do {
+    if (dw.dwarf_tag(&die) != DW_TAG_formal_parameter) continue;
+    const char *name = dw.dwarf_diename(&die);
+    if (name)
+      VEC_PUSH(info->variables,
+               (SourceVariable){.name = arena_string(&info->arena, name, strlen(name)),
+                                .home = header->first_param + count});
+    count++;
+  } while (!dw.dwarf_siblingof(&die, &die));
+  if (count != header->param_count) info->variables.count = before;
 }
 
 static void visit(DebugInfo *info, const PtxModule *module, Dwarf_Die *parent, int depth) {
@@ -122,6 +146,7 @@ static void visit(DebugInfo *info, const PtxModule *module, Dwarf_Die *parent, i
     const int tag = dw.dwarf_tag(&die);
     if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
       add_variable(info, module, &die, dw.dwarf_dieoffset(parent));
+    if (tag == DW_TAG_subprogram) add_kernel_params(info, module, &die);
     visit(info, module, &die, depth + 1);
   } while (!dw.dwarf_siblingof(&die, &die));
 }
@@ -133,12 +158,15 @@ __attribute__((noreturn)) static void run_out_of_memory(void) {
 DebugInfo debuginfo_read(const PtxModule *module) {
   DebugInfo info = {0};
   Text file = {0};
-  Elf *elf = make_elf(module, &file) && debuginfo_is_available() ? dw.elf_memory(file.data, file.len) : NULL;
+  Elf *elf = make_elf(module, &file) && debuginfo_is_available()
+                 ? dw.elf_memory(file.data, file.len)
+                 : NULL;
   Dwarf *dwarf = elf ? dw.dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
   if (dwarf) dw.dwarf_new_oom_handler(dwarf, run_out_of_memory);
   size_t header_bytes;
   Dwarf_Die unit;
-  for (Dwarf_Off at = 0, next; dwarf && !dw.dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL); at = next)
+  for (Dwarf_Off at = 0, next;
+       dwarf && !dw.dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL); at = next)
     if (dw.dwarf_offdie(dwarf, at + header_bytes, &unit)) visit(&info, module, &unit, 0);
   if (dwarf) dw.dwarf_end(dwarf);
   if (elf) dw.elf_end(elf);

@@ -7,7 +7,7 @@
 /* A variable of the source that lives in a local variable of the PTX, or in a kernel's parameter. */
 typedef struct {
   const char *name;
-  int home; /* that variable */
+  int home; /* that variable; of a parameter, no more is known */
   size_t offset_bytes, bytes;
   uint64_t scope;   /* the same for those of one block of the source */
   bool has_members; /* it is a struct, or an array of them */

@@ -8,10 +8,20 @@ static bool is_hoisted(const Rewriter *r, const PtxVariable *variable) {
          r->reach.variables[variable - r->module->variables.items];
 }
 
+/* The first ".shared" that is in no comment, or NULL. */
+static const char *find_shared(const char *at, const char *to) {
+  while (at && at < to && strncmp(at, ".shared", strlen(".shared")) != 0) {
+    const char *closer = *at != '/' ? NULL : at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
+    at = closer ? strstr(at + 2, closer) : at;
+    if (at) at += closer ? strlen(closer) : 1;
+  }
+  return at && at < to ? at : NULL;
+}
+
 /* Copies the text between two instructions. A function's shared variables are declared outside its
  * twin instead, where the helpers can name them too. */
 static void copy_gap(Rewriter *r, const char *from, const char *to) {
-  for (const char *at; (at = memmem(from, (size_t)(to - from), ".shared", 7));) {
+  for (const char *at; (at = find_shared(from, to));) {
     const char *end = memchr(at, ';', (size_t)(to - at));
     if (!end) break;
     text_add(r->out, from, (size_t)(at - from));
@@ -182,13 +192,43 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   ptx_reach_free(&r->reach);
 }
 
+/* The guard's code needs PTX 6.3 and sm_70, which still allow all that older PTX does. */
+static void copy_original(const PtxModule *ptx, Text *out) {
+  const Span version = ptx->version, target = ptx->target;
+  const char *copied = ptx->text.text;
+  if (version.len && version.text < target.text && span_starts(target, "sm_")) {
+    char *dot;
+    const long major = strtol(version.text, &dot, 10),
+               minor = *dot == '.' ? strtol(dot + 1, NULL, 10) : 0;
+    const Span new_version = major < 6 || (major == 6 && minor < 3) ? span_of("6.3") : version;
+    const Span new_target =
+        strtol(target.text + strlen("sm_"), NULL, 10) < 70 ? span_of("sm_70") : target;
+    const char *gap = version.text + version.len;
+    text_add(out, copied, (size_t)(version.text - copied));
+    text_add(out, new_version.text, new_version.len);
+    text_add(out, gap, (size_t)(target.text - gap));
+    text_add(out, new_target.text, new_target.len);
+    copied = target.text + target.len;
+  }
+  text_add(out, copied, (size_t)(ptx->text.text + ptx->text.len - copied));
+  text_put(out, "\n");
+}
+
+/* In a module that is known by its own lines, those of the twins are none of the user's. */
+static void forget_added_lines(PtxModule *ptx, size_t original_count) {
+  if (!ptx->files.count || !VEC_LAST(ptx->files) || strcmp(VEC_LAST(ptx->files), PTX_OWN_FILE) != 0)
+    return;
+  for (size_t id = original_count; id < ptx->functions.count; id++)
+    VEC_EACH (instr, ptx->functions.items[id].instrs) instr->location = -1;
+}
+
 Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
                  const char *toolkit_folder, Diag *diag) {
   Guard *guard = mem_alloc(1, sizeof *guard);
   guard->original = ptx;
   Text text = {0};
   Map hoisted = {0};
-  text_format(&text, "%.*s\n", SPAN_ARGS(ptx->text));
+  copy_original(ptx, &text);
   for (size_t i = 0; i < count; i++) {
     const size_t params = (size_t)ptx->functions.items[targets[i].function].header.param_count;
     GuardedKernel kernel = {
@@ -205,8 +245,9 @@ Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
     VEC_PUSH(guard->kernels, kernel);
   }
   Diag cause;
-guard->ptx = ptx_parse(text.data, text.len, &cause);
-bool ok = guard->ptx || diag_fail(diag, 0, "cannot guard the PTX: %.900s", cause.message);
+  guard->ptx = ptx_parse(text.data, text.len, &cause);
+  bool ok = guard->ptx || diag_fail(diag, 0, "cannot guard the PTX: %.900s", cause.message);
+  if (guard->ptx) forget_added_lines(guard->ptx, ptx->functions.count);
   for (size_t i = 0; ok && i < count; i++) {
     text.len = 0;
     text_format(&text, "%s$g%zu", ptx->functions.items[targets[i].function].name, i);

@@ -32,8 +32,8 @@ typedef struct {
   const char *next, *end, *previous_end;
   int line;
   Map vocabulary;
-bool is_strict;
-const char *asm_start; /* of the block of inline assembly that the token is in, or NULL */
+  bool is_strict;
+  const char *asm_start; /* of the block of inline assembly that the token is in, or NULL */
 
   /* Inside a function: */
   int function, scope, location;
@@ -66,6 +66,8 @@ void statement_learn_vocabulary(Parser *p);
 /* T_NONE for a word that names no type. */
 PtxType statement_type(const Parser *p, Span word);
 bool statement_is_opcode(const Parser *p, Span word);
+/* What a label stands for in a scope or those around it, or NULL if none is defined so far. */
+const PtxOperand *statement_find_label(const Parser *p, Span name, int scope);
 bool statement_parse_number(Parser *p, PtxOperand *out);
 bool statement_parse_labels(Parser *p, PtxOperand *out);
 bool statement_parse_instruction(Parser *p);

@@ -100,7 +100,7 @@ static bool parse_attributes(Parser *p, PtxVariable *variable) {
     const Span word = {p->token.text.text + 1, p->token.text.len - 1};
     lexer_advance(p);
     if (p->is_strict && !strict_check_attribute(p, word)) return false;
-size_t align = 0;
+    size_t align = 0;
     if (span_is(word, "align") && !lexer_expect_count(p, &align)) return false;
     if (span_is(word, "attribute") && !skip_through(p, ')')) return false;
     if (span_is(word, "v2") || span_is(word, "v4")) lanes = (size_t)(word.text[1] - '0');
@@ -215,13 +215,14 @@ static bool parse_place(Parser *p, size_t place[3]) {
 
 /* loc = place ("," "function_name" label "," "inlined_at" place)? */
 static bool parse_location(Parser *p) {
-const int line = p->token.line;
-/* LLVM counts on through the lines of inline assembly, as if the source had them too. */
-const PtxFunction *function = current(p);
-if (p->asm_start && function->instrs.count && VEC_LAST(function->instrs).text.text > p->asm_start) {
-skip_line(p, line);
-return true;
-}
+  const int line = p->token.line;
+  /* LLVM counts on through the lines of inline assembly, as if the source had them too. */
+  const PtxFunction *function = current(p);
+  if (p->asm_start && function->instrs.count &&
+      VEC_LAST(function->instrs).text.text > p->asm_start) {
+    skip_line(p, line);
+    return true;
+  }
   size_t place[3], caller[3];
   if (!parse_place(p, place)) return false;
   PtxLocation location = {(int)MIN(place[0], MAX_FILES), (int)MIN(place[1], INT32_MAX), -1};
@@ -247,7 +248,7 @@ return true;
 /* label = name ":" (".callprototype" ... ";" | ".branchtargets" list | ".calltargets" list)? */
 static bool parse_label(Parser *p, Span name) {
   if (p->is_strict && !strict_check_label(p, name)) return false;
-PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count};
+  PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count};
   if (lexer_take_word(p, ".callprototype")) {
     if (!skip_through(p, ';')) return false;
   } else if (lexer_take_word(p, ".branchtargets") || lexer_take_word(p, ".calltargets")) {
@@ -261,17 +262,14 @@ PtxOperand target = {.kind = OPERAND_LABEL, .id = (int)current(p)->instrs.count}
 static bool resolve_labels(Parser *p) {
   VEC_EACH (use, p->label_uses) {
     const Span name = use->operand->text;
-    int target = -1;
-    for (int scope = use->scope; scope >= 0 && target < 0; scope = p->scope_parents.items[scope])
-      target = map_get(&p->labels, name, (uint64_t)scope);
-    if (target < 0 && p->is_strict && !strict_check_unknown_name(p, name)) return false;
-*use->operand = target < 0 ? (PtxOperand){.is_address = use->operand->is_address}
-                               : p->label_targets.items[target];
+    const PtxOperand *target = statement_find_label(p, name, use->scope);
+    if (!target && p->is_strict && !strict_check_unknown_name(p, name)) return false;
+    *use->operand = target ? *target : (PtxOperand){.is_address = use->operand->is_address};
     use->operand->text = name;
   }
   p->label_uses.count = p->label_targets.count = p->scope_parents.count = 0;
   map_free(&p->labels);
-return true;
+  return true;
 }
 
 static bool parse_pragma(Parser *p) {
@@ -303,7 +301,7 @@ static bool parse_statement(Parser *p, int depth) {
   if (span_starts(word, ".reg.")) return parse_registers(p, (Span){word.text + 5, word.len - 5});
   if (span_is(word, ".loc")) return parse_location(p);
   if (span_is(word, ".pragma")) return parse_pragma(p);
-return (!p->is_strict || strict_check_directive(p, word)) && skip_through(p, ';');
+  return (!p->is_strict || strict_check_directive(p, word)) && skip_through(p, ';');
 }
 
 /* scope = statement* "}" */
@@ -314,7 +312,8 @@ static bool parse_scope(Parser *p, int depth) {
   p->scope = (int)p->scope_parents.count;
   VEC_PUSH(p->scope_parents, outer);
   while (!lexer_take(p, '}'))
-    if (p->token.kind == TOKEN_END ? !lexer_expect(p, '}') : !parse_statement(p, depth)) return false;
+    if (p->token.kind == TOKEN_END ? !lexer_expect(p, '}') : !parse_statement(p, depth))
+      return false;
   p->bindings.count = outer_bindings;
   p->scope = outer;
   return true;
@@ -384,7 +383,7 @@ static bool parse_function(Parser *p, bool is_kernel) {
   if (!lexer_take(p, ';')) {
     if (current(p)->is_defined) return lexer_unexpected(p, "one definition of the function");
     current(p)->directives = lexer_since(p, start);
-current(p)->body_line = p->token.line;
+    current(p)->body_line = p->token.line;
     if (!lexer_expect(p, '{')) return false;
     start = p->previous_end;
     p->scope = p->location = -1;
@@ -419,7 +418,7 @@ static const char *take_string(Parser *p) {
   }
   *to = '\0';
   lexer_advance(p);
-return name;
+  return name;
 }
 
 /* file = count folder? name ..., where both are strings */
@@ -427,12 +426,14 @@ static bool parse_file(Parser *p) {
   const int line = p->token.line;
   size_t number;
   if (!lexer_expect_count(p, &number)) return false;
-  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING) return lexer_unexpected(p, "a file's name");
+  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
+    return lexer_unexpected(p, "a file's name");
   while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
   const char *name = take_string(p);
   if (p->token.kind == TOKEN_STRING) {
     const char *rest = take_string(p);
-    char *path = *rest == '/' || !*name ? text_printf("%s", rest) : text_printf("%s/%s", name, rest);
+    char *path =
+        *rest == '/' || !*name ? text_printf("%s", rest) : text_printf("%s/%s", name, rest);
     name = arena_string(&p->module->arena, path, strlen(path));
     free(path);
   }
@@ -443,10 +444,10 @@ static bool parse_file(Parser *p) {
 
 /* Its bytes are read only if someone asks for them. */
 static bool parse_section(Parser *p) {
-const char *start = p->token.text.text;
-if (!skip_through(p, '}')) return false;
-VEC_PUSH(p->module->sections, lexer_since(p, start));
-return true;
+  const char *start = p->token.text.text;
+  if (!skip_through(p, '}')) return false;
+  VEC_PUSH(p->module->sections, lexer_since(p, start));
+  return true;
 }
 
 static bool parse_directive(Parser *p) {
@@ -466,9 +467,11 @@ static bool parse_directive(Parser *p) {
   if (span_is(word.text, ".func")) return parse_function(p, false);
   if (span_is(word.text, ".file")) return parse_file(p);
   if (span_is(word.text, ".section")) return parse_section(p);
-if (p->is_strict && !strict_check_directive(p, word.text)) return false;
-skip_line(p, word.line);
-return true;
+  if (span_is(word.text, ".version")) p->module->version = p->token.text;
+  if (span_is(word.text, ".target")) p->module->target = p->token.text;
+  if (p->is_strict && !strict_check_directive(p, word.text)) return false;
+  skip_line(p, word.line);
+  return true;
 }
 
 /* An initialiser may name what is defined after it. */
@@ -480,7 +483,8 @@ static bool resolve_relocations(Parser *p) {
       target->kind = target->id >= 0 ? OPERAND_VARIABLE : OPERAND_FUNCTION;
       if (target->id < 0) target->id = map_get(&p->module->function_names, target->text, 0);
       if (target->id < 0)
-        return diag_fail(p->diag, lexer_line_at(p, target->text.text), "%.*s is not defined", SPAN_ARGS(target->text));
+        return diag_fail(p->diag, lexer_line_at(p, target->text.text), "%.*s is not defined",
+                         SPAN_ARGS(target->text));
     }
   }
   return true;
@@ -493,16 +497,21 @@ static PtxModule *parse(const char *text, size_t len, bool is_strict, Diag *diag
   }
   PtxModule *module = mem_alloc(1, sizeof *module);
   module->text = (Span){arena_string(&module->arena, text, len), len};
-  Parser p = {.module = module, .diag = diag, .line = 1, .is_strict = is_strict, .function = -1, .used_bytes = UINT32_MAX};
+  Parser p = {.module = module,
+              .diag = diag,
+              .line = 1,
+              .is_strict = is_strict,
+              .function = -1,
+              .used_bytes = UINT32_MAX};
   p.next = module->text.text;
   p.end = p.next + len;
   statement_learn_vocabulary(&p);
   lexer_advance(&p);
 
   bool ok = !is_strict || strict_check_start(&p);
-while (ok && p.token.kind != TOKEN_END) ok = parse_directive(&p);
+  while (ok && p.token.kind != TOKEN_END) ok = parse_directive(&p);
   ok = ok && resolve_relocations(&p);
-if (ok) lines_settle(module);
+  if (ok) lines_settle(module);
 
   map_free(&p.vocabulary);
   map_free(&p.labels);
@@ -516,9 +525,13 @@ if (ok) lines_settle(module);
   return NULL;
 }
 
-PtxModule *ptx_parse(const char *text, size_t len, Diag *diag) { return parse(text, len, false, diag); }
+PtxModule *ptx_parse(const char *text, size_t len, Diag *diag) {
+  return parse(text, len, false, diag);
+}
 
-PtxModule *ptx_parse_strictly(const char *text, size_t len, Diag *diag) { return parse(text, len, true, diag); }
+PtxModule *ptx_parse_strictly(const char *text, size_t len, Diag *diag) {
+  return parse(text, len, true, diag);
+}
 
 void ptx_free(PtxModule *module) {
   if (!module) return;
@@ -530,7 +543,8 @@ void ptx_free(PtxModule *module) {
   free(module->variables.items);
 
   free(module->locations.items);
-  free(module->files.items);free(module->sections.items);
+  free(module->files.items);
+  free(module->sections.items);
   map_free(&module->function_names);
   map_free(&module->variable_names);
   arena_free(&module->arena);

@@ -82,9 +82,9 @@ typedef struct {
   size_t bytes, align_bytes;
   bool is_extern;
   bool is_pointer; /* a parameter that is marked .ptr */
-  int function; /* that declares it, or -1 */
-  int word;     /* a parameter of a call is held in one register for each 8 bytes: the first */
-  int param;    /* its position in a function's parameter list, or -1 */
+  int function;    /* that declares it, or -1 */
+  int word;        /* a parameter of a call is held in one register for each 8 bytes: the first */
+  int param;       /* its position in a function's parameter list, or -1 */
   size_t offset_bytes; /* of a kernel's parameter among the others */
   uint8_t *initial;    /* the rest is zero */
   size_t initial_bytes;
@@ -104,8 +104,8 @@ typedef struct {
   bool is_kernel, is_defined;
   PtxHeader header;
   Span body;                                 /* between the braces */
-  int body_line; /* of the first of them */
-const char *first_statement;               /* in it, that is no declaration */
+  int body_line;                             /* of the first of them */
+  const char *first_statement;               /* in it, that is no declaration */
   Span directives;                           /* between the parameters and the body */
   unsigned max_threads, required_threads[3]; /* 0 where not stated */
   bool needs_clusters;
@@ -116,14 +116,15 @@ const char *first_statement;               /* in it, that is no declaration */
 
 typedef struct {
   Span text;
+  Span version, target; /* such as "8.0" and "sm_80"; empty when absent */
 
   VEC(PtxFunction) functions;
   VEC(PtxVariable) variables;
 
   VEC(PtxLocation) locations;
   VEC(const char *) files; /* by number; NULL for a number that is not used */
-  VEC(Span) sections; /* from the name of each to its closing brace */
-Map function_names, variable_names;
+  VEC(Span) sections;      /* from the name of each to its closing brace */
+  Map function_names, variable_names;
   Arena arena;
 } PtxModule;
 

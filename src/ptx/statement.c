@@ -27,7 +27,9 @@ PtxType statement_type(const Parser *p, Span word) {
   return type < 0 ? T_NONE : (PtxType)type;
 }
 
-bool statement_is_opcode(const Parser *p, Span word) { return map_get(&p->vocabulary, word, WORD_OPCODE) >= 0; }
+bool statement_is_opcode(const Parser *p, Span word) {
+  return map_get(&p->vocabulary, word, WORD_OPCODE) >= 0;
+}
 
 /* number = "-"? (integer | "0f" hex | "0d" hex | decimal) */
 bool statement_parse_number(Parser *p, PtxOperand *out) {
@@ -49,6 +51,14 @@ bool statement_parse_number(Parser *p, PtxOperand *out) {
   }
   out->value = (int64_t)bits;
   return true;
+}
+
+const PtxOperand *statement_find_label(const Parser *p, Span name, int scope) {
+  for (; scope >= 0; scope = p->scope_parents.items[scope]) {
+    const int target = map_get(&p->labels, name, (uint64_t)scope);
+    if (target >= 0) return &p->label_targets.items[target];
+  }
+  return NULL;
 }
 
 static bool find_binding(const Parser *p, Span name, PtxOperand *out) {
@@ -73,9 +83,21 @@ static bool find_binding(const Parser *p, Span name, PtxOperand *out) {
   return false;
 }
 
+/* A table of branch targets comes before its use, and the instruction's form depends on it. */
+static bool find_table(const Parser *p, Span name, PtxOperand *out) {
+  const PtxOperand *target = statement_find_label(p, name, p->scope);
+  if (!target || target->kind != OPERAND_LIST || out->is_address) return false;
+  *out = *target;
+  return true;
+}
+
 /* A name that is nothing else may be a label, which is resolved at the end of the function. */
 static void resolve_name(const Parser *p, Span name, PtxOperand *out) {
   if (find_binding(p, name, out)) return;
+  /* A part of a register, such as %v.x or %r1.b0, is not understood. */
+  const char *dot = memchr(name.text, '.', name.len);
+  if (dot && find_binding(p, (Span){name.text, (size_t)(dot - name.text)}, &(PtxOperand){0}))
+    return;
   if ((out->id = map_get(&p->vocabulary, name, WORD_SPECIAL)) >= 0)
     out->kind = OPERAND_SPECIAL;
   else if ((out->id = map_get(&p->module->variable_names, name, 0)) >= 0)
@@ -84,7 +106,7 @@ static void resolve_name(const Parser *p, Span name, PtxOperand *out) {
     out->kind = OPERAND_FUNCTION;
   else if (span_is(name, "WARP_SZ"))
     out->kind = OPERAND_INTEGER, out->value = 32;
-  else
+  else if (!find_table(p, name, out))
     out->kind = span_is(name, "_") ? OPERAND_SINK : OPERAND_LABEL;
 }
 
@@ -215,17 +237,18 @@ bool statement_parse_instruction(Parser *p) {
   if (lexer_take(p, '@')) {
     if (!parse_term(p, &instr.predicate)) return false;
     if (instr.predicate.kind != OPERAND_REGISTER)
-      return diag_fail(p->diag, p->token.line, "'%.*s' is no declared predicate", (int)MIN(instr.predicate.text.len, 60), instr.predicate.text.text);
+      return diag_fail(p->diag, p->token.line, "'%.*s' is no declared predicate",
+                       (int)MIN(instr.predicate.text.len, 60), instr.predicate.text.text);
   }
   if (!lexer_expect_word(p, &instr.name)) return false;
   decode_name(p, &instr);
 
   PtxOperand list = {0};
   const bool has_read_operands = parse_list(p, ';', 0, &list);
-instr.operands = list.items;
-instr.operand_count = list.count;
-if (p->is_strict && !strict_check_instruction(p, &instr, has_read_operands)) return false;
-if (!has_read_operands) {
+  instr.operands = list.items;
+  instr.operand_count = list.count;
+  if (p->is_strict && !strict_check_instruction(p, &instr, has_read_operands)) return false;
+  if (!has_read_operands) {
     while (p->token.kind != TOKEN_END && p->token.kind != ';') lexer_advance(p);
     if (!lexer_expect(p, ';')) return false;
     instr.op = OP_UNKNOWN;

@@ -6,8 +6,10 @@
 
 /* PTX's other opcodes. */
 static const char OTHER_OPCODES[] =
-    " clusterlaunchcontrol getctarank istypep mapa multimem setmaxnreg stackrestore stacksave suld suq"
-    " sured sust tcgen05 tensormap tex tld4 txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub wgmma ";
+    " clusterlaunchcontrol getctarank istypep mapa multimem setmaxnreg stackrestore stacksave suld "
+    "suq"
+    " sured sust tcgen05 tensormap tex tld4 txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub "
+    "wgmma ";
 /* Those with operands that the parser does not read, such as [texture, {x, y}] and -%r1. */
 static const char WITH_OTHER_OPERANDS[] = " cp suld sured sust tcgen05 tex tld4 vmad ";
 /* The other special registers, less any number at the end. */
@@ -32,17 +34,21 @@ static Span first_word(Span name) {
 }
 
 static bool refuse(const Parser *p, Span word, const char *reason) {
-  return diag_fail(p->diag, lexer_line_at(p, word.text), "'%.*s' %s", (int)MIN(word.len, 100), word.text, reason);
+  return diag_fail(p->diag, lexer_line_at(p, word.text), "'%.*s' %s", (int)MIN(word.len, 100),
+                   word.text, reason);
 }
 
 bool strict_check_start(Parser *p) {
-  if (!lexer_take_word(p, ".version")) return lexer_unexpected(p, "the .version that starts a module");
+  if (!lexer_take_word(p, ".version"))
+    return lexer_unexpected(p, "the .version that starts a module");
+  p->module->version = p->token.text;
   if (!lexer_take(p, TOKEN_NUMBER)) return lexer_unexpected(p, "a version, such as 8.0");
   return span_is(p->token.text, ".target") || lexer_unexpected(p, "a .target after the .version");
 }
 
 bool strict_check_directive(Parser *p, Span word) {
-  if (p->function >= 0 || !is_listed(OTHER_DIRECTIVES, word)) return refuse(p, word, "is no directive that can stand here");
+  if (p->function >= 0 || !is_listed(OTHER_DIRECTIVES, word))
+    return refuse(p, word, "is no directive that can stand here");
   return !span_is(word, ".address_size") || span_is(p->token.text, "64") ||
          lexer_unexpected(p, "an .address_size of 64");
 }
@@ -57,22 +63,37 @@ bool strict_check_label(const Parser *p, Span name) {
 }
 
 bool strict_check_unknown_name(const Parser *p, Span name) {
-  Span stem = name;
+  Span stem = first_word(name);
   while (stem.len && strchr("0123456789_", stem.text[stem.len - 1])) stem.len--;
-  /* What has a dot is part of a vector, such as %v.x or %r1.b0. */
-  if (is_listed(OTHER_SPECIALS, stem) || first_word(name).len < name.len) return true;
-  return refuse(p, name, *name.text == '%' ? "is no declared register" : "is no label, register or variable of this function");
+
+  if (is_listed(OTHER_SPECIALS, stem)) return true;
+  return refuse(p, name,
+                *name.text == '%' ? "is no declared register"
+                                  : "is no label, register or variable of this function");
 }
 
-static bool check_operands(const Parser *p, const PtxInstr *instr) {
+/* A row says only which forms the simulator runs, and PTX has more, such as redux.f32 and mma.sp. */
+static bool is_beyond_its_row(const PtxInstr *instr) {
+  const bool is_old_collective =
+      (instr->op == OP_SHFL || instr->op == OP_VOTE) && !ptx_has(instr, M_sync);
+  const bool has_other_type =
+      instr->types[0] && !(ptx_op_info[instr->op].types & TYPE_BIT(instr->types[0]));
+  return instr->unknown.len || is_old_collective || has_other_type || ptx_does(instr, DOES_MATRIX);
+}
+
+static bool refuse_operands(const Parser *p, const PtxInstr *instr) {
   const char *letters = ptx_op_info[instr->op].operands;
   const int least = (int)strcspn(letters, "?"), most = (int)strlen(letters) - (letters[least] != 0);
   const int line = lexer_line_at(p, instr->name.text), len = (int)MIN(instr->name.len, 100);
   if (instr->operand_count >= least && instr->operand_count <= most)
-    return diag_fail(p->diag, line, "%.*s has a wrong type, or an operand of the wrong kind", len, instr->name.text);
+    return diag_fail(p->diag, line,
+                     "%.*s lacks a type, or has an operand of the wrong kind or size", len,
+                     instr->name.text);
   if (least == most)
-    return diag_fail(p->diag, line, "%.*s takes %d operand%s; got %d", len, instr->name.text, least, least == 1 ? "" : "s", instr->operand_count);
-  return diag_fail(p->diag, line, "%.*s takes %d to %d operands; got %d", len, instr->name.text, least, most, instr->operand_count);
+    return diag_fail(p->diag, line, "%.*s takes %d operand%s; got %d", len, instr->name.text, least,
+                     least == 1 ? "" : "s", instr->operand_count);
+  return diag_fail(p->diag, line, "%.*s takes %d to %d operands; got %d", len, instr->name.text,
+                   least, most, instr->operand_count);
 }
 
 bool strict_check_instruction(const Parser *p, const PtxInstr *instr, bool has_read_operands) {
@@ -85,8 +106,6 @@ bool strict_check_instruction(const Parser *p, const PtxInstr *instr, bool has_r
     return p->token.line > line && p->previous_end[-1] != ',' && p->token.kind != TOKEN_END &&
            diag_fail(p->diag, line, "expected ';' at the end of the instruction");
   }
-  /* The rows of these say only which forms the simulator runs. */
-  const bool has_other_forms = ptx_does(instr, DOES_MATRIX) || instr->op == OP_SHFL || instr->op == OP_VOTE;
-  return instr->op == OP_UNKNOWN || instr->unknown.len || has_other_forms ||
-         forms_allow(p->module, instr) || check_operands(p, instr);
+  return instr->op == OP_UNKNOWN || is_beyond_its_row(instr) || forms_allow(p->module, instr) ||
+         refuse_operands(p, instr);
 }

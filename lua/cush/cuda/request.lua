@@ -15,7 +15,7 @@ local request = {}
 ---@field folders string[] where #include "..." looks after the flags' folders
 ---@field origin? cush.Origin
 ---@field is_file? boolean
----@field ptx_folder? string of a file whose name says that it is PTX
+---@field path? string of the file
 
 ---@param value any
 ---@param subject string
@@ -97,7 +97,7 @@ function request.new(text, options, operation, path)
     text = text, names = strings(options.name, operation .. ": name"), flags = flags, folders = folders,
     defines = args.is_plain_table(options.defines) and merged(options.defines) or options.defines,
     origin = path and { file = path, lines_before = 0, prefix = "", suffix = "" } or script.origin_of(text),
-    is_file = path ~= nil, ptx_folder = path and path:lower():find("%.ptx$") and path:match("^(.-)[^/]*$") or nil,
+    is_file = path ~= nil, path = path,
   }
 end
 
@@ -142,10 +142,12 @@ local function unwrap(text)
   return text:sub(1, first - 1) .. text:sub(from, closer and text:find(closer, from) or #text)
 end
 
---- Whether a text starts, after any comments, with a directive, as no CUDA source can.
+--- Whether a file's name says so, or the text starts with a directive, as no CUDA source can.
 ---@param text string
+---@param path? string
 ---@return boolean
-local function is_ptx(text)
+function request.is_ptx(text, path)
+  if path and path:lower():find("%.ptx$") then return true end
   local at = text:find("%S")
   while at and text:find("^/[/*]", at) do
     local _, last = text:find(text:find("^//", at) and "\n" or "*/", at + 2, true)
@@ -164,7 +166,7 @@ local function load_ptx(wanted, text, operation)
   end
   return compile.unit({
     source = text, flags = {}, instances = {}, request = wanted, origin = wanted.origin, is_ptx = true,
-    folder = wanted.ptx_folder,
+    folder = wanted.path and wanted.path:match("^(.-)[^/]*$"),
   }, operation)
 end
 
@@ -176,7 +178,7 @@ function request.compile(wanted, operation)
   if not text:find("\n.") and text:find("\r[^\r\n]") then text = text:gsub("\r", "\n") end
   text = unwrap(text)
   local source = define_lines(wanted.defines, operation) .. text
-  if wanted.ptx_folder or is_ptx(text) then return load_ptx(wanted, text, operation) end
+  if request.is_ptx(text, wanted.path) then return load_ptx(wanted, text, operation) end
   local has_own_headers = source:find("include", 1, true) and source:find('#%s*include%s*"')
   local flags, named = merged(wanted.flags), {}
   for _, folder in ipairs(has_own_headers and wanted.folders or {}) do
