@@ -248,18 +248,18 @@ describe("a finding in PTX", function()
     assert.same({ "2 2     out[2] = 0", "3 100     out[100] = 0" }, places(with_files(".loc 1 2 4", ".loc 1 3 4", "")))
   end)
 
-  it("finds that file from a folder and a name, or beside the PTX", function()
-    local folder, name = python.path:match("^(.*)/(.*)")
+  it("finds that file beside the PTX", function()
+    local name = python.path:match("[^/]*$")
     local text = module_text(".param .u64 out", STORES:format(".loc 1 2 4", "", ""))
-    assert.same({ "2 2     out[2] = 0" }, places(text .. ('.file 1 "%s" "%s"\n'):format(folder, name)))
     local file <close> = helpers.file(text .. ('.file 1 "%s", 0, 0\n'):format(name))
     assert.equal("    out[2] = 0", findings_of(gpu.import(file.path).k({ 1, 1 }), nil)[1].source)
   end)
 
   it("gives the user's line for one in Triton's library", function()
-    local inlined = ".loc 2 90 1, function_name $name, inlined_at 1 3 4"
+    local inlined = ".loc 1 3 4\n.loc 2 90 1, function_name $name, inlined_at 1 3 4"
     assert.same({ "2 2     out[2] = 0", "3 100     out[100] = 0" },
-      places(with_files(".loc 1 2 4\nmov.u32 %r1, 0;\n.loc 2 80 1", inlined, "")))
+      places(with_files(".loc 1 2 4\nmov.u32 %r1, 0;\n.loc 2 80 1", inlined, "")
+        .. ".section .debug_str {\n$name:\n.b8 102, 0\n}\n"))
   end)
 
   it("is not moved by the lines that LLVM counts inside inline assembly", function()

@@ -399,8 +399,14 @@ static bool parse_function(Parser *p, bool is_kernel) {
 
 /* The module */
 
-/* Consumes a string, and returns its text. */
-static const char *take_string(Parser *p) {
+/* file = count string ... */
+static bool parse_file(Parser *p) {
+  const int line = p->token.line;
+  size_t number;
+  if (!lexer_expect_count(p, &number)) return false;
+  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
+    return lexer_unexpected(p, "a file's name");
+  while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
   char *name = arena_string(&p->module->arena, p->token.text.text + 1, p->token.text.len - 2);
   static const char LETTERS[] = "bfnrt", CONTROLS[] = "\b\f\n\r\t";
   char *to = name;
@@ -417,26 +423,6 @@ static const char *take_string(Parser *p) {
     }
   }
   *to = '\0';
-  lexer_advance(p);
-  return name;
-}
-
-/* file = count folder? name ..., where both are strings */
-static bool parse_file(Parser *p) {
-  const int line = p->token.line;
-  size_t number;
-  if (!lexer_expect_count(p, &number)) return false;
-  if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
-    return lexer_unexpected(p, "a file's name");
-  while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
-  const char *name = take_string(p);
-  if (p->token.kind == TOKEN_STRING) {
-    const char *rest = take_string(p);
-    char *path =
-        *rest == '/' || !*name ? text_printf("%s", rest) : text_printf("%s/%s", name, rest);
-    name = arena_string(&p->module->arena, path, strlen(path));
-    free(path);
-  }
   p->module->files.items[number] = name;
   skip_line(p, line);
   return true;
