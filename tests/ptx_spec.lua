@@ -240,6 +240,7 @@ describe("a finding in PTX", function()
     local expected = { "9 2 st.global.u32 [%rd1+8], 0;", "11 100 st.global.u32 [%rd1+400], 0;" }
     assert.same(expected, places(module_text(".param .u64 out", STORES:format("", "", ""))))
     assert.same(expected, places(module_text(".param .u64 out", STORES:format(".loc 1 2 0", "", ""))))
+    assert.same(expected, places(with_files("", "", "") .. ".entry other() {\n.loc 1 1 0\nret; }"))
     local file <close> = helpers.file(SCALE)
     assert.equal(file.path, findings_of(gpu.import(file.path).k({ 1, 1 }), nil, gpu.ones(1), 1)[1].file)
   end)
@@ -260,6 +261,13 @@ describe("a finding in PTX", function()
     assert.same({ "2 2     out[2] = 0", "3 100     out[100] = 0" },
       places(with_files(".loc 1 2 4\nmov.u32 %r1, 0;\n.loc 2 80 1", inlined, "")
         .. ".section .debug_str {\n$name:\n.b8 102, 0\n}\n"))
+  end)
+
+  it("is kept apart from another of its kind when only a library has lines", function()
+    local text = with_files(".loc 2 80 1", "ld.global.u32 %r1, [%rd1+12];", "")
+    local findings = findings_of(gpu.module(text).k({ 1, 1, check = "full" }), gpu.zeros(1, "i32"))
+    assert.same({ "read", "write" }, { findings[1].action, findings[2].action })
+    assert.is_nil(findings[1].line)
   end)
 
   it("is not moved by the lines that LLVM counts inside inline assembly", function()

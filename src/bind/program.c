@@ -38,7 +38,11 @@ static const char **check_strings(lua_State *L, int index, size_t *count) {
 
 /* core.compile(source, flags, instances, kind) -> program or nil, log, reason, line */
 static int core_compile(lua_State *L) {
-  static const char *const KINDS[] = {[SOURCE_DEVICE] = "builtin", [SOURCE_ANY] = "text", [SOURCE_FILE] = "file", [SOURCE_PTX] = "ptx", NULL};
+  static const char *const KINDS[] = {[SOURCE_DEVICE] = "builtin",
+                                      [SOURCE_ANY] = "text",
+                                      [SOURCE_FILE] = "file",
+                                      [SOURCE_PTX] = "ptx",
+                                      NULL};
   CompileJob job = {.source = luaL_checkstring(L, 1)};
   job.kind = (SourceKind)luaL_checkoption(L, 4, "text", KINDS);
   job.flags = check_strings(L, 2, &job.flag_count);
@@ -53,8 +57,8 @@ static int core_compile(lua_State *L) {
   if (!(*owner = program_new(device, &job, job.kind == SOURCE_DEVICE, log, &diag))) lua_pushnil(L);
   lua_pushstring(L, text_span(log).text);
   lua_pushstring(L, diag.message);
-lua_pushinteger(L, diag.line);
-return 4;
+  lua_pushinteger(L, diag.line);
+  return 4;
 }
 
 static void set_required_block(lua_State *L, const PtxFunction *kernel) {
@@ -74,8 +78,8 @@ static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *
   lua_newtable(L);
   bind_set_string(L, "name", signature->name);
   bind_set_string(L, "symbol", signature->symbol);
-set_required_block(L, &ptx->functions.items[ptx_find_function(ptx, signature->symbol)]);
-bind_set_string(L, "file", signature->start.file);
+  set_required_block(L, &ptx->functions.items[ptx_find_function(ptx, signature->symbol)]);
+  bind_set_string(L, "file", signature->start.file);
   if (signature->start.line) bind_set_integer(L, "line", signature->start.line);
   lua_newtable(L);
   for (int i = 0; i < signature->param_count; i++) {
@@ -117,16 +121,19 @@ static int core_signatures(lua_State *L) {
 static int core_globals(lua_State *L) {
   const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
   Text *name = bind_push_text(L);
-  lua_newtable(L);lua_newtable(L);
-VEC_EACH (variable, ptx->variables) {
+  lua_newtable(L);
+  lua_newtable(L);
+  VEC_EACH (variable, ptx->variables) {
     if (!program_is_global(variable)) continue;
     free(name->data);
     *name = (Text){.data = ptx_demangle(variable->name)};
     lua_pushinteger(L, variable - ptx->variables.items);
-lua_setfield(L, -3, name->data);
-Dtype dtype;
-if (import_dtype(variable->type, &dtype)) bind_set_string(L, name->data, dtype_info[dtype].name);
-} return 2;
+    lua_setfield(L, -3, name->data);
+    Dtype dtype;
+    if (import_dtype(variable->type, &dtype))
+      bind_set_string(L, name->data, dtype_info[dtype].name);
+  }
+  return 2;
 }
 
 /* core.variable(program, id) -> buffer of bytes */

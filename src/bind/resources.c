@@ -99,7 +99,8 @@ static int core_pointees(lua_State *L) {
   lua_newtable(L);
   for (uint64_t at = 0, word; at + sizeof word <= len; at += sizeof word) {
     memcpy(&word, bytes + at, sizeof word);
-    const Memory *found = word < least || word > greatest ? NULL : device_allocation_at(device, word);
+    const Memory *found =
+        word < least || word > greatest ? NULL : device_allocation_at(device, word);
     if (!found) continue;
     const lua_Integer key = (lua_Integer)found->address;
     const int64_t count = (int64_t)found->bytes;

@@ -65,8 +65,8 @@ static bool choose_arch(Span ptx, int arch, char flag[static FLAG_BYTES], Diag *
   const int suffix_len = (int)strspn(suffix, "af");
   snprintf(flag, FLAG_BYTES, "-arch=sm_%d%.*s", arch, suffix_len, suffix);
   return (*suffix == 'a' ? named == arch : named <= arch) ||
-         diag_fail(diag, 0, "it was built for sm_%ld%.*s, which this GPU (sm_%d) cannot run",
-                   named, suffix_len, suffix, arch);
+         diag_fail(diag, 0, "it was built for sm_%ld%.*s, which this GPU (sm_%d) cannot run", named,
+                   suffix_len, suffix, arch);
 }
 
 /* The compiler writes a quote in a file's name as \", but to ptxas that ends the string, and the

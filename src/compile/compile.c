@@ -16,7 +16,6 @@
 #include "compile/nvrtc.h"
 #include "compile/scan.h"
 
-
 enum { PROBE_KIND, PROBE_DTYPE, PROBE_ELEMENT_BYTES, PROBE_IS_CONST, PROBE_FIELDS };
 /* Reading a source takes this much memory for each byte, when each byte is a token. */
 enum { MAX_SOURCE_BYTES = 16 << 20, BYTES_PER_SOURCE_BYTE = 64 };
@@ -68,8 +67,12 @@ static bool run(Compiler *c) {
   bool ok = nvrtc_run(&job, &c->output, c->diag);
   c->has_given_up = !ok;
   Diag cause;
-if (ok && c->output.ptx && !(c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), &cause)))
-ok = cause.line ? diag_fail(c->diag, 0, "cannot read the PTX, perhaps because of inline assembly: %.900s", cause.message) : diag_fail(c->diag, 0, "%s", cause.message);
+  if (ok && c->output.ptx &&
+      !(c->result->ptx = ptx_parse(c->output.ptx, strlen(c->output.ptx), &cause)))
+    ok = cause.line ? diag_fail(c->diag, 0,
+                                "cannot read the PTX, perhaps because of inline assembly: %.900s",
+                                cause.message)
+                    : diag_fail(c->diag, 0, "%s", cause.message);
   free(flags.items);
   free(source.data);
   return ok;
@@ -138,7 +141,6 @@ static void add_signature(Compiler *c, const PtxFunction *kernel) {
   const ScannedKernel *declared = declaration_of(c, name, count);
   if ((size_t)number < c->job->instance_count)
     name = keep(c, text_printf("%s", c->job->instances[number]));
-  
 
   Param *params = arena_alloc(&c->result->arena, (size_t)count * sizeof *params);
   for (int i = 0; i < count; i++) {
@@ -260,7 +262,7 @@ static bool compile_any(Compiler *c, Text *failure) {
 
 Compiled *compile_source(const CompileJob *job, Text *log, Diag *diag) {
   if (job->kind == SOURCE_PTX) return import_ptx(job->source, diag);
-Compiler c = {.job = job, .result = mem_alloc(1, sizeof(Compiled)), .diag = diag};
+  Compiler c = {.job = job, .result = mem_alloc(1, sizeof(Compiled)), .diag = diag};
   Text failure = {0};
   if (admit(&c, strlen(job->source))) scan_kernels(job->source, &c.result->arena, &c.scanned);
   c.own_scanned_count = c.scanned.count;

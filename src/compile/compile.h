@@ -24,9 +24,9 @@ typedef struct {
   Dtype dtype;
   size_t element_bytes; /* 0 for void */
   bool is_const;
-/* Only its PTX is known. So an integer may have either sign, 64 bits may be a buffer's address or an
+  /* Only its PTX is known. So an integer may have either sign, 64 bits may be a buffer's address or an
  * integer, and a number with no dtype may be a float. */
-bool is_untyped;
+  bool is_untyped;
 } Param;
 
 typedef struct {
@@ -41,7 +41,7 @@ typedef enum {
   SOURCE_DEVICE, /* device code only */
   SOURCE_ANY,    /* if it holds host code, that is left out */
   SOURCE_FILE,   /* likewise, and it may count on the headers that nvcc includes unasked */
-SOURCE_PTX, /* it needs no compiler; of the job, only `source` counts */
+  SOURCE_PTX,    /* it needs no compiler; of the job, only `source` counts */
 } SourceKind;
 
 typedef struct {

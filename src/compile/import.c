@@ -21,22 +21,29 @@ static const char *name_of(Compiled *result, const DebugInfo *info, int id) {
   VEC_EACH (variable, info->variables)
     if (variable->home == id) return names_keep(&result->arena, text_printf("%s", variable->name));
   const char *suffix = strstr(param->name, "_param_");
-  return suffix ? names_keep(&result->arena, text_printf("argument%d", param->param + 1)) : param->name;
+  return suffix ? names_keep(&result->arena, text_printf("argument%d", param->param + 1))
+                : param->name;
 }
 
 /* `use` settles what a parameter of plain bits holds. */
-static Param describe(Compiled *result, const PtxVariable *variable, const char *name, bool is_pointer, PtxType use) {
-  Param param = {.name = name, .offset_bytes = variable->offset_bytes, .bytes = variable->bytes, .is_untyped = true};
+static Param describe(Compiled *result, const PtxVariable *variable, const char *name,
+                      bool is_pointer, PtxType use) {
+  Param param = {.name = name,
+                 .offset_bytes = variable->offset_bytes,
+                 .bytes = variable->bytes,
+                 .is_untyped = true};
   const char *type = ptx_type_info[variable->type].name;
   const size_t type_bytes = MAX(ptx_bits(variable->type) / 8, 1);
   const bool is_bits = *type == 'b' && !ptx_is_float(variable->type);
   if (variable->bytes != type_bytes || !import_dtype(variable->type, &param.dtype)) {
     param.kind = PARAM_STRUCT;
-    param.declaration = names_keep(&result->arena, text_printf(".%s %s[%zu]", type, name, variable->bytes / type_bytes));
+    param.declaration = names_keep(
+        &result->arena, text_printf(".%s %s[%zu]", type, name, variable->bytes / type_bytes));
     return param;
   }
   param.kind = is_pointer ? PARAM_POINTER : PARAM_NUMBER;
-  param.declaration = names_keep(&result->arena, text_printf(".%s %s%s", type, is_pointer ? ".ptr " : "", name));
+  param.declaration =
+      names_keep(&result->arena, text_printf(".%s %s%s", type, is_pointer ? ".ptr " : "", name));
   if (is_pointer) return param;
   Dtype used;
   if (is_bits && import_dtype(use, &used) && dtype_bytes(used) == param.bytes) param.dtype = used;
@@ -55,7 +62,8 @@ static void add_signature(Compiled *result, const DebugInfo *info, const PtxFunc
   Param *params = arena_alloc(&result->arena, count * sizeof *params);
   for (size_t i = 0; i < count; i++) {
     const int id = kernel->header.first_param + (int)i;
-    params[i] = describe(result, &ptx->variables.items[id], name_of(result, info, id), is_pointer[i], uses[i]);
+    params[i] = describe(result, &ptx->variables.items[id], name_of(result, info, id),
+                         is_pointer[i], uses[i]);
   }
   const char *types, *name = names_split_symbol(&result->arena, kernel->name, &types);
   names_add_signature(result, kernel, name, types, params);

@@ -40,8 +40,11 @@ static SourceLine start_of(const PtxModule *ptx, const PtxFunction *kernel) {
   return (SourceLine){0};
 }
 
-void names_add_signature(Compiled *result, const PtxFunction *kernel, const char *name, const char *types, Param *params) {
+void names_add_signature(Compiled *result, const PtxFunction *kernel, const char *name,
+                         const char *types, Param *params) {
   VEC_EACH (other, result->kernels)
-    if (!strcmp(other->name, name)) name = names_keep(&result->arena, text_printf("%s%s", name, types));
-  VEC_PUSH(result->kernels, (Signature){name, kernel->name, params, kernel->header.param_count, start_of(result->ptx, kernel)});
+    if (!strcmp(other->name, name))
+      name = names_keep(&result->arena, text_printf("%s%s", name, types));
+  VEC_PUSH(result->kernels, (Signature){name, kernel->name, params, kernel->header.param_count,
+                                        start_of(result->ptx, kernel)});
 }

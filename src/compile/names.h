@@ -11,6 +11,7 @@ const char *names_keep(Arena *arena, char *text);
 const char *names_split_symbol(Arena *arena, const char *symbol, const char **types);
 
 /* Lists the kernel under `name`; or, if another has that name, with its `types` after it. */
-void names_add_signature(Compiled *result, const PtxFunction *kernel, const char *name, const char *types, Param *params);
+void names_add_signature(Compiled *result, const PtxFunction *kernel, const char *name,
+                         const char *types, Param *params);
 
 #endif

@@ -12,8 +12,9 @@ static int register_budget(const KernelLimits *plain, int spare) {
 
 /* A twin is first held to its original's occupancy, and gets more registers if that makes it spill.
  * Sets `*is_cramped` if a target's limit has changed. */
-static bool compare_limits(const DeviceOps *ops, const Guard *guard, DeviceModule *module, GuardTarget *targets, size_t count,
-                           size_t *unspilled_bytes, bool *is_cramped, Diag *diag) {
+static bool compare_limits(const DeviceOps *ops, const Guard *guard, DeviceModule *module,
+                           GuardTarget *targets, size_t count, size_t *unspilled_bytes,
+                           bool *is_cramped, Diag *diag) {
   for (size_t i = 0; i < count; i++) {
     KernelLimits plain, guarded;
     if (!ops->limits(module, targets[i].function, &plain, diag) ||
@@ -29,14 +30,16 @@ static bool compare_limits(const DeviceOps *ops, const Guard *guard, DeviceModul
   return true;
 }
 
-DeviceModule *guard_load(Device *device, const PtxModule *ptx, GuardTarget *targets, size_t count, const char *toolkit_folder, int max_registers, Guard **guard, Diag *diag) {
+DeviceModule *guard_load(Device *device, const PtxModule *ptx, GuardTarget *targets, size_t count,
+                         const char *toolkit_folder, int max_registers, Guard **guard, Diag *diag) {
   size_t *unspilled_bytes = mem_alloc(count, sizeof *unspilled_bytes);
   DeviceModule *module = NULL;
   for (bool is_cramped = true; !module && is_cramped;) {
     is_cramped = false;
     *guard = guard_new(ptx, targets, count, toolkit_folder, diag);
     module = *guard ? device->ops->load(device, guard_ptx(*guard), max_registers, diag) : NULL;
-    const bool ok = module && compare_limits(device->ops, *guard, module, targets, count, unspilled_bytes, &is_cramped, diag);
+    const bool ok = module && compare_limits(device->ops, *guard, module, targets, count,
+                                             unspilled_bytes, &is_cramped, diag);
     if (ok && !is_cramped) break;
     is_cramped &= ok;
     if (module) device->ops->unload(module);

@@ -214,12 +214,14 @@ static void copy_original(const PtxModule *ptx, Text *out) {
   text_put(out, "\n");
 }
 
-/* In a module that is known by its own lines, those of the twins are none of the user's. */
+/* A twin's own lines in the PTX are none of the user's. */
 static void forget_added_lines(PtxModule *ptx, size_t original_count) {
-  if (!ptx->files.count || !VEC_LAST(ptx->files) || strcmp(VEC_LAST(ptx->files), PTX_OWN_FILE) != 0)
-    return;
-  for (size_t id = original_count; id < ptx->functions.count; id++)
-    VEC_EACH (instr, ptx->functions.items[id].instrs) instr->location = -1;
+  for (size_t id = original_count; id < ptx->functions.count; id++) {
+    VEC_EACH (instr, ptx->functions.items[id].instrs) {
+      const SourceLine at = ptx_user_line(ptx, instr->location, NULL);
+      if (at.line && !strcmp(at.file, PTX_OWN_FILE)) instr->location = -1;
+    }
+  }
 }
 
 Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,

@@ -89,28 +89,37 @@ static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
                          .findings = findings};
 }
 
-static bool simulate(const Kernel *kernel, const LaunchRequest *request, const SimOptions *options, Diag *diag) {
+static bool simulate(const Kernel *kernel, const LaunchRequest *request, const SimOptions *options,
+                     Diag *diag) {
   const Program *program = kernel->program;
-  if (!program->device->ops->simulate(program->module, program->loaded, (SimBuild){0}, kernel->function, request, options, diag)) return false;
+  if (!program->device->ops->simulate(program->module, program->loaded, (SimBuild){0},
+                                      kernel->function, request, options, diag))
+    return false;
   locals_name(kernel, false, request->findings);
   return true;
 }
 
-static bool run_guarded(Launcher *launcher, const Kernel *kernel, const LaunchRequest *request, Diag *diag) {
+static bool run_guarded(Launcher *launcher, const Kernel *kernel, const LaunchRequest *request,
+                        Diag *diag) {
   const Program *program = kernel->program;
   if (!launcher->guard && !(launcher->guard = guard_state_new(program->device, diag))) return false;
-  return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels), program->module, request, diag);
+  return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels),
+                      program->module, request, diag);
 }
 
-bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings, Diag *diag) {
+bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings,
+                Diag *diag) {
   const Kernel *kernel = launch->kernel;
   const Program *program = kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   const LaunchRequest request = request_for(launcher, launch, arguments, findings);
   if (launch->check == CHECK_FULL)
-    return simulate(kernel, &request, &(SimOptions){.watchers = checkers_for_errors, .finds_undefined = true}, diag);
-  const bool ok = launch->check == CHECK_GUARD ? run_guarded(launcher, kernel, &request, diag)
-      : program->device->ops->launch(program->module, kernel->function, &request, NULL, diag);
+    return simulate(kernel, &request,
+                    &(SimOptions){.watchers = checkers_for_errors, .finds_undefined = true}, diag);
+  const bool ok =
+      launch->check == CHECK_GUARD
+          ? run_guarded(launcher, kernel, &request, diag)
+          : program->device->ops->launch(program->module, kernel->function, &request, NULL, diag);
   if (ok) locals_name(kernel, false, findings);
   return ok;
 }
@@ -120,7 +129,9 @@ static bool has_like(const Findings *findings, size_t count, const Finding *find
     const Finding *known = &findings->list.items[i];
     const char *a = known->array.name, *b = finding->array.name;
     const bool are_local = locals_is_about_one(known) && locals_is_about_one(finding);
-if (finding_kind(known) == finding_kind(finding) && (a && b ? !strcmp(a, b) : a == b || are_local)) return true;
+    if (finding_kind(known) == finding_kind(finding) &&
+        (a && b ? !strcmp(a, b) : a == b || are_local))
+      return true;
   }
   return false;
 }
@@ -132,14 +143,17 @@ static int find_unoptimised(const Kernel *kernel) {
   return ptx ? ptx_find_function(ptx, kernel->signature->symbol) : -1;
 }
 
-static bool simulate_unoptimised(const Kernel *kernel, int function, const LaunchRequest *request, const SimOptions *options, Diag *diag) {
-const Program *program = kernel->program;
+static bool simulate_unoptimised(const Kernel *kernel, int function, const LaunchRequest *request,
+                                 const SimOptions *options, Diag *diag) {
+  const Program *program = kernel->program;
   const SimBuild build = {.is_unoptimised = true,
                           .bad_subscripts = program->bad_subscripts.items,
                           .bad_subscript_count = program->bad_subscripts.count};
-  if (!program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function, request, options, diag)) return false;
-locals_name(kernel, true, request->findings);
-return true;
+  if (!program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function,
+                                      request, options, diag))
+    return false;
+  locals_name(kernel, true, request->findings);
+  return true;
 }
 
 /* The optimiser deletes some mistakes along with the code that makes them. It also moves lines, so
@@ -154,7 +168,7 @@ static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag 
   request.timeout_s *= UNOPTIMISED_SLOWDOWN;
   const bool ok = simulate_unoptimised(launch->kernel, function, &request, &options, diag);
   locals_share_names(findings, &more);
-const size_t known = findings->list.count;
+  const size_t known = findings->list.count;
   VEC_EACH (finding, more.list)
     if (!has_like(findings, known, finding)) findings_add(findings, finding);
   findings_free(&more);
@@ -186,7 +200,6 @@ bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *a
                               .inspection = inspection,
                               .focus_block = inspection->focus_block};
   const int function = inspection->follows_source ? find_unoptimised(launch->kernel) : -1;
-  return function < 0
-             ? simulate(launch->kernel, &request, &options, diag)
-             : simulate_unoptimised(launch->kernel, function, &request, &options, diag);
+  return function < 0 ? simulate(launch->kernel, &request, &options, diag)
+                      : simulate_unoptimised(launch->kernel, function, &request, &options, diag);
 }

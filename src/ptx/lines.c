@@ -18,9 +18,9 @@ static bool is_python_library(const char *file) {
 
 static bool is_library(const char *file, const char *toolkit_folder) {
   /* nvcc reaches its headers from its own folder, on whatever machine it ran. */
-  return strstr(file, PTX_LIBRARY_FOLDER) || strstr(file, "/__nv_") || strstr(file, "/bin/../targets/") ||
-         strstr(file, "/bin/../include/") || is_python_library(file) ||
-         (toolkit_folder && span_starts(span_of(file), toolkit_folder));
+  return strstr(file, PTX_LIBRARY_FOLDER) || strstr(file, "/__nv_") ||
+         strstr(file, "/bin/../targets/") || strstr(file, "/bin/../include/") ||
+         is_python_library(file) || (toolkit_folder && span_starts(span_of(file), toolkit_folder));
 }
 
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
@@ -34,7 +34,8 @@ SourceLine ptx_user_line(const PtxModule *module, int location, const char *tool
 }
 
 static int outermost(const PtxModule *module, int location) {
-  while (module->locations.items[location].caller >= 0) location = module->locations.items[location].caller;
+  while (module->locations.items[location].caller >= 0)
+    location = module->locations.items[location].caller;
   return location;
 }
 
@@ -53,24 +54,38 @@ static void adopt_library_lines(PtxModule *module, const PtxFunction *function) 
   }
 }
 
-static void use_own_lines(PtxModule *module) {
-  VEC_PUSH(module->files, PTX_OWN_FILE);
-  VEC_EACH (function, module->functions) {
-    int line = function->body_line;
-    const char *counted = function->body.text;
-    VEC_EACH (instr, function->instrs) {
-      for (; counted < instr->text.text; counted++) line += *counted == '\n';
-      instr->location = (int)module->locations.count;
-      VEC_PUSH(module->locations, (PtxLocation){(int)module->files.count - 1, line, -1});
-    }
+static bool has_lines(const PtxModule *module, const PtxFunction *function) {
+  VEC_EACH (instr, function->instrs)
+    if (instr->location >= 0 && file_of(module, &module->locations.items[instr->location]))
+      return true;
+  return false;
+}
+
+static void use_own_lines(PtxModule *module, const PtxFunction *function, int file) {
+  int line = function->body_line;
+  const char *counted = function->body.text;
+  VEC_EACH (instr, function->instrs) {
+    for (; counted < instr->text.text; counted++) line += *counted == '\n';
+    instr->location = (int)module->locations.count;
+    VEC_PUSH(module->locations, (PtxLocation){file, line, -1});
   }
 }
 
 void lines_settle(PtxModule *module) {
-  bool has_lines = false, has_python_library = false;
-  VEC_EACH (at, module->locations) has_lines |= file_of(module, at) != NULL;
+  bool has_any_line = false, has_python_library = false;
+  VEC_EACH (at, module->locations) {
+    if (!file_of(module, at))
+      at->file = -1; /* so that it cannot come to mean the one added below */
+    has_any_line |= at->file >= 0;
+  }
   VEC_EACH (file, module->files) has_python_library |= *file && is_python_library(*file);
-  if (!has_lines) use_own_lines(module);
-  if (!has_python_library) return;
-  VEC_EACH (function, module->functions) adopt_library_lines(module, function);
+  const int own_file = (int)module->files.count;
+  VEC_PUSH(module->files, PTX_OWN_FILE);
+  VEC_EACH (function, module->functions) {
+    /* Among functions with lines, one with none is a library's, and goes by its caller's line. */
+    if (!has_any_line || (function->is_kernel && !has_lines(module, function)))
+      use_own_lines(module, function, own_file);
+    else if (has_python_library)
+      adopt_library_lines(module, function);
+  }
 }

@@ -64,7 +64,7 @@ typedef struct {
  * Triton's or Numba's library, or under `toolkit_folder`, which may be NULL. */
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder);
 
-/* In a module with no line information, each instruction has its own line, in this file. */
+/* In a module or a kernel with no line information, each instruction has its own line, in this file. */
 #define PTX_OWN_FILE "/cush/module.ptx"
 
 /* The folder in which NVRTC sees cush's own headers. */

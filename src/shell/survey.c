@@ -63,5 +63,5 @@ void survey_push(lua_State *L) {
   add_driver(L);
   add_compiler(L);
   add_cache(L);
-bind_set_boolean(L, "has_libdw", debuginfo_is_available());
+  bind_set_boolean(L, "has_libdw", debuginfo_is_available());
 }

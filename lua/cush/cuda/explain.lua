@@ -4,7 +4,7 @@ local explain = {}
 --- A finding with what its sentences need.
 ---@class cush.Scene
 ---@field finding cush.Finding
----@field launch cush.Subject
+---@field launch cush.ReportedLaunch
 ---@field name string of the array
 ---@field element_bytes integer
 ---@field length integer of the array, in elements
@@ -260,7 +260,7 @@ table.sort(explain.KINDS)
 
 --- Sets the finding's `index` and `message`.
 ---@param finding cush.Finding
----@param launch cush.Subject
+---@param launch cush.ReportedLaunch
 function explain.complete(finding, launch)
   local array = finding.array
   local scene = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0 }

@@ -171,7 +171,7 @@ local function figures_of(f)
 end
 
 --- The launch that some findings are about.
----@class cush.Subject
+---@class cush.ReportedLaunch
 ---@field name string the kernel's
 ---@field grid integer[] three sizes
 ---@field block integer[] three sizes
@@ -185,7 +185,7 @@ local reports = {}
 
 --- Makes a report of findings as the engine gives them, and completes them.
 ---@param findings cush.Finding[]
----@param subject cush.Subject
+---@param subject cush.ReportedLaunch
 ---@return cush.Report
 function reports.new(findings, subject)
   local unit, ok = subject.unit or { source = "", flags = {}, instances = {} }, true
