@@ -44,7 +44,9 @@ function generate.sources(form) return registers(form, "$") end
 
 function generate.results(form) return registers(form, "#") end
 
+-- Turns the marks into the prefixes of registers: d_ for results.
 local function named(ptx, source_prefix) return (ptx:gsub("%$", source_prefix):gsub("#", "d_")) end
+generate.named = named
 
 -- Ways to run a form that only computes, all of which must give the same answer. In the masked ones,
 -- a_ registers hold the operands in the lanes where `half` is true and b_ registers in the rest, so

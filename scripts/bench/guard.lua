@@ -13,7 +13,8 @@ assert(gpu.device().kind == "cuda", "this benchmark needs a GPU")
 ---@return number
 local function milliseconds(work, check)
   local launch, times = work.kernel({ work.grid, work.block, check = check }), {}
-  for run = -1, 15 do times[math.max(run, 1)] = core.kernel_time(launch, table.unpack(work.args)) end
+  local args = table.pack(work.arguments())
+  for run = -1, 15 do times[math.max(run, 1)] = core.kernel_time(launch, table.unpack(args)) end
   return measure.median(times)
 end
 

@@ -28,6 +28,24 @@ function measure.milliseconds(f, prepare)
   return measure.median(times)
 end
 
+--- The least time of some launches, in seconds of `clock`. Each gets new arguments, made untimed.
+---@param launch cush.Launch
+---@param arguments fun(): ...
+---@param runs integer
+---@param clock fun(): number
+---@return number
+function measure.least(launch, arguments, runs, clock)
+  local least = math.huge
+  for _ = 1, runs do
+    collectgarbage()
+    local args = table.pack(arguments())
+    local start = clock()
+    launch(table.unpack(args))
+    least = math.min(least, clock() - start)
+  end
+  return least
+end
+
 --- Milliseconds for each byte that cudaMemcpy moves (read plus written) and that cudaMemset writes.
 ---@param bytes integer
 ---@return number copy
@@ -54,6 +72,16 @@ function measure.command(command, runs)
   return measure.median(times)
 end
 
+--- What a shell command prints. It must succeed.
+---@param command string
+---@return string
+function measure.output(command)
+  local pipe = assert(io.popen(command))
+  local output = pipe:read("a")
+  assert(pipe:close(), "failed: " .. command)
+  return output
+end
+
 --- Quotes a word for a shell.
 ---@param word string
 ---@return string
@@ -65,6 +93,14 @@ function measure.cush()
   local first = 0
   while arg[first - 1] do first = first - 1 end
   return measure.quote(arg[first])
+end
+
+--- Unless this process simulates on one core, runs the script again in one that does, and exits.
+function measure.on_one_simulated_core()
+  if os.getenv("CUSH_THREADS") == "1" and gpu.device().kind == "sim" then return end
+  local words = { "CUSH_THREADS=1", measure.cush(), "--device sim" }
+  for i = 0, #arg do words[#words + 1] = measure.quote(arg[i]) end
+  os.exit(os.execute(table.concat(words, " ")) == true)
 end
 
 return measure

@@ -10,7 +10,7 @@ local workloads = require("workloads")(N, SIDE)
 
 -- ncu runs this part, in a process of its own.
 if arg[1] == "launch" then
-  for _, work in ipairs(workloads) do work.kernel({ work.grid, work.block, check = "off" })(table.unpack(work.args)) end
+  for _, work in ipairs(workloads) do work.kernel({ work.grid, work.block, check = "off" })(work.arguments()) end
   return gpu.sync()
 end
 
@@ -43,8 +43,8 @@ end
 local counted, worst = count_on_gpu(), 0
 print(("%-14s %-7s %10s %10s %11s %9s"):format("kernel", "action", "profile", "ncu", "difference", "seconds"))
 for _, work in ipairs(workloads) do
-  local start = gpu.clock()
-  local profile = work.kernel({ work.grid, work.block }):profile(table.unpack(work.args))
+  local args, start = table.pack(work.arguments()), gpu.clock()
+  local profile = work.kernel({ work.grid, work.block }):profile(table.unpack(args))
   local seconds = ("%.2f"):format(gpu.clock() - start)
   for _, action in ipairs({ "read", "write", "atomic" }) do
     local ours, theirs = profile[action .. "_sectors"], counted and counted[work.name][action]
