@@ -45,27 +45,29 @@ foreach(folder lua kernels)
     VERBATIM)
 endforeach()
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/model/*.c src/compile/*.c
-     src/sim/*.c src/check/*.c src/device/*.c src/guard/*.c src/launch/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/lanes.c$")
-add_library(cush_core STATIC ${core_sources} embedded_kernels.c)
+# The engine needs neither Lua nor the toolkit. The C++ library supplies its demangler.
+file(GLOB engine_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/model/*.c src/sim/*.c
+     src/check/*.c)
+add_library(cush_engine STATIC ${engine_sources})
+target_link_libraries(cush_engine PUBLIC Threads::Threads m)
 
-# The simulator's inner loops are built for each instruction set, and chosen at run time.
+# Its inner loops are built for each instruction set, and chosen at run time.
 function(add_lane_set name)
-  add_library(${name} OBJECT src/sim/lanes.c)
+  add_library(${name} OBJECT src/sim/lanes/set.c)
   target_compile_definitions(${name} PRIVATE LANE_SET=${name})
-  target_compile_options(${name} PRIVATE -O3 -fno-trapping-math ${ARGN})
-  target_sources(cush_core PRIVATE $<TARGET_OBJECTS:${name}>)
+  target_compile_options(${name} PRIVATE -O3 -fno-trapping-math -Wno-psabi ${ARGN})
+  target_sources(cush_engine PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 add_lane_set(lanes_portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_lane_set(lanes_avx2 -mavx2 -mfma)
+  add_lane_set(lanes_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
 endif()
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/compile/*.c src/device/*.c src/guard/*.c
+     src/launch/*.c)
+add_library(cush_core STATIC ${core_sources} embedded_kernels.c)
 target_include_directories(cush_core SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cush_core PUBLIC ${CUSH_CUB} CUDA::cudart_static Threads::Threads
-                      ${CMAKE_DL_LIBS} m)
-set_source_files_properties(src/sim/eval_float.c src/sim/eval_convert.c
-                            PROPERTIES COMPILE_OPTIONS -frounding-math)
+target_link_libraries(cush_core PUBLIC cush_engine ${CUSH_CUB} CUDA::cudart_static ${CMAKE_DL_LIBS})
 
 # The bindings and the Lua library, which the shell and the module share.
 file(GLOB bind_sources CONFIGURE_DEPENDS src/bind/*.c)

@@ -2,7 +2,6 @@
  * guarding it, and running it in the simulator. Each step may refuse, but none may crash. */
 #include <string.h>
 
-#include "check/checkers.h"
 #include "compile/import.h"
 #include "guard/guard.h"
 #include "launch/arguments.h"
@@ -30,9 +29,9 @@ static void ignore_progress(const char *kernel, double done) { (void)kernel, (vo
 /* Runs one warp for a moment. Every pointer leads to one small array, and every other byte is 1. */
 static void simulate(const PtxModule *ptx, int kernel, const bool *is_pointer) {
   const PtxFunction *function = &ptx->functions.items[kernel];
-  SimMemory memory = {.limit_bytes = 16 << 20};
+  SimMemory *memory = sim_memory_new(16 << 20);
   Diag diag;
-  SimRegion *region = sim_allocate(&memory, ARRAY_BYTES, &diag);
+  SimRegion *region = sim_allocate(memory, ARRAY_BYTES, &diag);
   sim_mark_written(region, 0, ARRAY_BYTES / 2);
   char *params = memset(mem_alloc(function->param_bytes, 1), 1, function->param_bytes);
   ArrayArgument *arrays = mem_alloc((size_t)function->header.param_count, sizeof *arrays);
@@ -55,10 +54,10 @@ static void simulate(const PtxModule *ptx, int kernel, const bool *is_pointer) {
       .findings = &findings};
   const SimOptions options = {.watchers = checkers_for_everything, .finds_undefined = true};
   const SimBuild build = {.toolkit_folder = TOOLKIT_FOLDER, .is_unoptimised = ptx->text.len % 2};
-  SimModule *module = sim_module_new(&memory, ptx, &build);
+  SimModule *module = sim_module_new(memory, ptx, &build);
   sim_launch(module, kernel, &request, &options, &diag);
   sim_module_free(module);
-  sim_memory_release(&memory);
+  sim_memory_free(memory);
   findings_free(&findings);
   free(arrays);
   free(params);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { ARENA_CHUNK_BYTES = 64 << 10, ARENA_ALIGN = 32, DENSE_MAP_BYTES = 24 << 20 };
+enum { ARENA_CHUNK_BYTES = 64 << 10, ARENA_ALIGN = 64, DENSE_MAP_BYTES = 24 << 20 };
 enum { RESERVE_BYTES = 32 << 20 };
 
 struct ArenaChunk {
@@ -22,8 +22,9 @@ static atomic_bool is_short;
 void mem_on_exhaustion(void (*handler)(void)) { exhausted = handler; }
 
 bool mem_keep_reserve(Diag *diag) {
-  if (!reserve) reserve = mem_map(RESERVE_BYTES);
-  if (reserve) is_short = false;
+  void *pages = reserve ? NULL : mem_map(RESERVE_BYTES);
+  if (pages) mem_unmap(atomic_exchange(&reserve, pages), RESERVE_BYTES);
+  if (reserve && is_short) is_short = false;
   return !is_short || diag_fail(diag, 0, "out of memory: the host has none left; free something");
 }
 
@@ -41,6 +42,15 @@ void mem_recover(int earlier_failures) {
 void *mem_alloc(size_t count, size_t size) {
   void *block;
   for (int failures = 0; !(block = calloc(MAX(count, 1), MAX(size, 1))); failures++)
+    mem_recover(failures);
+  return block;
+}
+
+void *mem_aligned(size_t bytes) {
+  enum { LINE_BYTES = 64 };
+  void *block;
+  for (int failures = 0; !(block = aligned_alloc(LINE_BYTES, ROUND_UP(bytes + 1, LINE_BYTES)));
+       failures++)
     mem_recover(failures);
   return block;
 }

@@ -28,6 +28,8 @@ void mem_recover(int earlier_failures);
 
 /* Zeroed; release with free(). */
 void *mem_alloc(size_t count, size_t size);
+/* Not zeroed, and aligned to a line of the cache. */
+void *mem_aligned(size_t bytes);
 void *mem_resize(void *block, size_t count, size_t size);
 char *mem_string(const char *text, size_t len);
 
@@ -43,7 +45,7 @@ typedef struct {
   size_t left_bytes;
 } Arena;
 
-/* Zeroed, and aligned for any vector instruction when `bytes` is a multiple of 32. */
+/* Zeroed, and aligned for any vector instruction when `bytes` is a multiple of 64. */
 void *arena_alloc(Arena *arena, size_t bytes);
 void *arena_copy(Arena *arena, const void *source, size_t bytes);
 char *arena_string(Arena *arena, const char *text, size_t len);

@@ -1,5 +1,5 @@
 /* A new checker is a file that defines a Watcher, and a place in these lists. */
-#include "check/checkers.h"
+#include "sim/events.h"
 
 extern const Watcher checker_refusals, checker_mistakes, checker_races, checker_unwritten,
     checker_traffic, checker_idle;

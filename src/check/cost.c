@@ -30,7 +30,7 @@ Cost cost_of_request(const Access *access) {
   uint64_t units[WARP_LANES];
   size_t count = 0;
   EACH_LANE (lane, access->actor.mask) {
-    const uint64_t unit = access->offsets[lane] / unit_bytes;
+    const uint64_t unit = access_offset(access, lane) / unit_bytes;
     size_t place = count;
     while (place && units[place - 1] > unit) place--;
     if (place && units[place - 1] == unit) continue;

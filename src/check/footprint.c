@@ -114,7 +114,7 @@ static void mark_band(Footprint *f, int64_t thread, int64_t index, unsigned mark
 static void note_steps(const Footprints *all, Footprint *f, const Access *access) {
   const uint32_t mask = access->actor.mask, width = all->base.launch->request->shape.block[0];
   EACH_LANE (lane, mask & mask << 1) {
-    const int64_t step = (int64_t)(access->offsets[lane] - access->offsets[lane - 1]);
+    const int64_t step = (int64_t)(access_offset(access, lane) - access_offset(access, lane - 1));
     if ((access->actor.warp * WARP_LANES + lane) % width)
       widen(&f->steps[access->site->kind], step, step);
   }
@@ -131,7 +131,7 @@ static void watch_access(void *state, const Access *access) {
     const int64_t thread = lane_0 + lane;
     const unsigned marks =
         1u << site->kind | (inspection_reads_unset(access, lane) ? MARK_UNSET : 0);
-    const size_t offset = access->offsets[lane] - access->array->start_bytes;
+    const size_t offset = access_offset(access, lane) - access->array->start_bytes;
     for (size_t index = offset / f->element_bytes, byte = 0; byte < bytes;
          byte = ++index * f->element_bytes - offset) {
       const size_t width = MIN((index + 1) * f->element_bytes - offset, bytes) - byte;

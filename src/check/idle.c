@@ -58,5 +58,5 @@ static void finish(void *state, bool is_complete) {
   free(idle);
 }
 
-const Watcher checker_idle = {start,        finish,       start_block,
-                              finish_block, watch_access, .mistake = watch_mistake};
+const Watcher checker_idle = {
+    start, finish, start_block, finish_block, .access = watch_access, .mistake = watch_mistake};

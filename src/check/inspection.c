@@ -77,7 +77,7 @@ int inspection_find(Inspection *inspection, const SimArray *array) {
 
 bool inspection_reads_unset(const Access *access, unsigned lane) {
   return access->site->kind == ACCESS_READ && access->written &&
-         !memchr(access->written + access->offsets[lane], 1,
+         !memchr(access->written + access_offset(access, lane), 1,
                  access->bytes - access->site->spare_bytes);
 }
 

@@ -1,6 +1,7 @@
 /* A binary radix tree with no single-child nodes (a Patricia tree), counted by references. */
 #include "check/knowledge.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/mem.h"
@@ -9,7 +10,8 @@ struct Knowledge {
   uint64_t prefix; /* of a leaf, its key */
   uint64_t bit;    /* on which the children differ; 0 in a leaf */
   Knowledge *children[2];
-  uint32_t time, references;
+  uint32_t time;
+  _Atomic uint32_t references;
 };
 
 static bool covers(const Knowledge *node, uint64_t key) {
@@ -36,7 +38,7 @@ void knowledge_release(Knowledge *node) {
 static Knowledge *make(Knowledge node) {
   Knowledge *made = mem_resize(NULL, 1, sizeof *made);
   *made = node;
-  made->references = 1;
+  atomic_init(&made->references, 1);
   return made;
 }
 
@@ -73,6 +75,7 @@ static Knowledge *unite(Knowledge *a, Knowledge *b) {
 }
 
 void knowledge_learn(Knowledge **knowledge, Knowledge *other) {
+  if (!other || other == *knowledge) return;
   Knowledge *united = unite(*knowledge, other);
   knowledge_release(*knowledge);
   *knowledge = united;

@@ -2,7 +2,7 @@
  * have happened.
  *
  * A value never changes, and shares most of its memory with those that it was made from, so a chain
- * of n hand-overs costs n log n. NULL knows nothing. A value belongs to one host thread. */
+ * of n hand-overs costs n log n. NULL knows nothing. Host threads may share a value. */
 #ifndef CUSH_KNOWLEDGE_H
 #define CUSH_KNOWLEDGE_H
 

@@ -9,9 +9,12 @@ static void *start_block(void *launch, uint64_t block) {
   return tally;
 }
 
-static void finish_block(void *tally) {
-  tally_finish(tally);
-  free(tally);
+static void finish_block(void *tally) { tally_finish(tally); }
+
+static void restart_block(void *state, uint64_t block) {
+  (void)block;
+  Tally *tally = state;
+  *tally = (Tally){.launch = tally->launch};
 }
 
 static void record(void *state, const Mistake *mistake) {
@@ -38,7 +41,13 @@ static void record_refusal(void *state, const Mistake *mistake) {
   if (mistake->is_refusal) record(state, mistake);
 }
 
-const Watcher checker_mistakes = {
-    .start_block = start_block, .finish_block = finish_block, .mistake = record};
-const Watcher checker_refusals = {
-    .start_block = start_block, .finish_block = finish_block, .mistake = record_refusal};
+const Watcher checker_mistakes = {.start_block = start_block,
+                                  .finish_block = finish_block,
+                                  .restart_block = restart_block,
+                                  .free_block = free,
+                                  .mistake = record};
+const Watcher checker_refusals = {.start_block = start_block,
+                                  .finish_block = finish_block,
+                                  .restart_block = restart_block,
+                                  .free_block = free,
+                                  .mistake = record_refusal};

@@ -1,7 +1,8 @@
 /* order.h: which accesses happen before which, for the race checker.
  *
  * Each block has a clock that ticks at every synchronisation, and an access is stamped with it.
- * Barriers and __syncwarp, which are common, cost a few words. Fences and atomics hand over
+ * Barriers and __syncwarp, which are common, cost a few words, and so does a whole warp at a named
+ * barrier or an mbarrier. Fences and atomics hand over
  * knowledge, through the word that they use. */
 #ifndef CUSH_ORDER_H
 #define CUSH_ORDER_H
@@ -10,7 +11,7 @@
 #include "check/knowledge.h"
 #include "sim/events.h"
 
-/* What has been published through each word or barrier. A zeroed one is empty. */
+/* What has been published through each word. A zeroed one is empty. */
 typedef struct {
   Map places;
   VEC(Knowledge *) known;
@@ -18,24 +19,45 @@ typedef struct {
 
 void mailboxes_free(Mailboxes *mailboxes);
 
-/* Start one with `block`, `threads` and `device` alone. */
+/* A time for each warp: what it did before then is known. */
+typedef struct {
+  uint32_t warps[MAX_WARPS];
+} WarpTimes;
+
+/* What has been brought to a named barrier or an mbarrier. */
+typedef struct {
+  uint64_t round;
+  WarpTimes times;
+  Knowledge *known;
+} Handover;
+
 typedef struct {
   uint64_t block;
   uint32_t threads;
-  Mailboxes *device; /* the launch's; only a launch on one core publishes there */
-  Mailboxes local;
   uint32_t now, barrier_time;
-  uint32_t warp_times[MAX_WARPS];
-  uint32_t (*lane_times[MAX_WARPS])
-      [WARP_LANES];         /* [a][b]: when lane a last met lane b; NULL until lanes meet in part */
+  uint32_t warp_times[MAX_WARPS]; /* when each last met as a whole */
+  /* By warp, [a][b]: when lane a last met lane b. NULL until lanes meet in part. */
+  uint32_t (*lane_times)[WARP_LANES][WARP_LANES];
+  uint32_t parted_warps; /* a bit for each that has met in part */
+  WarpTimes *heard;      /* by warp; NULL until one departs from a barrier */
+  Map handover_numbers;
+  VEC(Handover) handovers;
+  Mailboxes *device; /* the launch's; the engine lets one worker at a time at it */
+  Mailboxes local;
   Knowledge *common;        /* known to the whole block */
   struct ThreadOrder *each; /* NULL until a fence, a release or an acquire */
 } BlockOrder;
 
+void order_start(BlockOrder *order, uint64_t block, uint32_t threads, Mailboxes *device);
 void order_free(BlockOrder *order);
 void order_sync(BlockOrder *order, const Sync *sync);
 
-/* Call these before and after recording an access that is not plain. */
+/* Whether an access that is not plain could teach anyone anything. */
+static inline bool order_may_change(const BlockOrder *order, const Access *access) {
+  return access->site->releases || order->each || order->local.known.count ||
+         (access->array->use && order->device->known.count);
+}
+/* Call these before and after recording one that could. */
 void order_acquire(BlockOrder *order, const Access *access);
 void order_release(BlockOrder *order, const Access *access);
 /* Whether the thread has run a fence, and so means its volatile stores as signals. */
@@ -43,20 +65,25 @@ bool order_has_fenced(const BlockOrder *order, uint32_t thread);
 
 bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread);
 
-/* Whether the access is before the present of every thread of `thread`'s warp, or is its own. */
-static inline bool order_is_plainly_before(const BlockOrder *order, ThreadId other, uint32_t time,
-                                           uint32_t thread) {
-  return other.block == order->block && (time < order->barrier_time || other.thread == thread ||
-                                         (other.thread / WARP_LANES == thread / WARP_LANES &&
-                                          time < order->warp_times[thread / WARP_LANES]));
+/* Whether all of a warp's lanes know the same of others. */
+static inline bool order_is_alike_in_warp(const BlockOrder *order, uint32_t warp) {
+  return !order->each && !(order->parted_warps >> warp & 1);
 }
 
-/* Whether what `other` did at `time` happens before what `thread` of this block does now. */
-static inline bool order_is_before(const BlockOrder *order, ThreadId other, uint32_t time,
+/* Whether what thread `other` of this block did at `time` is before the present of a whole warp. */
+static inline bool order_is_before_warp(const BlockOrder *order, uint32_t other, uint32_t time,
+                                        uint32_t warp) {
+  return time < order->barrier_time ||
+         (other / WARP_LANES == warp && time < order->warp_times[warp]) ||
+         (order->heard && time < order->heard[warp].warps[other / WARP_LANES]);
+}
+
+/* The same for the present of one thread. */
+static inline bool order_is_before(const BlockOrder *order, uint32_t other, uint32_t time,
                                    uint32_t thread) {
-  if (order_is_plainly_before(order, other, time, thread)) return true;
-  return (order->each || order->lane_times[thread / WARP_LANES]) &&
-         order_is_known(order, other, time, thread);
+  if (other == thread || order_is_before_warp(order, other, time, thread / WARP_LANES)) return true;
+  return !order_is_alike_in_warp(order, thread / WARP_LANES) &&
+         order_is_known(order, (ThreadId){order->block, other}, time, thread);
 }
 
 #endif

@@ -64,7 +64,7 @@ static void watch_access(void *state, const Access *access) {
   own->is_open_shared = space == SPACE_SHARED;
   EACH_LANE (lane, access->actor.mask)
     for (unsigned byte = 0; byte < access->bytes; byte += WORD_BYTES)
-      VEC_PUSH(own->words, (access->offsets[lane] + byte) / WORD_BYTES);
+      VEC_PUSH(own->words, (access_offset(access, lane) + byte) / WORD_BYTES);
 }
 
 static void *start(WatchedLaunch *launch) {

@@ -69,7 +69,7 @@ static void watch_access(void *state, const Access *access) {
   if (!is_traced(trace, &access->actor) || access->site->is_speculative) return;
   TraceEvent event = event_of(trace, access);
   if (event.array >= 0 && trace->base.arrays[event.array].is_hidden) return;
-  const uint64_t offset = access->offsets[lane_of(trace)];
+  const uint64_t offset = access_offset(access, lane_of(trace));
   event.offset_bytes = (int64_t)(offset - access->array->start_bytes);
   if (event.action == ACCESS_READ) {
     memcpy(event.value, access->data + offset, access->bytes - access->site->spare_bytes);

@@ -17,8 +17,9 @@ static void *start(WatchedLaunch *launch) {
   for (size_t i = 0; i < launch->param_count; i++) {
     const SimArray *array = &launch->arrays[i];
     state->outputs[i].is_fresh =
-        array->region && array->region->written && launch->request->arrays[i].is_output &&
-        !memchr(array->region->written + array->start_bytes, 1, array->label.bytes);
+        array->use && array->use->written && launch->request->arrays &&
+        launch->request->arrays[i].is_output &&
+        !memchr(array->use->written + array->start_bytes, 1, array->label.bytes);
   }
   return state;
 }
@@ -43,7 +44,7 @@ static void check_output(const WatchedLaunch *launch, const SimArray *array, Lin
                      .array = array->label};
   size_t written = 0;
   for (size_t i = 0; i < count; i++) {
-    if (memchr(array->region->written + array->start_bytes + i * bytes, 1, bytes)) {
+    if (memchr(array->use->written + array->start_bytes + i * bytes, 1, bytes)) {
       written++;
       continue;
     }
@@ -63,4 +64,5 @@ static void finish(void *context, bool is_complete) {
   free(state);
 }
 
-const Watcher checker_unwritten = {.start = start, .finish = finish, .access = watch_access};
+const Watcher checker_unwritten = {
+    .start = start, .finish = finish, .access = watch_access, .skips_read_only = true};

@@ -2,11 +2,12 @@
  * first needs it, and sent back if the kernel changed it. */
 #include "compile/toolkit.h"
 #include "device/cuda.h"
-#include "sim/sim.h"
+#include "sim/memory.h"
 
 typedef struct {
   DeviceModule *module;
-  SimMemory memory;
+  SimMemory *memory;
+  VEC(SimRegion *) regions;
   VEC(Memory *) variables;
 } Mirror;
 
@@ -19,6 +20,14 @@ static bool fetch(const SimRegion *region) {
   return true;
 }
 
+static SimRegion *add_region(Mirror *mirror, Memory *memory) {
+  SimRegion *region = sim_region_at(mirror->memory, memory->address);
+  if (region && region->address == memory->address) return region;
+  VEC_PUSH(mirror->regions,
+           sim_mirror(mirror->memory, memory->address, memory->bytes, fetch, memory));
+  return VEC_LAST(mirror->regions);
+}
+
 static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   Mirror *mirror = context;
   const int id = ptx_find_variable(mirror->module->ptx, wanted->name);
@@ -27,7 +36,7 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   if (id < 0 || !cuda_variable(mirror->module, id, &address, &ignored)) return NULL;
   Memory *variable = device_variable(&mirror->module->device->base, address, wanted->bytes);
   VEC_PUSH(mirror->variables, variable);
-  SimRegion *region = sim_mirror(&mirror->memory, address, wanted->bytes, variable);
+  SimRegion *region = add_region(mirror, variable);
   region->is_constant = wanted->space == SPACE_CONST;
   return region;
 }
@@ -35,31 +44,27 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
 bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
                    const LaunchRequest *request, const SimOptions *options, Diag *diag) {
   Device *device = &module->device->base;
-  const Toolkit *toolkit = toolkit_find(diag);
-  if (!toolkit) return false;
-  Mirror mirror = {.module = module};
-  sim_memory_init(&mirror.memory);
-  mirror.memory.fetch = fetch;
+  Mirror mirror = {.module = module, .memory = sim_memory_new(0)};
   Memory *const lists[] = {device->allocations, device->variables};
   for (size_t i = 0; i < COUNT_OF(lists); i++)
-    for (Memory *memory = lists[i]; memory; memory = memory->next)
-      sim_mirror(&mirror.memory, memory->address, memory->bytes, memory);
+    for (Memory *memory = lists[i]; memory; memory = memory->next) add_region(&mirror, memory);
 
-  build.toolkit_folder = toolkit->include_folder;
+  build.toolkit_folder = toolkit_headers();
   build.bind = bind_variable;
   build.bind_context = &mirror;
-  SimModule *code = sim_module_new(&mirror.memory, ptx, &build);
+  SimModule *code = sim_module_new(mirror.memory, ptx, &build);
   Diag *failure = &module->device->mirror_failure;
   *failure->message = '\0';
   bool ok = sim_launch(code, kernel, request, options, diag) && device->ops->wait(device, diag);
   if (*failure->message) ok = diag_fail(diag, 0, "%s", failure->message);
-  VEC_EACH (region, mirror.memory.mirrors) {
-    if (!ok || !(*region)->is_dirty || options->is_rehearsal) continue;
+  VEC_EACH (region, mirror.regions) {
+    if (!ok || !sim_was_changed(*region)) continue;
     ok = device->ops->write(device, (*region)->address, (*region)->data, (*region)->bytes, diag);
     ((Memory *)(*region)->owner)->is_fresh = false;
   }
   sim_module_free(code);
-  sim_memory_release(&mirror.memory);
+  sim_memory_free(mirror.memory);
+  free(mirror.regions.items);
   VEC_EACH (variable, mirror.variables) memory_release(*variable);
   free(mirror.variables.items);
   return ok;

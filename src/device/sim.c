@@ -1,29 +1,25 @@
 /* The simulator as a device. All of its work is done by the time a call returns. */
-#include "sim/sim.h"
-
 #include <stdio.h>
 #include <string.h>
 
-#include "check/checkers.h"
 #include "compile/toolkit.h"
 #include "device/device.h"
 #include "device/host_algorithms.h"
+#include "sim/memory.h"
 
 typedef struct {
   Device base;
-  SimMemory memory;
+  SimMemory *memory;
   SimRegion *signal;
-
 } SimDevice;
 
 struct DeviceModule {
   SimDevice *device;
   const PtxModule *ptx;
-  const char *toolkit_folder;
   SimModule *code;
 };
 
-static SimMemory *memory_of(Device *device) { return &((SimDevice *)device)->memory; }
+static SimMemory *memory_of(Device *device) { return ((SimDevice *)device)->memory; }
 
 static SimRegion *locate(Device *device, uint64_t address, size_t *offset_bytes) {
   SimRegion *region = sim_region_at(memory_of(device), address);
@@ -32,7 +28,7 @@ static SimRegion *locate(Device *device, uint64_t address, size_t *offset_bytes)
 }
 
 static void close_device(Device *device) {
-  sim_memory_release(memory_of(device));
+  sim_memory_free(memory_of(device));
   free(device);
 }
 
@@ -46,9 +42,7 @@ static void release(Device *device, uint64_t address) {
   sim_free(memory_of(device), sim_region_at(memory_of(device), address));
 }
 
-static size_t free_bytes(Device *device) {
-  return memory_of(device)->limit_bytes - memory_of(device)->live_bytes;
-}
+static size_t free_bytes(Device *device) { return sim_free_bytes(memory_of(device)); }
 
 static bool write_bytes(Device *device, uint64_t to, const void *from, size_t bytes, Diag *diag) {
   (void)diag;
@@ -126,8 +120,8 @@ static bool scan(Device *device, const ScanJob *job, Diag *diag) {
 
 static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
   size_t offset;
-  const SimRegion *region = locate(memory->device, address, &offset);
-  return !region->written || memchr(region->written + offset, 1, bytes);
+  SimRegion *region = locate(memory->device, address, &offset);
+  return sim_any_written(region, offset, bytes);
 }
 
 static bool wait_for_work(Device *device, Diag *diag) {
@@ -137,7 +131,7 @@ static bool wait_for_work(Device *device, Diag *diag) {
 
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   SimDevice *sim = (SimDevice *)device;
-  if (!sim->signal && !(sim->signal = sim_allocate(&sim->memory, sizeof(uint32_t), diag)))
+  if (!sim->signal && !(sim->signal = sim_allocate(sim->memory, sizeof(uint32_t), diag)))
     return NULL;
   sim_mark_written(sim->signal, 0, sizeof(uint32_t));
   *address = sim->signal->address;
@@ -145,13 +139,11 @@ static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *d
 }
 
 static DeviceModule *load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
-  (void)max_registers;
-  const Toolkit *toolkit = toolkit_find(diag);
-  if (!toolkit) return NULL;
+  (void)max_registers, (void)diag;
   DeviceModule *module = mem_alloc(1, sizeof *module);
-  *module = (DeviceModule){(SimDevice *)device, ptx, toolkit->include_folder,
-                           sim_module_new(memory_of(device), ptx,
-                                          &(SimBuild){.toolkit_folder = toolkit->include_folder})};
+  *module = (DeviceModule){
+      (SimDevice *)device, ptx,
+      sim_module_new(memory_of(device), ptx, &(SimBuild){.toolkit_folder = toolkit_headers()})};
   return module;
 }
 
@@ -193,10 +185,10 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
 static bool simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
                      const LaunchRequest *request, const SimOptions *options, Diag *diag) {
   if (ptx == module->ptx) return sim_launch(module->code, kernel, request, options, diag);
-  build.toolkit_folder = module->toolkit_folder;
+  build.toolkit_folder = toolkit_headers();
   build.bind = bind_variable;
   build.bind_context = module;
-  SimModule *other = sim_module_new(&module->device->memory, ptx, &build);
+  SimModule *other = sim_module_new(module->device->memory, ptx, &build);
   const bool ok = sim_launch(other, kernel, request, options, diag);
   sim_module_free(other);
   return ok;
@@ -208,13 +200,13 @@ Device *device_open_sim(void) {
       upload,       copy,     fill,    sort,       scan,        is_written, wait_for_work,
       signal_word,  load,     unload,  variable,   limits,      launch,     simulate};
   SimDevice *sim = mem_alloc(1, sizeof *sim);
-  sim_memory_init(&sim->memory);
+  sim->memory = sim_memory_new(0);
   sim->base.ops = &OPS;
   sim->base.info = (DeviceInfo){.kind = "sim",
                                 .name = "simulator",
                                 .arch = SIM_ARCH,
                                 .multiprocessors = SIM_MULTIPROCESSORS,
-                                .total_bytes = sim->memory.limit_bytes,
+                                .total_bytes = sim_free_bytes(sim->memory),
                                 .max_shared_bytes = SIM_MAX_SHARED_BYTES,
                                 .checks_fully = true};
   return &sim->base;

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "check/checkers.h"
 #include "check/inspection.h"
 #include "launch/locals.h"
 

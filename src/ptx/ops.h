@@ -70,77 +70,77 @@ enum {
  * A capital marks a value whose bits are only moved about, so that each affects few of the result. */
 // clang-format off
 #define PTX_OPS(C, X) \
-  C(OP_ABS,               "abs",                    "dv",      TY_NUMBER, 0,            eval_abs) \
-  C(OP_ADD,               "add",                    "dvv",     TY_NUMBER, 0,            eval_add) \
-  C(OP_ADDC,              "addc",                   "dvv",     TY_INT,    DOES_CARRY,   eval_add) \
-  C(OP_AND,               "and",                    "dVV",     TY_LOGIC,  0,            eval_logic) \
-  C(OP_BFE,               "bfe",                    "dVnn",    TY_INT,    0,            eval_bfe) \
-  C(OP_BFI,               "bfi",                    "dVVnn",   TY_INT,    0,            eval_bfi) \
-  C(OP_BFIND,             "bfind",                  "dv",      TY_INT,    0,            eval_bfind) \
-  C(OP_BMSK,              "bmsk",                   "dnn",     TY_INT32,  0,            eval_bmsk) \
-  C(OP_BREV,              "brev",                   "dv",      TY_INT,    0,            eval_brev) \
-  C(OP_CLZ,               "clz",                    "dv",      TY_INT,    0,            eval_clz) \
-  C(OP_CNOT,              "cnot",                   "dv",      TY_INT,    0,            eval_logic) \
-  C(OP_COPYSIGN,          "copysign",               "dvv",     TY_WIDE,   0,            eval_copysign) \
-  C(OP_COS,               "cos",                    "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_CREATEPOLICY,      "createpolicy",           "d?hvv",   TY_ANY,    0,            eval_zero) \
-  C(OP_CVT,               "cvt",                    "dS?Ss",   TY_TYPED,  0,            eval_cvt) \
-  C(OP_CVTA,              "cvta",                   "dv",      TY_INT,    0,            eval_cvta) \
-  C(OP_DIV,               "div",                    "dvv",     TY_NUMBER, 0,            eval_div) \
-  C(OP_DP2A,              "dp2a",                   "dvsn",    TY_INT32,  0,            eval_dot) \
-  C(OP_DP4A,              "dp4a",                   "dvsn",    TY_INT32,  0,            eval_dot) \
-  C(OP_EX2,               "ex2",                    "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_FMA,               "fma",                    "dvvv",    TY_FLOAT,  0,            eval_float) \
-  C(OP_FNS,               "fns",                    "dvnn",    TY_INT32,  0,            eval_fns) \
-  C(OP_ISSPACEP,          "isspacep",               "dv",      TY_ANY,    0,            eval_isspacep) \
-  C(OP_LG2,               "lg2",                    "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_LOP3,              "lop3",                   "dVVVV?P", TY_INT32,  0,            eval_lop3) \
-  C(OP_MAD,               "mad",                    "dvvv",    TY_NUMBER, 0,            eval_mul) \
-  C(OP_MAD24,             "mad24",                  "dvvv",    TY_INT32,  0,            eval_mul24) \
-  C(OP_MADC,              "madc",                   "dvvv",    TY_INT,    DOES_CARRY,   eval_mul) \
-  C(OP_MAX,               "max",                    "dvv?v",   TY_NUMBER, 0,            eval_extreme) \
-  C(OP_MIN,               "min",                    "dvv?v",   TY_NUMBER, 0,            eval_extreme) \
-  C(OP_MOV,               "mov",                    "dV",      TY_HELD,   0,            eval_mov) \
-  C(OP_MUL,               "mul",                    "dvv",     TY_NUMBER, 0,            eval_mul) \
-  C(OP_MUL24,             "mul24",                  "dvv",     TY_INT32,  0,            eval_mul24) \
-  C(OP_NEG,               "neg",                    "dv",      TY_NUMBER, 0,            eval_abs) \
-  C(OP_NOT,               "not",                    "dV",      TY_LOGIC,  0,            eval_logic) \
-  C(OP_OR,                "or",                     "dVV",     TY_LOGIC,  0,            eval_logic) \
-  C(OP_POPC,              "popc",                   "dv",      TY_INT,    0,            eval_popc) \
-  C(OP_PRMT,              "prmt",                   "dVVn",    TY_INT32,  0,            eval_prmt) \
-  C(OP_RCP,               "rcp",                    "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_REM,               "rem",                    "dvv",     TY_INT,    0,            eval_div) \
-  C(OP_RSQRT,             "rsqrt",                  "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_SAD,               "sad",                    "dvvv",    TY_INT,    0,            eval_sad) \
-  C(OP_SELP,              "selp",                   "dVVp",    TY_NUMBER, 0,            eval_selp) \
-  C(OP_SET,               "set",                    "dss?p",   TY_NUMBER, 0,            eval_set) \
-  C(OP_SETP,              "setp",                   "dvv?p",   TY_NUMBER, 0,            eval_set) \
-  C(OP_SHF,               "shf",                    "dVVn",    TY_INT32,  0,            eval_shf) \
-  C(OP_SHL,               "shl",                    "dVn",     TY_INT,    0,            eval_shift) \
-  C(OP_SHR,               "shr",                    "dVn",     TY_INT,    0,            eval_shift) \
-  C(OP_SIN,               "sin",                    "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_SLCT,              "slct",                   "dVVs",    TY_NUMBER, 0,            eval_slct) \
-  C(OP_SQRT,              "sqrt",                   "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_SUB,               "sub",                    "dvv",     TY_NUMBER, 0,            eval_add) \
-  C(OP_SUBC,              "subc",                   "dvv",     TY_INT,    DOES_CARRY,   eval_add) \
-  C(OP_SZEXT,             "szext",                  "dvn",     TY_INT32,  0,            eval_szext) \
-  C(OP_TANH,              "tanh",                   "dv",      TY_FLOAT,  0,            eval_function) \
-  C(OP_TESTP,             "testp",                  "dv",      TY_WIDE,   0,            eval_testp) \
-  C(OP_VABSDIFF2,         "vabsdiff2",              "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VABSDIFF4,         "vabsdiff4",              "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VADD2,             "vadd2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VADD4,             "vadd4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VAVRG2,            "vavrg2",                 "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VAVRG4,            "vavrg4",                 "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VMAX2,             "vmax2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VMAX4,             "vmax4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VMIN2,             "vmin2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VMIN4,             "vmin4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VSET2,             "vset2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VSET4,             "vset4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VSUB2,             "vsub2",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_VSUB4,             "vsub4",                  "dvs?n",   TY_INT32,  0,            eval_video) \
-  C(OP_XOR,               "xor",                    "dVV",     TY_LOGIC,  0,            eval_logic) \
+  C(OP_ABS,               "abs",                    "dv",      TY_NUMBER, 0,            plan_sign) \
+  C(OP_ADD,               "add",                    "dvv",     TY_NUMBER, 0,            plan_add) \
+  C(OP_ADDC,              "addc",                   "dvv",     TY_INT,    DOES_CARRY,   plan_add) \
+  C(OP_AND,               "and",                    "dVV",     TY_LOGIC,  0,            plan_logic) \
+  C(OP_BFE,               "bfe",                    "dVnn",    TY_INT,    0,            plan_bfe) \
+  C(OP_BFI,               "bfi",                    "dVVnn",   TY_INT,    0,            plan_bfi) \
+  C(OP_BFIND,             "bfind",                  "dv",      TY_INT,    0,            plan_count) \
+  C(OP_BMSK,              "bmsk",                   "dnn",     TY_INT32,  0,            plan_bmsk) \
+  C(OP_BREV,              "brev",                   "dv",      TY_INT,    0,            plan_brev) \
+  C(OP_CLZ,               "clz",                    "dv",      TY_INT,    0,            plan_count) \
+  C(OP_CNOT,              "cnot",                   "dv",      TY_INT,    0,            plan_logic) \
+  C(OP_COPYSIGN,          "copysign",               "dvv",     TY_WIDE,   0,            plan_copysign) \
+  C(OP_COS,               "cos",                    "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_CREATEPOLICY,      "createpolicy",           "d?hvv",   TY_ANY,    0,            plan_zero) \
+  C(OP_CVT,               "cvt",                    "dS?Ss",   TY_TYPED,  0,            plan_cvt) \
+  C(OP_CVTA,              "cvta",                   "dv",      TY_INT,    0,            plan_cvta) \
+  C(OP_DIV,               "div",                    "dvv",     TY_NUMBER, 0,            plan_div) \
+  C(OP_DP2A,              "dp2a",                   "dvsn",    TY_INT32,  0,            plan_dot) \
+  C(OP_DP4A,              "dp4a",                   "dvsn",    TY_INT32,  0,            plan_dot) \
+  C(OP_EX2,               "ex2",                    "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_FMA,               "fma",                    "dvvv",    TY_FLOAT,  0,            plan_float) \
+  C(OP_FNS,               "fns",                    "dvnn",    TY_INT32,  0,            plan_fns) \
+  C(OP_ISSPACEP,          "isspacep",               "dv",      TY_ANY,    0,            plan_isspacep) \
+  C(OP_LG2,               "lg2",                    "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_LOP3,              "lop3",                   "dVVVV?P", TY_INT32,  0,            plan_lop3) \
+  C(OP_MAD,               "mad",                    "dvvv",    TY_NUMBER, 0,            plan_mul) \
+  C(OP_MAD24,             "mad24",                  "dvvv",    TY_INT32,  0,            plan_mul24) \
+  C(OP_MADC,              "madc",                   "dvvv",    TY_INT,    DOES_CARRY,   plan_mul) \
+  C(OP_MAX,               "max",                    "dvv?v",   TY_NUMBER, 0,            plan_extreme) \
+  C(OP_MIN,               "min",                    "dvv?v",   TY_NUMBER, 0,            plan_extreme) \
+  C(OP_MOV,               "mov",                    "dV",      TY_HELD,   0,            plan_mov) \
+  C(OP_MUL,               "mul",                    "dvv",     TY_NUMBER, 0,            plan_mul) \
+  C(OP_MUL24,             "mul24",                  "dvv",     TY_INT32,  0,            plan_mul24) \
+  C(OP_NEG,               "neg",                    "dv",      TY_NUMBER, 0,            plan_sign) \
+  C(OP_NOT,               "not",                    "dV",      TY_LOGIC,  0,            plan_logic) \
+  C(OP_OR,                "or",                     "dVV",     TY_LOGIC,  0,            plan_logic) \
+  C(OP_POPC,              "popc",                   "dv",      TY_INT,    0,            plan_count) \
+  C(OP_PRMT,              "prmt",                   "dVVn",    TY_INT32,  0,            plan_prmt) \
+  C(OP_RCP,               "rcp",                    "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_REM,               "rem",                    "dvv",     TY_INT,    0,            plan_div) \
+  C(OP_RSQRT,             "rsqrt",                  "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_SAD,               "sad",                    "dvvv",    TY_INT,    0,            plan_sad) \
+  C(OP_SELP,              "selp",                   "dVVp",    TY_NUMBER, 0,            plan_selp) \
+  C(OP_SET,               "set",                    "dss?p",   TY_NUMBER, 0,            plan_set) \
+  C(OP_SETP,              "setp",                   "dvv?p",   TY_NUMBER, 0,            plan_set) \
+  C(OP_SHF,               "shf",                    "dVVn",    TY_INT32,  0,            plan_shf) \
+  C(OP_SHL,               "shl",                    "dVn",     TY_INT,    0,            plan_shift) \
+  C(OP_SHR,               "shr",                    "dVn",     TY_INT,    0,            plan_shift) \
+  C(OP_SIN,               "sin",                    "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_SLCT,              "slct",                   "dVVs",    TY_NUMBER, 0,            plan_slct) \
+  C(OP_SQRT,              "sqrt",                   "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_SUB,               "sub",                    "dvv",     TY_NUMBER, 0,            plan_add) \
+  C(OP_SUBC,              "subc",                   "dvv",     TY_INT,    DOES_CARRY,   plan_add) \
+  C(OP_SZEXT,             "szext",                  "dvn",     TY_INT32,  0,            plan_szext) \
+  C(OP_TANH,              "tanh",                   "dv",      TY_FLOAT,  0,            plan_float) \
+  C(OP_TESTP,             "testp",                  "dv",      TY_WIDE,   0,            plan_testp) \
+  C(OP_VABSDIFF2,         "vabsdiff2",              "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VABSDIFF4,         "vabsdiff4",              "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VADD2,             "vadd2",                  "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VADD4,             "vadd4",                  "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VAVRG2,            "vavrg2",                 "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VAVRG4,            "vavrg4",                 "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VMAX2,             "vmax2",                  "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VMAX4,             "vmax4",                  "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VMIN2,             "vmin2",                  "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VMIN4,             "vmin4",                  "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VSET2,             "vset2",                  "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VSET4,             "vset4",                  "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_VSUB2,             "vsub2",                  "dvs?n",   TY_INT32,  0,            plan_video2) \
+  C(OP_VSUB4,             "vsub4",                  "dvs?n",   TY_INT32,  0,            plan_video4) \
+  C(OP_XOR,               "xor",                    "dVV",     TY_LOGIC,  0,            plan_logic) \
   X(OP_ACTIVEMASK,        "activemask",             "d",       TY_ANY,    0,            exec_activemask) \
   X(OP_ALLOCA,            "alloca",                 "dv?n",    TY_INT,    0,            exec_alloca) \
   X(OP_APPLYPRIORITY,     "applypriority",          "h?n",     TY_ANY,    0,            exec_nothing) \
@@ -171,9 +171,9 @@ enum {
   X(OP_FENCE_PROXY,       "fence.proxy",            "?hn",     TY_ANY,    0,            exec_nothing) \
   X(OP_FENCE,             "fence",                  "",        TY_ANY,    DOES_FENCE,   exec_fence) \
   X(OP_GRIDDEPCONTROL,    "griddepcontrol",         "",        TY_ANY,    0,            exec_nothing) \
-  X(OP_LD,                "ld",                     "dr?.",    TY_STORED, DOES_MOVE,    exec_ld) \
+  X(OP_LD,                "ld",                     "dr?.",    TY_STORED, DOES_MOVE,    exec_move) \
   X(OP_LDMATRIX,          "ldmatrix",               "dr",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
-  X(OP_LDU,               "ldu",                    "dr",      TY_STORED, DOES_MOVE,    exec_ld) \
+  X(OP_LDU,               "ldu",                    "dr",      TY_STORED, DOES_MOVE,    exec_move) \
   X(OP_MATCH,             "match",                  "dvn",     TY_INT,    DOES_WAIT,    exec_collective) \
   X(OP_MBARRIER_ARRIVE,   "mbarrier.arrive",        "du?n",    TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
   X(OP_MBARRIER_DROP,     "mbarrier.arrive_drop",   "du?n",    TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
@@ -198,7 +198,7 @@ enum {
   X(OP_RET,               "ret",                    "",        TY_ANY,    DOES_LEAVE,   exec_ret) \
   X(OP_SHFL,              "shfl",                   "dvnnn",   TY_INT32,  DOES_WAIT,    exec_collective) \
   X(OP_ST_ASYNC,          "st.async",               "wv?u",    TY_ANY,    0,            exec_nothing) \
-  X(OP_ST,                "st",                     "wv?.",    TY_STORED, DOES_MOVE,    exec_st) \
+  X(OP_ST,                "st",                     "wv?.",    TY_STORED, DOES_MOVE,    exec_move) \
   X(OP_STMATRIX,          "stmatrix",               "wv",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
   X(OP_TRAP,              "trap",                   "",        TY_ANY,    DOES_LEAVE,   exec_trap) \
   X(OP_VOTE,              "vote",                   "dpn",     TY_LOGIC,  DOES_WAIT,    exec_collective) \
@@ -236,7 +236,7 @@ typedef enum {
   X(prefetch) X(mbarrier) X(mbarrier_init) X(noinc) X(init) X(inval) X(arrive_drop) \
   X(noComplete) X(expect_tx) X(complete_tx) X(test_wait) X(try_wait) X(parity) X(pending_count) \
   X(load) X(store) X(mma) X(a) X(b) X(c) X(d) X(x1) X(x2) X(x4) X(trans) X(wait) \
-  X(launch_dependents) X(cluster)
+  X(cache_hint) X(launch_dependents) X(cluster)
 // clang-format on
 
 #define X(name) M_##name,

@@ -187,10 +187,14 @@ static bool add_shape(PtxInstr *instr, Span word) {
   return at != copy && !*at;
 }
 
-/* What follows `::` refines a cache hint or a state space, and changes no result. */
+/* What follows `::` refines a cache hint or a state space, and changes no result; but a cache policy
+ * is one more operand. */
 static bool add_modifier(const Parser *p, PtxInstr *instr, Span word) {
   const char *colons = memchr(word.text, ':', word.len);
-  if (colons) word.len = (size_t)(colons - word.text);
+  if (span_is(word, "L2::cache_hint"))
+    word = span_of(ptx_modifier_names[M_cache_hint]);
+  else if (colons)
+    word.len = (size_t)(colons - word.text);
   int id;
   if ((id = map_get(&p->vocabulary, word, WORD_TYPE)) >= 0) {
     size_t slot = 0;

@@ -1,25 +1,11 @@
 /* code.h: a kernel lowered for the interpreter.
  *
- * Every operand becomes a slot: 32 lanes' values at a fixed place in a bank of memory. Registers
- * are in the frame's bank, and constants and special registers in the others, so a handler reads
- * them all alike. Blocks are laid out so that the lanes furthest behind should always run first. */
+ * All that an instruction's name says is settled here, once. Blocks are laid out so that the lanes
+ * furthest behind should always run first. Nothing changes once lowered, so runs share it. */
 #ifndef CUSH_SIM_CODE_H
 #define CUSH_SIM_CODE_H
 
-#include "sim/events.h"
-#include "sim/sim.h"
-
-enum { BANK_FRAME, BANK_LAUNCH, BANK_WARP, BANK_BLOCK, BANK_COUNT };
-
-/* A slot takes one unit, or two when it has 64 bits. A predicate is one word, a bit for each lane.
- * Values are kept zero-extended. */
-enum { UNIT_BYTES = WARP_LANES * sizeof(uint32_t) };
-
-typedef struct {
-  uint32_t offset_bytes;
-  uint8_t bank, bits; /* no bits: there is no such operand */
-  bool negated;
-} Slot;
+#include "sim/lanes.h"
 
 /* Each shared array has 2^SHARED_SHIFT addresses, in the middle of which it starts. */
 enum {
@@ -34,43 +20,55 @@ enum { TAG_SHIFT = 62, TAG_LOCAL_SHIFT = 24 };
 #define TAG_LOCAL ((uint64_t)2 << TAG_SHIFT)  /* + its start << TAG_LOCAL_SHIFT, + its size */
 #define TAG_REGION ((uint64_t)3 << TAG_SHIFT) /* + its address */
 
-typedef struct {
+struct Address {
   Slot base, tag;
   int64_t offset_bytes;
+  int array;      /* its index in the launch, when the tag is always that; else -1 */
   bool is_shared; /* the value is relative to the shared window; every other address is generic */
-} Address;
 
-typedef struct Exec Exec;
-typedef struct Op Op;
+  Slot shape; /* if there is one, it describes `base` */
+  /* If there is an index, `base` is the same for all lanes, and each adds its index times `scale`. */
+  Slot index;
+  uint32_t scale;
+  bool is_index_signed;
+  int64_t least_scaled_index; /* these follow from the last two */
+  uint64_t scaled_index_span;
+};
 
-typedef void Handler(Exec *x, const Op *op, uint32_t mask);
-/* One lane of a pure instruction. */
-typedef void Eval(const Op *op, const uint64_t *in, uint64_t *out);
-/* All 32 lanes of a common one. */
-typedef void LaneKernel(void *out, const void *a, const void *b, const void *c);
+typedef struct MatrixForm MatrixForm;
 
 /* Lists of operands are padded to these lengths, with zeros and with a scratch slot. */
-enum { PADDED_INS = 6, PADDED_OUTS = 2, MAX_PURE_OPERANDS = 8 };
+enum { PADDED_INS = 6, PADDED_OUTS = 2 };
 
+/* An instruction that computes is an op for each stage of its recipe, and the first of them speaks
+ * for all. Any other is one op with a handler. */
 struct Op {
-  Handler *run;
-  LaneKernel *kernel;
+  /* From here to the next op that needs a handler or starts a block, as one chain: for a path that
+   * has all of its frame's lanes, and for one that does not. NULL if this op needs a handler. */
+  const Stage *chains[2];
+  uint8_t chain_length, length; /* in ops: of that, and of this instruction */
+  bool is_step;                 /* the first op of an instruction */
+  bool keeps_idle_lanes;        /* they may have values in the slot of the stage's result */
   Slot predicate;
-  Slot *in, *out; /* lists and vectors are flattened; addresses are left out */
-  uint16_t in_count, out_count;
-  LineId line, outer_line; /* the innermost and the outermost of an inlining chain */
-  const Op *target;        /* of a branch */
-
-  Eval *eval;
-  const PtxInstr *instr;
+  Handler *run;
+  const Op *target; /* of a branch */
+  Slot *in, *out;   /* lists and vectors are flattened; addresses are left out */
   Address *addresses;
+  uint16_t in_count, out_count;
+  uint8_t address_count;
+  uint8_t bytes, part_bytes; /* that each lane of a load, store or atomic moves */
+  LineId line, outer_line;   /* the innermost and the outermost of an inlining chain */
+
   Site site;
-  const Op **targets; /* of a brx */
-  const struct SimFunction
-      *callee;              /* NULL for a call through a pointer, which is the last of `in` */
+  Stage stage;
+  const PtxInstr *instr;
+  union {
+    const Op **targets;               /* of a brx */
+    const struct SimFunction *callee; /* NULL through a pointer, which is the last of `in` */
+    const MatrixForm *matrix;
+  };
   uint64_t constant, scale; /* what the handler says */
-  int mark;     /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
-  bool is_step; /* the first op of an instruction */
+  int mark; /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
   bool starts_round;  /* the first of one of the user's loops */
   bool is_loop_test;  /* the branch on the condition at the top of one */
   uint8_t loop_depth; /* of those, in its function */
@@ -84,12 +82,10 @@ typedef struct SimFunction {
   int param_count, result_count;
 } SimFunction;
 
-/* A slot of the launch's bank that holds part of a parameter. */
-typedef struct {
-  Slot slot;
-  size_t offset_bytes;
-  PtxType type;
-} ParamSlot;
+/* Visits a set of special registers. */
+#define EACH_SPECIAL(id, set)          \
+  for (uint64_t id##_left = (set), id; \
+       id##_left && (id = (uint64_t)__builtin_ctzll(id##_left), true); id##_left &= id##_left - 1)
 
 /* A variable in a function's local memory. */
 typedef struct {
@@ -98,24 +94,38 @@ typedef struct {
   size_t start_bytes; /* in the frame */
 } SimLocal;
 
+/* A slot of the launch's bank that holds part of a parameter. */
 typedef struct {
+  Slot slot;
+  size_t offset_bytes;
+  PtxType type;
+} ParamSlot;
+
+typedef struct SimKernel {
   const PtxFunction *source;
+  bool *is_pointer;       /* by parameter: what it was lowered for */
+  bool has_guessed;       /* those from the PTX */
+  struct SimKernel *next; /* the same function, lowered for other pointers */
+  const LaneSet *lanes;
   SimFunction *functions; /* by number in the module */
   size_t function_count;
   const SimFunction *entry;
   VEC(SourceLine) lines;
   LineId kernel_line;
-  Text constants; /* the launch's bank, without the parameters */
+  uint8_t *literals;
+  size_t bank_bytes[BANK_COUNT];  /* but for frames and literals */
+  VEC(Stage) hoisted[BANK_COUNT]; /* what completes a bank, once its special registers are set */
   VEC(ParamSlot) param_slots;
   VEC(SimLocal) locals;
   VEC(SimArray) arrays; /* blank ones for the parameters, then the variables */
   VEC(bool) is_stored;  /* by array */
   int first_shared, shared_count, dynamic_shared, param_block; /* arrays; the last two may be -1 */
   size_t static_shared_bytes;
-  uint64_t specials;    /* a bit for each that is read */
-  bool stores_anywhere; /* through a pointer whose array is not known */
-  bool needs_one_core;  /* it orders memory between blocks, or allocates */
-  bool syncs_grid;
+  uint64_t specials[BANK_COUNT];      /* a bit for each that is read, by its bank */
+  uint32_t special_offsets[SR_COUNT]; /* there */
+  bool stores_anywhere;               /* through a pointer whose array is not known */
+  bool orders_blocks;                 /* it has a fence or a release that reaches other blocks */
+  bool allocates, syncs_grid, reserves_shared;
   Arena arena;
 } SimKernel;
 
@@ -123,17 +133,23 @@ struct SimModule {
   SimMemory *memory;
   const PtxModule *ptx;
   SimBuild build;
+  pthread_mutex_t lock;  /* guards what is made on first use; a holder may take it again */
   SimRegion **variables; /* by number; NULL until needed */
   bool *is_borrowed;
   SimKernel **kernels; /* by function; likewise */
 };
 
+/* module.c. Returns the kernel as lowered for these pointers, or for those that the PTX shows. */
+const SimKernel *module_kernel(SimModule *module, int function, const bool *is_pointer, Diag *diag);
+
 /* lower.c. Returns a kernel that the caller owns, or NULL. */
-SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request,
-                        const SimOptions *options, Diag *diag);
+SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer, Diag *diag);
 void lower_free(SimKernel *kernel);
 
-/* module.c: where a function or variable is. */
+/* chain.c: gives ops their chains. `starts_block` is by op. */
+void chain_ops(SimKernel *kernel, Op *ops, size_t count, const bool *starts_block);
+
+/* Where a function is. */
 static inline uint64_t function_address(int id) {
   return SLOT_ADDRESS(SLOT_CODE) + 16 * (uint64_t)(id + 1);
 }
@@ -141,30 +157,9 @@ static inline uint64_t function_address(int id) {
 /* support.c: returns why the simulator cannot run the instruction, or NULL. */
 const char *support_refusal(const PtxModule *module, const PtxInstr *instr);
 
-/* lanes.c, which is compiled once for each instruction set. */
-typedef struct {
-  const char *names; /* the instructions that it serves, each followed by a space */
-  const char *sizes; /* of the result and each operand: p predicate, 4 or 8 bytes */
-  LaneKernel *kernel;
-} LaneEntry;
-
-typedef struct {
-  const LaneEntry *entries; /* ends with a NULL kernel */
-  void (*blend32)(void *to, const void *from, uint32_t mask);
-  void (*blend64)(void *to, const void *from, uint32_t mask);
-  /* Sets offsets[lane] = bases[lane] + shift, and returns the lanes for which that is above
-   * `last`, or for which it plus `phase` is no multiple of `align`. Then adds `start` to each. */
-  uint32_t (*locate)(uint64_t *offsets, const uint64_t *bases, uint64_t shift, uint64_t last,
-                     uint64_t phase, uint64_t align, uint64_t start);
-  /* The lanes whose value is not first + lane x step. */
-  uint32_t (*off_line)(const uint64_t *values, uint64_t first, uint64_t step);
-  /* These add `shift` to each lane: the first in 64 bits, and the second in 32, within `window`. */
-  void (*offset)(uint64_t *to, const uint64_t *from, uint64_t shift);
-  void (*widen)(uint64_t *to, const void *from, unsigned bits, uint32_t shift, uint64_t window);
-} LaneSet;
-
-extern const LaneSet lanes_portable, lanes_avx2;
-/* module.c: the best that this processor runs. */
-const LaneSet *lanes_best(void);
+/* matrix.c */
+bool matrix_is_supported(const PtxInstr *instr);
+/* Works out where the elements of a supported instruction's fragments belong. */
+const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena);
 
 #endif

@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "sim/sim.h"
+#include "sim/memory.h"
 
 enum { WARP_LANES = 32, MAX_WARPS = 32, MAX_BLOCK_THREADS = WARP_LANES * MAX_WARPS };
 enum { MAX_ACCESS_BYTES = 32 }; /* of one lane */
@@ -20,20 +20,40 @@ enum { MAX_ACCESS_BYTES = 32 }; /* of one lane */
        lane##_left && (lane = (uint32_t)__builtin_ctz(lane##_left), true); \
        lane##_left &= lane##_left - 1)
 
+static inline unsigned first_lane(uint32_t mask) { return (unsigned)__builtin_ctz(mask); }
+static inline unsigned last_lane(uint32_t mask) { return 31 - (unsigned)__builtin_clz(mask); }
+
 /* The user's lines are numbered from 1 within a kernel. 0 stands for library code. */
 typedef uint16_t LineId;
 enum { LINE_BITS = 14 };
 
+typedef struct RegionUse RegionUse;
+
 /* Something that an access must stay inside. */
 typedef struct {
-  ArrayLabel label;
   uint64_t address;   /* generic */
-  SimRegion *region;  /* NULL unless in global or constant memory */
+  RegionUse *use;     /* NULL unless in global or constant memory */
   size_t start_bytes; /* in the region, or in the block's shared memory */
   int index;          /* in the launch's list, or -1 */
   bool is_record;     /* its elements may have padding */
   bool is_read_only;  /* the kernel has no store that could reach its memory */
+  ArrayLabel label;
 } SimArray;
+
+/* A region as one run uses it. Other runs may be using it too. */
+struct RegionUse {
+  uint8_t *data, *written; /* the region's, which stay put until the run ends */
+  size_t bytes;
+  bool is_constant, is_heap;
+  bool is_new;          /* the kernel allocated it */
+  atomic_bool is_freed; /* by the kernel; the run keeps it until it ends */
+  atomic_bool is_dirty; /* the kernel may have changed it */
+  void *_Atomic backup; /* what undoes its writes */
+  void *_Atomic shadow; /* the race checker's record of it */
+  SimArray whole;       /* for a pointer of which no more is known */
+  SimRegion *region;    /* NULL for the kernel's parameters */
+  RegionUse *next;
+};
 
 /* Lanes of one warp, at a line. */
 typedef struct {
@@ -59,19 +79,34 @@ typedef struct {
   uint32_t used_bytes; /* of each lane's, as a mask */
 } Site;
 
-typedef enum { PATTERN_SCATTERED, PATTERN_UNIFORM, PATTERN_CONTIGUOUS } Pattern;
+typedef enum {
+  PATTERN_SCATTERED,
+  PATTERN_BUNCHED, /* scattered, but each eight lanes are within 32 bytes from their first */
+  PATTERN_UNIFORM,
+  PATTERN_CONTIGUOUS, /* the mask has no gap, and each lane follows the one before */
+} Pattern;
 
 /* An access that is in bounds, just before it happens. */
 typedef struct {
   Actor actor;
   const Site *site;
   const SimArray *array;
-  Pattern pattern; /* contiguous: the mask has no gap, and each lane follows the one before */
-  unsigned bytes;  /* for each lane */
-  uint8_t *data, *written;      /* the whole region or shared memory; `written` may be NULL */
-  uint64_t offsets[WARP_LANES]; /* into those */
-  const uint8_t *values;        /* of a write: `bytes` for each of the 32 lanes */
+  Pattern pattern;
+  unsigned bytes, align_bytes; /* for each lane */
+  uint8_t *data, *written;     /* the whole region or shared memory; `written` may be NULL */
+  uint64_t origin;             /* the first lane's offset into those */
+  const uint8_t *values;       /* of a write: `bytes` for each of the 32 lanes */
+  const int32_t *steps;        /* from there to each lane's; 0 outside the mask */
+  _Alignas(32) uint8_t room[WARP_LANES * sizeof(uint64_t)]; /* that they may be in */
 } Access;
+
+static inline bool access_is_scattered(const Access *access) {
+  return access->pattern <= PATTERN_BUNCHED;
+}
+
+static inline uint64_t access_offset(const Access *access, unsigned lane) {
+  return access->origin + (uint64_t)(int64_t)access->steps[lane];
+}
 
 /* One lane's part of an atomic access, just after it happened. */
 typedef struct {
@@ -100,8 +135,9 @@ typedef enum {
 typedef struct {
   SyncKind kind;
   Actor actor;
-  Strength scope;   /* of a fence */
-  uint64_t barrier; /* names one completion of the barrier */
+  Strength scope; /* of a fence */
+  /* These name one completion of a barrier. Those of an mbarrier are told apart only by parity. */
+  uint64_t barrier, round;
 } Sync;
 
 /* Something wrong that the interpreter met and went past. */
@@ -110,7 +146,7 @@ typedef struct {
   Finding finding;        /* without its line, thread, count and offset */
   const int64_t *offsets; /* by lane, in the array; or NULL */
   bool is_refusal;        /* it changed the run: an access was skipped, or threads were stopped */
-  /* Of an access that was skipped, all but its pattern, data and offsets; its array may be NULL. */
+  /* Of an access that was skipped, all but where its lanes are; its array may be NULL. */
   const Access *refused;
 } Mistake;
 
@@ -122,7 +158,8 @@ typedef struct {
   LineId kernel_line;
   const SimArray *arrays; /* the parameters by position, and then the variables */
   size_t line_count, array_count, param_count, shared_bytes;
-  size_t spare_bytes; /* of host memory, for all watchers' shadows */
+  RegionUse *_Atomic uses; /* a list of all so far */
+  size_t spare_bytes;      /* of host memory, for all watchers' shadows */
   bool is_parallel;
 
   /* The only things here that a watcher may change: */
@@ -140,6 +177,9 @@ struct Watcher {
   void (*finish)(void *state, bool is_complete);
   void *(*start_block)(void *state, uint64_t block);
   void (*finish_block)(void *block_state);
+  /* With these, a state outlives its block, and serves the worker's later ones. */
+  void (*restart_block)(void *block_state, uint64_t block);
+  void (*free_block)(void *block_state);
   void (*access)(void *block_state, const Access *access);
   void (*sync)(void *block_state, const Sync *sync);
   void (*mistake)(void *block_state, const Mistake *mistake);
@@ -147,6 +187,7 @@ struct Watcher {
   void (*step)(void *block_state, const Step *step);
   void (*update)(void *block_state, const Update *update);
   bool may_want_order;
+  bool skips_read_only; /* it need not hear of arrays that the kernel cannot write */
 };
 
 #endif

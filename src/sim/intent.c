@@ -7,7 +7,7 @@ typedef struct {
   const PtxFunction *function;
   const PtxFlow *flow;
   Intents out;
-  int *definer, *user; /* by register: the last instruction that writes it, and that reads it */
+  int *user; /* by register: the last instruction that reads it */
 } Reader;
 
 static const PtxInstr *instr_at(const Reader *r, int at) { return &r->function->instrs.items[at]; }
@@ -89,7 +89,7 @@ static bool alike(const Reader *r, const PtxOperand *a, const PtxOperand *b, int
     for (int steps = 0; steps < 8 && (*sides[i])->kind == OPERAND_REGISTER &&
                         r->out.definitions[(*sides[i])->id] == 1;
          steps++) {
-      const PtxInstr *source = instr_at(r, r->definer[(*sides[i])->id]);
+      const PtxInstr *source = instr_at(r, r->out.definers[(*sides[i])->id]);
       if ((source->op != OP_MOV && source->op != OP_CVTA) || source->operand_count != 2) break;
       *sides[i] = &source->operands[1];
     }
@@ -99,7 +99,8 @@ static bool alike(const Reader *r, const PtxOperand *a, const PtxOperand *b, int
     return a->id == b->id && (a->is_address || b->is_address || a->value == b->value);
   if (a->id == b->id) return true;
   if (!depth || r->out.definitions[a->id] != 1 || r->out.definitions[b->id] != 1) return false;
-  const PtxInstr *left = instr_at(r, r->definer[a->id]), *right = instr_at(r, r->definer[b->id]);
+  const PtxInstr *left = instr_at(r, r->out.definers[a->id]),
+                 *right = instr_at(r, r->out.definers[b->id]);
   bool is_alike =
       span_equal(left->name, right->name) && left->operand_count == right->operand_count;
   for (int i = 1; is_alike && i < left->operand_count; i++)
@@ -191,8 +192,7 @@ Intents intent_read(const PtxModule *module, const PtxFunction *function, const 
               function,
               flow,
               {mem_alloc((size_t)total, sizeof(Intent)), mem_alloc(registers, sizeof(int)),
-               mem_alloc(registers, sizeof(int))},
-              mem_alloc(registers, sizeof(int)),
+               mem_alloc(registers, sizeof(int)), mem_alloc(registers, sizeof(int))},
               mem_alloc(registers, sizeof(int))};
   for (int at = 0; at < total; at++) {
     const PtxInstr *instr = instr_at(&r, at);
@@ -200,7 +200,7 @@ Intents intent_read(const PtxModule *module, const PtxFunction *function, const 
     for (int i = 0; i < instr->operand_count; i++) {
       const bool writes = &instr->operands[i] == ptx_destination(instr);
       count(&instr->operands[i], at, writes ? r.out.definitions : r.out.uses,
-            writes ? r.definer : r.user);
+            writes ? r.out.definers : r.user);
     }
   }
   for (int at = 0; at < total; at++)
@@ -216,7 +216,13 @@ Intents intent_read(const PtxModule *module, const PtxFunction *function, const 
       find_speculation(&r, at);
     find_guesses(&r, at);
   }
-  free(r.definer);
   free(r.user);
   return r.out;
+}
+
+void intent_free(Intents *intents) {
+  free(intents->intents);
+  free(intents->definitions);
+  free(intents->uses);
+  free(intents->definers);
 }

@@ -20,10 +20,11 @@ typedef struct {
   Intent *intents;  /* by instruction */
   int *definitions; /* by register: how many instructions write it */
   int *uses;        /* and how many read it */
+  int *definers;    /* and the last that writes it */
 } Intents;
 
-/* The caller frees the three arrays. */
 Intents intent_read(const PtxModule *module, const PtxFunction *function, const PtxFlow *flow,
                     bool is_unoptimised);
+void intent_free(Intents *intents);
 
 #endif

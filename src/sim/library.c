@@ -5,9 +5,9 @@
 
 #include "base/floats.h"
 #include "ptx/printf.h"
-#include "sim/state.h"
+#include "sim/access.h"
 
-enum { HEAP_BYTES = 8 << 20, MAX_STRING_BYTES = 1 << 24, MAX_WIDTH = 1 << 16 };
+enum { MAX_STRING_BYTES = 1 << 24, MAX_WIDTH = 1 << 16 };
 
 static const Site READ = {.kind = ACCESS_READ, .is_piece = true, .used_bytes = UINT32_MAX};
 
@@ -26,15 +26,12 @@ static bool read_bytes(const Caller *c, uint64_t address, uint64_t tag, unsigned
                        uint64_t *out) {
   uint64_t tags[WARP_LANES];
   uint8_t values[WARP_LANES * sizeof *out];
-  Pointers pointers = {.tags = tags, .has_one_tag = true};
+  Pointers pointers = {.tags = tags};
   pointers.addresses[c->lane] = address;
   tags[c->lane] = tag;
-  const bool ok = !access_read(c->x, &pointers,
-                               (Attempt){.actor = actor_of(c->x, c->op, 1u << c->lane),
-                                         .site = &READ,
-                                         .bytes = bytes,
-                                         .align_bytes = bytes},
-                               values);
+  Access access;
+  access_begin(&access, actor_of(c->x, c->op, 1u << c->lane), &READ, bytes, bytes);
+  const bool ok = !access_read(c->x, &pointers, &access, values);
   *out = 0;
   memcpy(out, values + (size_t)c->lane * bytes, bytes);
   return ok;
@@ -124,53 +121,28 @@ static void exec_assert(Exec *x, const Op *op, uint32_t mask) {
   free(condition.data);
 }
 
-/* A launch that allocates runs on one core. */
 static void exec_malloc(Exec *x, const Op *op, uint32_t mask) {
-  SimMemory *memory = x->run->memory;
+  uint64_t sizes[WARP_LANES] = {0}, addresses[WARP_LANES];
+  size_t count = 0;
+  EACH_LANE (lane, mask) sizes[count++] = slot_get(x->banks, op->in[0], lane);
+  uses_allocate(x, sizes, addresses, count);
+  count = 0;
   EACH_LANE (lane, mask) {
-    const uint64_t bytes = slot_get(x->banks, op->in[0], lane);
-    Diag ignored;
-    SimRegion *region =
-        bytes <= HEAP_BYTES - memory->heap_bytes ? sim_allocate(memory, bytes, &ignored) : NULL;
-    if (region) {
-      region->is_heap = true;
-      memory->heap_bytes += bytes;
-      VEC_PUSH(x->run->heap_made, region);
-    }
-    slot_set(x->banks, op->out[0], lane, region ? region->address : 0);
-    slot_set(x->banks, op->out[1], lane, region ? TAG_REGION | region->address : 0);
+    const uint64_t address = addresses[count++];
+    /* Who finds the heap full depends on the order of the blocks. */
+    if (!address) run_want_order(x->run);
+    slot_set(x->banks, op->out[0], lane, address);
+    slot_set(x->banks, op->out[1], lane, address ? TAG_REGION | address : 0);
   }
 }
 
 static void exec_free(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask) {
     const uint64_t address = slot_get(x->banks, op->in[0], lane);
-    SimRegion *region = sim_region_at(x->run->memory, address);
-    if (region && region->is_heap && !region->is_freed && region->address == address) {
-      region->is_freed = true;
-      x->run->memory->heap_bytes -= region->bytes;
-      VEC_PUSH(x->run->heap_freed, region);
-    } else if (address) {
+    if (address && !uses_free(x, address))
       announce_mistake(
           x, &(Mistake){actor_of(x, op, 1u << lane), {.cause = CAUSE_FREE}, .is_refusal = true});
-    }
   }
-}
-
-void library_settle_heap(Run *run, bool keep) {
-  VEC_EACH (region, run->heap_freed) {
-    (*region)->is_freed = false;
-    if (keep)
-      sim_free(run->memory, *region);
-    else
-      run->memory->heap_bytes += (*region)->bytes;
-  }
-  for (size_t i = 0; !keep && i < run->heap_made.count; i++) {
-    run->memory->heap_bytes -= run->heap_made.items[i]->bytes;
-    sim_free(run->memory, run->heap_made.items[i]);
-  }
-  free(run->heap_made.items);
-  free(run->heap_freed.items);
 }
 
 Handler *library_handler(const char *name) {

@@ -1,233 +1,24 @@
 /* Turns the functions that a kernel can reach into ops. */
-#include "sim/eval.h"
 #include "sim/lowering.h"
-
-#define NONE(...)
-#define X(id, name, operands, types, effects, handler) [id] = (handler),
-static Eval *const EVALS[OP_UNKNOWN] = {PTX_OPS(X, NONE)};
-static Handler *const HANDLERS[OP_UNKNOWN] = {PTX_OPS(NONE, X)};
-#undef X
-
-/* Instructions that lowering makes up. */
-#define MADE(opcode, type, text)                                                     \
-  {                                                                                  \
-    .op = (opcode), .types = {type}, .vector = 1, .name = { text, sizeof(text) - 1 } \
-  }
-static const PtxInstr MOVE = MADE(OP_MOV, T_B64, "mov.b64"),
-                      SELECT = MADE(OP_SELP, T_B64, "selp.b64");
-static const PtxInstr INSERT = MADE(OP_BFI, T_B64, "bfi.b64"),
-                      EXTRACT = MADE(OP_BFE, T_U64, "bfe.u64");
-static const PtxInstr EXTRACT_SIGNED = MADE(OP_BFE, T_S64, "bfe.s64");
 
 static LineId line_id(Lowering *l, SourceLine line) {
   SimKernel *kernel = l->kernel;
   if (!line.line) return 0;
-  const int known = map_get(&l->constants, span_of(line.file), (uint64_t)line.line);
+  const int known = map_get(&l->line_ids, span_of(line.file), (uint64_t)line.line);
   if (known >= 0) return (LineId)known;
   if (kernel->lines.count == 1 << LINE_BITS) return 0;
-  map_set(&l->constants, span_of(line.file), (uint64_t)line.line, (int)kernel->lines.count);
+  map_set(&l->line_ids, span_of(line.file), (uint64_t)line.line, (int)kernel->lines.count);
   VEC_PUSH(kernel->lines, line);
   return (LineId)(kernel->lines.count - 1);
 }
 
 static SourceLine user_line(const Lowering *l, int location) {
-  const char *toolkit = l->module->build.toolkit_folder;
-  return ptx_user_line(l->ptx, location, toolkit ? toolkit : PTX_LIBRARY_FOLDER);
-}
-
-static LaneKernel *find_kernel(const Op *op) {
-  char sizes[MAX_PURE_OPERANDS + 2] = "";
-  if (op->out_count != 1 || op->in_count > 3) return NULL;
-  for (int i = 0; i <= op->in_count; i++) {
-    const Slot slot = i ? op->in[i - 1] : op->out[0];
-    /* A kernel leaves its result as wide as its instruction's, which must be the register's. */
-    const bool is_narrowed =
-        !i && slot.bits > 1 && slot.bits < 32 && slot.bits != ptx_bits(op->instr->types[0]);
-    if (slot.negated || is_narrowed) return NULL;
-    sizes[i] = (char)(slot.bits == 1 ? 'p' : slot.bits > 32 ? '8' : '4');
-  }
-  const Span name = op->instr->name;
-  for (const LaneEntry *entry = lanes_best()->entries; entry->kernel; entry++) {
-    if (strcmp(entry->sizes, sizes) != 0) continue;
-    for (const char *at = entry->names; *at; at += strcspn(at, " ") + 1)
-      if (span_equal(name, (Span){at, strcspn(at, " ")})) return entry->kernel;
-  }
-  return NULL;
-}
-
-static void emit_pure(Lowering *l, const PtxInstr *instr, const Slot *out, size_t out_count,
-                      const Slot *in, size_t in_count) {
-  Op op = operands_make_op(l, exec_pure, out, out_count, in, in_count);
-  op.instr = instr;
-  op.eval = EVALS[instr->op];
-  op.kernel = getenv("CUSH_SCALAR") ? NULL : find_kernel(&op);
-  if (op.kernel) op.run = exec_lanes;
-  if ((instr->op == OP_DIV || instr->op == OP_REM) && !ptx_is_float(instr->types[0]))
-    op.run = exec_division;
-  VEC_PUSH(l->ops, op);
-}
-
-/* The type that a literal takes as the instruction's operand `i`, counting the destination. */
-static PtxType operand_type(const PtxInstr *instr, int i) {
-  switch (instr->op) {
-    case OP_CVT:
-    case OP_SET: return instr->types[1];
-    case OP_SLCT: return instr->types[i == 3];
-    case OP_SELP: return i == 3 ? T_PRED : instr->types[0];
-    case OP_SHL:
-    case OP_SHR: return i == 2 ? T_U32 : instr->types[0];
-    case OP_MAD: return i == 3 && ptx_has(instr, M_wide) ? T_U64 : instr->types[0];
-    default: return instr->types[0] ? instr->types[0] : T_U64;
-  }
-}
-
-/* A register that only ever holds one value from another bank becomes that value's slot. */
-static bool alias(Lowering *l, const PtxInstr *instr, const PtxOperand *destination, Slot value) {
-  if (destination->kind != OPERAND_REGISTER || l->registers[destination->id].bits ||
-      l->intents.definitions[destination->id] != 1 || ptx_is_predicated(instr) ||
-      value.bank == BANK_FRAME ||
-      value.bits != ptx_bits(l->source->registers.items[destination->id]))
-    return false;
-  l->registers[destination->id] = value;
-  return true;
-}
-
-static bool is_copy(const PtxInstr *instr) {
-  const bool keeps_value =
-      instr->op == OP_MOV || (instr->op == OP_CVTA && instr->spaces[0] != SPACE_SHARED);
-  return keeps_value && instr->operand_count == 2 && instr->operands[1].kind != OPERAND_LIST;
-}
-
-static void lower_param_move(Lowering *l, const PtxInstr *instr, const PtxVariable *param) {
-  const bool loads = instr->op == OP_LD;
-  const PtxOperand *values = &instr->operands[!loads];
-  const unsigned bits = MIN(ptx_bits(instr->types[0]), 64);
-  uint64_t offset = (uint64_t)ptx_address(instr, 0)->value;
-  for (int i = 0; i < ptx_item_count(values); i++) {
-    const PtxOperand *item = ptx_item(values, i);
-    if (param->word < 0 && loads && item->kind == OPERAND_REGISTER &&
-        offset <= param->bytes - bits / 8 && instr->types[0] != T_B128 &&
-        alias(l, instr, item,
-              operands_param(l, param->offset_bytes + offset, instr->types[0],
-                             MIN(ptx_bits(l->source->registers.items[item->id]), 64)))) {
-      offset += bits / 8;
-      continue;
-    }
-    Slots slots = {0};
-    operands_flatten(l, item, instr->types[0], &slots);
-    for (size_t k = 0;
-         k < slots.count && offset < param->bytes && bits / 8 <= param->bytes - offset;
-         k++, offset += bits / 8) {
-      const Slot value = slots.items[k], start = operands_constant(l, offset % 8 * 8, 32),
-                 len = operands_constant(l, bits, 32);
-      const Slot word = param->word < 0 ? operands_param(l, param->offset_bytes + offset,
-                                                         bits == 64 ? T_B64 : instr->types[0], 64)
-                                        : operands_register(l, param->word + (int)(offset / 8));
-      if (loads && (param->word < 0 || bits == 64))
-        emit_pure(l, &MOVE, &value, 1, &word, 1);
-      else if (loads)
-        emit_pure(l, ptx_is_signed(instr->types[0]) ? &EXTRACT_SIGNED : &EXTRACT, &value, 1,
-                  (Slot[]){word, start, len}, 3);
-      else if (param->word >= 0 && param->bytes == bits / 8)
-        emit_pure(l, &MOVE, &word, 1, &value, 1);
-      else if (param->word >= 0)
-        emit_pure(l, &INSERT, &word, 1, (Slot[]){value, word, start, len}, 4);
-    }
-    free(slots.items);
-  }
-}
-
-static void lower_call(Lowering *l, const PtxInstr *instr) {
-  PtxCall call;
-  ptx_call(l->ptx, instr, &call);
-  Slots in = {0}, out = {0};
-  for (int i = 0; i < call.args->count; i++) operands_words(l, call.args->items[i].id, &in);
-  for (int i = 0; i < call.results->count; i++) operands_words(l, call.results->items[i].id, &out);
-  if (!call.callee) VEC_PUSH(in, operands_slot(l, call.target, T_U64));
-  const bool is_external = call.callee && !call.callee->is_defined;
-  Op op = operands_make_op(l, is_external ? library_handler(call.callee->name) : exec_call,
-                           out.items, out.count, in.items, in.count);
-  op.instr = instr;
-  op.callee = call.callee ? &l->kernel->functions[call.target->id] : NULL;
-  VEC_PUSH(l->ops, op);
-  free(in.items);
-  free(out.items);
-}
-
-static void note_effects(Lowering *l, const PtxInstr *instr, const Site *site) {
-  SimKernel *kernel = l->kernel;
-  const bool is_fence = ptx_does(instr, DOES_FENCE);
-  const bool releases = site->releases && !ptx_does(instr, DOES_SIGNAL);
-  kernel->needs_one_core |= (is_fence || releases) && !ptx_has(instr, M_cta);
-  if (!ptx_effect(instr, 0).writes) return;
-  const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
-  const int array = origin.kind == ORIGIN_PARAM      ? origin.id
-                    : origin.kind == ORIGIN_VARIABLE ? l->array_of[origin.id]
-                                                     : -1;
-  if (array >= 0) kernel->is_stored.items[array] = true;
-  kernel->stores_anywhere |=
-      (!origin.kind || origin.kind == ORIGIN_TRACKED) && instr->spaces[0] <= SPACE_GLOBAL;
-}
-
-static void lower_general(Lowering *l, const PtxInstr *instr, const Site *site, Slot carry) {
-  const PtxOperand *destination = ptx_destination(instr);
-  if (is_copy(instr) &&
-      alias(l, instr, destination, operands_slot(l, &instr->operands[1], instr->types[0])))
-    return;
-  Slots in = {0}, out = {0};
-  VEC(Address) addresses = {0};
-  for (int i = 0; i < instr->operand_count; i++) {
-    const PtxOperand *operand = &instr->operands[i];
-    /* A third address is that of an mbarrier. */
-    if (operand->is_address)
-      VEC_PUSH(addresses, operands_address(l, operand, instr->spaces[addresses.count == 1]));
-    else if (ptx_item_count(operand) && ptx_item(operand, 0)->kind != OPERAND_LABEL)
-      operands_flatten(l, operand, operand_type(instr, i), operand == destination ? &out : &in);
-  }
-  if (ptx_does(instr, DOES_CARRY)) VEC_PUSH(in, carry);
-  if (ptx_has(instr, M_cc)) VEC_PUSH(out, carry);
-  VEC_EACH (slot, out)
-    if (slot->bank != BANK_FRAME) *slot = l->scratch;
-  if (EVALS[instr->op]) {
-    emit_pure(l, instr, out.items, MIN(out.count, MAX_PURE_OPERANDS), in.items,
-              MIN(in.count, MAX_PURE_OPERANDS));
-  } else {
-    Op op = operands_make_op(l, HANDLERS[instr->op], out.items, out.count, in.items, in.count);
-    op.instr = instr;
-    op.site = *site;
-    op.addresses =
-        arena_copy(&l->kernel->arena, addresses.items, addresses.count * sizeof(Address));
-    VEC_PUSH(l->ops, op);
-    note_effects(l, instr, site);
-  }
-  free(in.items);
-  free(out.items);
-  free(addresses.items);
-}
-
-static void lower_rules(Lowering *l, const PtxInstr *instr) {
-  PtxRule rules[PTX_MAX_RULES];
-  for (int i = 0, count = ptx_rules(l->origins, instr, rules); i < count; i++) {
-    const PtxRule *rule = &rules[i];
-    const Slot tag = operands_register_tag(l, rule->id);
-    Slot in[] = {operands_tag(l, rule->a), operands_tag(l, rule->b), {0}};
-    if (rule->kind == RULE_SELECT) in[2] = operands_slot(l, &instr->operands[3], T_PRED);
-    if (rule->kind == RULE_LOOKUP) in[0] = operands_slot(l, rule->value, T_U64);
-    if (rule->kind == RULE_COPY)
-      emit_pure(l, &MOVE, &tag, 1, in, 1);
-    else if (rule->kind == RULE_SELECT)
-      emit_pure(l, &SELECT, &tag, 1, in, 3);
-    else
-      VEC_PUSH(l->ops,
-               operands_make_op(l, rule->kind == RULE_LOOKUP ? exec_tag_lookup : exec_tag_either,
-                                &tag, 1, in, 2));
-  }
+  return ptx_user_line(l->ptx, location, l->module->build.toolkit_folder);
 }
 
 /* What one function's lowering keeps beside the operands. */
 typedef struct {
   PtxFlow flow;
-  Slot carry;
   int *op_of_block;
   int *mark_at; /* by instruction: its mark, plus 1 */
   int *echo_at; /* by instruction: the op of the speculative load that it selects, plus 1 */
@@ -250,6 +41,25 @@ static bool has_bad_subscript(const Lowering *l, const PtxInstr *instr) {
   return false;
 }
 
+/* Before the selp that takes a speculative load's value, announces that load again. */
+static void emit_echo(Lowering *l, const PtxInstr *selp, int load_at) {
+  const Op load = l->ops.items[load_at];
+  Op echo = operands_make_op(l, exec_echo, NULL, 0, NULL, 0);
+  echo.instr = load.instr;
+  echo.addresses = arena_copy(&l->kernel->arena, load.addresses, sizeof(Address));
+  echo.address_count = 1;
+  echo.bytes = load.bytes;
+  echo.line = load.line;
+  echo.outer_line = load.outer_line;
+  echo.site = load.site;
+  echo.site.is_speculative = false;
+  echo.site.is_echo = true;
+  echo.predicate = operands_slot(l, &selp->operands[3], T_PRED);
+  echo.predicate.negated ^=
+      l->intents.intents[load.instr - l->source->instrs.items].is_wanted_when_false;
+  VEC_PUSH(l->ops, echo);
+}
+
 static void lower_instruction(Lowering *l, Body *body, int at) {
   const PtxInstr *instr = &l->source->instrs.items[at];
   const Intent *intent = &l->intents.intents[at];
@@ -258,33 +68,17 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_PUSH(l->ops, operands_make_op(l, exec_mark, NULL, 0, NULL, 0));
     VEC_LAST(l->ops).mark = body->mark_at[at] - 1;
   }
-  if (body->echo_at[at]) {
-    Op echo = l->ops.items[body->echo_at[at] - 1];
-    echo.run = exec_echo;
-    echo.out_count = 0;
-    echo.is_step = false;
-    echo.site.is_speculative = false;
-    echo.site.is_echo = true;
-    echo.predicate = operands_slot(l, &instr->operands[3], T_PRED);
-    echo.predicate.negated ^=
-        l->intents.intents[echo.instr - l->source->instrs.items].is_wanted_when_false;
-    VEC_PUSH(l->ops, echo);
-  }
+  if (body->echo_at[at]) emit_echo(l, instr, body->echo_at[at] - 1);
   const size_t own = l->ops.count;
   if (has_bad_subscript(l, instr))
     VEC_PUSH(l->ops, operands_make_op(l, exec_bad_subscript, NULL, 0, NULL, 0));
-  const PtxVariable *param = ptx_named_param(l->ptx, instr);
-  if (param)
-    lower_param_move(l, instr, param);
-  else if (instr->op == OP_CALL)
-    lower_call(l, instr);
-  else
-    lower_general(l, instr, &intent->site, body->carry);
-  if (intent->selp >= 0 && !param) {
+  emit_instruction(l, instr, &intent->site);
+  for (size_t i = own; intent->selp >= 0 && i < l->ops.count; i++) {
+    if (!l->ops.items[i].address_count) continue;
     if (body->echo_at[intent->selp])
-      VEC_LAST(l->ops).site.is_speculative = false;
+      l->ops.items[i].site.is_speculative = false;
     else
-      body->echo_at[intent->selp] = (int)l->ops.count;
+      body->echo_at[intent->selp] = (int)i + 1;
   }
   if (intent->skipped_at >= 0 &&
       (body->mark_at[intent->skipped_at] || body->mark_count < MAX_MARKS)) {
@@ -292,10 +86,10 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_LAST(l->ops).mark = body->mark_at[intent->skipped_at] - 1;
   }
   /* A tool that follows the source must also see the lines that need no work. */
-  if (l->ops.count == own && l->module->build.is_unoptimised && l->options->inspection)
+  if (l->ops.count == own && l->module->build.is_unoptimised)
     VEC_PUSH(l->ops, operands_make_op(l, exec_nothing, NULL, 0, NULL, 0));
   if (l->ops.count > own) l->ops.items[own].is_step = true;
-  lower_rules(l, instr);
+  emit_rules(l, instr);
 
   int outermost = instr->location;
   while (outermost >= 0 && l->ptx->locations.items[outermost].caller >= 0)
@@ -310,6 +104,7 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     if (i >= own && ptx_is_predicated(instr))
       op->predicate = operands_slot(l, &instr->predicate, T_PRED);
   }
+  hoist_update_shapes(l, instr);
 }
 
 /* Whether the loop that this block heads is the user's, and not one of an inlined library's. */
@@ -346,7 +141,7 @@ static void note_loops(Lowering *l, const Body *body, int b) {
     depth += is_users_loop(l, &blocks[loop]);
   bool starts_round = blocks[b].loop == b && is_users_loop(l, &blocks[b]);
   const int head = blocks[b].loop;
-  const bool has_test = l->options->inspection && head >= 0 && blocks[b].successors.count == 2 &&
+  const bool has_test = head >= 0 && blocks[b].successors.count == 2 &&
                         !ptx_in_loop(&body->flow, blocks[b].successors.items[0], head) &&
                         is_users_loop(l, &blocks[head]) && find_loop_test(&body->flow, head) == b;
   for (size_t i = (size_t)body->op_of_block[b]; i < l->ops.count; i++) {
@@ -442,30 +237,36 @@ static void lower_function(Lowering *l, int id) {
   body.op_of_block = mem_alloc(body.flow.blocks.count, sizeof(int));
   body.mark_at = mem_alloc(source->instrs.count, sizeof(int));
   body.echo_at = mem_alloc(source->instrs.count, sizeof(int));
-  l->origins = ptx_origins(l->ptx, source, source->is_kernel ? l->request->is_pointer : NULL);
+  l->origins = ptx_origins(l->ptx, source, source->is_kernel ? l->kernel->is_pointer : NULL);
   l->intents = intent_read(l->ptx, source, &body.flow, l->module->build.is_unoptimised);
   l->registers = mem_alloc(source->registers.count, sizeof(Slot));
   l->tags = mem_alloc(source->registers.count, sizeof(Slot));
+  l->shapes = mem_alloc(source->registers.count, sizeof(Slot));
+  l->flow = &body.flow;
   l->prologue.count = l->ops.count = 0;
   l->scratch = operands_new_slot(l, 64);
-  body.carry = operands_new_slot(l, 1);
+  l->carry = operands_new_slot(l, 32);
 
   function->params = header_slots(l, source->header.first_param, source->header.param_count,
                                   &function->param_count);
   function->results = header_slots(l, source->header.first_result, source->header.result_count,
                                    &function->result_count);
   settle_unset_registers(l, &body.flow);
+  hoist_choose_shapes(l);
   lower_blocks(l, &body);
+  bool *starts_block = mem_alloc(l->ops.count + 1, sizeof *starts_block);
+  VEC_EACH (b, body.flow.order) starts_block[body.op_of_block[*b]] = true;
+  reuse_slots(l, starts_block);
+  chain_ops(l->kernel, l->ops.items, l->ops.count, starts_block);
+  free(starts_block);
   link_ops(l, &body);
-  function->frame_bytes +=
-      UNIT_BYTES; /* a lane kernel may look at a whole slot where there is half */
 
   map_free(&l->frame_constants);
   map_free(&l->local_offsets);
   ptx_origins_free(l->origins);
   ptx_flow_free(&body.flow);
-  void *arrays[] = {body.op_of_block, body.mark_at,       body.echo_at,           l->registers,
-                    l->tags,          l->intents.intents, l->intents.definitions, l->intents.uses};
+  intent_free(&l->intents);
+  void *arrays[] = {body.op_of_block, body.mark_at, body.echo_at, l->registers, l->tags, l->shapes};
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
 }
 
@@ -488,23 +289,24 @@ static bool check_support(const Lowering *l, const PtxReach *reach) {
   return true;
 }
 
-SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *request,
-                        const SimOptions *options, Diag *diag) {
+SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer, Diag *diag) {
   const PtxModule *ptx = module->ptx;
   SimKernel *kernel = mem_alloc(1, sizeof *kernel);
   PtxReach reach = ptx_reach(ptx, function);
   *kernel = (SimKernel){.source = &ptx->functions.items[function],
                         .function_count = ptx->functions.count,
                         .dynamic_shared = -1,
-                        .needs_one_core = reach.allocates,
+                        .lanes = lanes_best(),
+                        .allocates = reach.allocates,
+                        .reserves_shared = reach.reserves_shared,
                         .syncs_grid = reach.syncs_grid};
   kernel->functions = arena_alloc(&kernel->arena, ptx->functions.count * sizeof(SimFunction));
+  kernel->is_pointer =
+      arena_copy(&kernel->arena, is_pointer, (size_t)kernel->source->header.param_count);
   kernel->entry = &kernel->functions[function];
   VEC_PUSH(kernel->lines, (SourceLine){0});
   Lowering l = {.module = module,
                 .ptx = ptx,
-                .request = request,
-                .options = options,
                 .kernel = kernel,
                 .diag = diag,
                 .array_of = mem_alloc(ptx->variables.count, sizeof(int))};
@@ -516,7 +318,13 @@ SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *re
     if (!kernel->kernel_line) kernel->kernel_line = line_id(&l, user_line(&l, instr->location));
 
   ptx_reach_free(&reach);
-  map_free(&l.constants);
+  kernel->literals = arena_copy(&kernel->arena, l.literals.bank.data, l.literals.bank.len);
+  free(l.literals.bank.data);
+  map_free(&l.literals.known);
+  map_free(&l.line_ids);
+  map_free(&l.hoisted_shapes);
+  map_free(&l.matrix_numbers);
+  free(l.matrices.items);
   free(l.array_of);
   free(l.prologue.items);
   free(l.ops.items);
@@ -528,9 +336,9 @@ SimKernel *lower_kernel(SimModule *module, int function, const LaunchRequest *re
 void lower_free(SimKernel *kernel) {
   if (!kernel) return;
   free(kernel->lines.items);
-  free(kernel->constants.data);
   free(kernel->param_slots.items);
   free(kernel->locals.items);
+  for (int bank = 0; bank < BANK_COUNT; bank++) free(kernel->hoisted[bank].items);
   free(kernel->arrays.items);
   free(kernel->is_stored.items);
   arena_free(&kernel->arena);

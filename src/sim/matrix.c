@@ -2,186 +2,107 @@
  *
  * Fragments have the layout that PTX documents for mma. That of wmma is left open by PTX, and is
  * the same here, repeated where a fragment has more registers than its matrix needs. */
-#include <math.h>
+#include "sim/access.h"
 
-#include "sim/eval.h"
+enum { MAX_ELEMENTS = 16 * 256, MAX_SUMS = 16 * 16, LINE_ALIGN_BYTES = 16 };
+enum { FRAGMENT_A, FRAGMENT_B, FRAGMENT_C, FRAGMENT_D, FRAGMENT_COUNT };
 
-enum { MAX_ELEMENTS = 16 * 256, LINE_ALIGN_BYTES = 16 };
-
+/* A matrix, spread over the registers of a warp. */
 typedef struct {
-  char role; /* 'a', 'b' or 'c' */
+  int role; /* that of D is FRAGMENT_C */
   PtxType type;
-  unsigned rows, cols, bits, per_register, registers;
+  unsigned rows, cols, bits, per_register;
+  unsigned registers, distinct_registers; /* the later ones repeat the earlier */
+  uint16_t (*places)[WARP_LANES];         /* of each lane's nth element, in row-major order */
 } Fragment;
 
-static Fragment fragment_of(const PtxInstr *instr, char role, PtxType type) {
-  const unsigned m = instr->shape[0], n = instr->shape[1],
-                 k = instr->shape[2] ? instr->shape[2] : 256, bits = MAX(ptx_bits(type), 1);
-  const Fragment f = {
-      role, type, MAX(role == 'b' ? k : m, 1), MAX(role == 'a' ? k : n, 1), bits, MAX(32 / bits, 1),
-      0};
-  const bool is_repeated = instr->op != OP_MMA && role != 'c' && type == T_F16;
-  return (Fragment){f.role,
-                    type,
-                    f.rows,
-                    f.cols,
-                    bits,
-                    f.per_register,
-                    is_repeated ? 8 : f.rows * f.cols / (WARP_LANES * f.per_register)};
+/* A product has all four. A load or a store has only the first, whatever its role. */
+struct MatrixForm {
+  Fragment fragments[FRAGMENT_COUNT];
+  unsigned shape[3];
+};
+
+static bool is_product(const PtxInstr *instr) {
+  return instr->op == OP_MMA || instr->op == OP_WMMA_MMA;
+}
+static bool moves_rows(const PtxInstr *instr) {
+  return !is_product(instr) && instr->op != OP_WMMA_LOAD && instr->op != OP_WMMA_STORE;
 }
 
-/* The place, in row-major order, of a lane's element `e`. */
-static unsigned place_of(const Fragment *f, unsigned lane, unsigned e) {
-  const unsigned run = f->role == 'c' ? 2 : f->per_register, along = lane % 4 * run + e % run,
-                 across = lane / 4;
-  const unsigned tile = e / run, down = MAX(f->rows / (f->role == 'b' ? 4 * run : 8), 1);
-  const unsigned row = f->role == 'b' ? along + tile % down * 4 * run : across + tile % down * 8;
-  const unsigned col = f->role == 'b' ? across + tile / down * 8 : along + tile / down * 4 * run;
-  return (row % f->rows * f->cols + col % f->cols) % MAX_ELEMENTS;
+static Fragment fragment_of(const PtxInstr *instr, const unsigned shape[3], int role,
+                            PtxType type) {
+  Fragment f = {.role = role,
+                .type = type,
+                .rows = shape[role == FRAGMENT_B ? 2 : 0],
+                .cols = shape[role == FRAGMENT_A ? 2 : 1],
+                .bits = MAX(ptx_bits(type), 1)};
+  f.per_register = MAX(32 / f.bits, 1);
+  f.distinct_registers = f.rows * f.cols / (WARP_LANES * f.per_register);
+  const bool is_repeated = instr->op != OP_MMA && role != FRAGMENT_C && type == T_F16;
+  f.registers = is_repeated ? 8 : f.distinct_registers;
+  return f;
 }
 
-static uint64_t get_element(const Exec *x, const Fragment *f, const Slot *slots, unsigned lane,
-                            unsigned e) {
-  return low_bits(
-      slot_get(x->banks, slots[e / f->per_register], lane) >> e % f->per_register * f->bits,
-      f->bits);
-}
-
-static void set_element(const Exec *x, const Fragment *f, const Slot *slots, unsigned lane,
-                        unsigned e, uint64_t value) {
-  const Slot slot = slots[e / f->per_register];
-  const unsigned shift = e % f->per_register * f->bits;
-  slot_set(x->banks, slot, lane,
-           low_bits(slot_get(x->banks, slot, lane), shift) | low_bits(value, f->bits) << shift);
-}
-
-static void read_matrix(const Exec *x, const Fragment *f, const Slot *slots, double *matrix) {
-  for (unsigned e = 0; e < f->registers * f->per_register; e++) {
-    EACH_LANE (lane, ALL_LANES) {
-      const uint64_t bits =
-          get_element(x, f, slots, lane, e) & (f->type == T_TF32 ? ~0x1fffull : ~0ull);
-      matrix[place_of(f, lane, e)] = ptx_is_float(f->type) ? eval_decode(bits, f->type, false)
-                                                           : (double)integer_of(bits, f->type);
-    }
+static MatrixForm outline(const PtxInstr *instr) {
+  MatrixForm form = {.shape = {instr->shape[0], instr->shape[1], instr->shape[2] ?: 256}};
+  const PtxType *types = instr->types;
+  if (!is_product(instr)) {
+    const int role = ptx_has(instr, M_a)   ? FRAGMENT_A
+                     : ptx_has(instr, M_b) ? FRAGMENT_B
+                                           : FRAGMENT_C;
+    form.fragments[0] = fragment_of(instr, form.shape, role, types[0]);
+    return form;
   }
+  const bool is_half = !types[2]; /* wmma names only the accumulators' types then */
+  const PtxType by_role[] = {is_half ? T_F16 : types[1], is_half ? T_F16 : types[2],
+                             types[is_half ? 1 : 3], types[0]};
+  for (int i = 0; i < FRAGMENT_COUNT; i++)
+    form.fragments[i] = fragment_of(instr, form.shape, MIN(i, FRAGMENT_C), by_role[i]);
+  return form;
 }
 
-/* Tensor cores add exact products and truncate. This sums in double and then truncates, so the
- * last bit of an inexact sum may differ from a GPU's. */
-static uint64_t dot(const PtxInstr *instr, const Fragment *a, const Fragment *d,
-                    const double *matrices, unsigned place) {
-  const double *left = matrices, *right = left + MAX_ELEMENTS;
-  double sum = right[MAX_ELEMENTS + place];
-  for (unsigned k = 0; k < a->cols; k++) {
-    const double p = left[(place / d->cols * a->cols + k) % MAX_ELEMENTS],
-                 q = right[(k * d->cols + place % d->cols) % MAX_ELEMENTS];
-    sum = ptx_has(instr, M_xor) ? sum + (p != q) : fma(p, q, sum);
+/* Whether the operand is a list of registers that hold the fragment. */
+static bool holds(const PtxOperand *operand, const Fragment *f) {
+  const unsigned elements = f->rows * f->cols;
+  const bool is_sum = f->role == FRAGMENT_C;
+  return f->type && ptx_parts(f->type) == 1 && !(f->cols & (f->cols - 1)) && elements &&
+         elements <= (is_sum ? MAX_SUMS : MAX_ELEMENTS) && (!is_sum || f->bits >= 16) &&
+         elements == f->distinct_registers * WARP_LANES * f->per_register &&
+         f->registers >= f->distinct_registers && ptx_item_count(operand) == (int)f->registers;
+}
+
+bool matrix_is_supported(const PtxInstr *instr) {
+  if (moves_rows(instr)) return instr->types[0] == T_B16;
+  const MatrixForm form = outline(instr);
+  if (form.shape[0] % 8 || form.shape[1] % 8) return false;
+  if (!is_product(instr))
+    return holds(&instr->operands[instr->op == OP_WMMA_STORE], &form.fragments[0]);
+  for (int i = 0; i < FRAGMENT_COUNT; i++)
+    if (!holds(&instr->operands[(i + 1) % FRAGMENT_COUNT], &form.fragments[i])) return false;
+  return instr->rounding == ROUND_NEAREST;
+}
+
+static unsigned place_of(const Fragment *f, unsigned lane, unsigned element) {
+  const bool is_b = f->role == FRAGMENT_B;
+  const unsigned run = f->role == FRAGMENT_C ? 2 : f->per_register;
+  const unsigned along = lane % 4 * run + element % run, across = lane / 4, tile = element / run;
+  const unsigned down = MAX(f->rows / (is_b ? 4 * run : 8), 1);
+  const unsigned row = is_b ? along + tile % down * 4 * run : across + tile % down * 8;
+  const unsigned col = is_b ? across + tile / down * 8 : along + tile / down * 4 * run;
+  return row % f->rows * f->cols + col % f->cols;
+}
+
+const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena) {
+  if (moves_rows(instr)) return NULL;
+  MatrixForm form = outline(instr);
+  for (Fragment *f = form.fragments; f < form.fragments + FRAGMENT_COUNT; f++) {
+    const unsigned elements = f->distinct_registers * f->per_register;
+    f->places = arena_alloc(arena, elements * sizeof *f->places);
+    for (unsigned element = 0; element < elements; element++)
+      for (unsigned lane = 0; lane < WARP_LANES; lane++)
+        f->places[element][lane] = (uint16_t)place_of(f, lane, element);
   }
-  if (ptx_is_float(d->type))
-    return eval_encode(sum, d->type, d->type == T_F32 ? ROUND_ZERO : ROUND_NEAREST, false);
-  return ptx_has(instr, M_satfinite) ? saturate((__int128)sum, 32, true) : (uint64_t)(__int128)sum;
-}
-
-static void multiply(Exec *x, const Op *op) {
-  const PtxInstr *instr = op->instr;
-  const bool is_half = !instr->types[2]; /* wmma names only the accumulators' types then */
-  const Fragment a = fragment_of(instr, 'a', is_half ? T_F16 : instr->types[1]),
-                 b = fragment_of(instr, 'b', is_half ? T_F16 : instr->types[2]);
-  const Fragment c = fragment_of(instr, 'c', instr->types[is_half ? 1 : 3]),
-                 d = fragment_of(instr, 'c', instr->types[0]);
-  if (a.registers + b.registers + c.registers > op->in_count || d.registers > op->out_count) return;
-  double *matrices = mem_alloc(3, MAX_ELEMENTS * sizeof(double));
-  read_matrix(x, &a, op->in, matrices);
-  read_matrix(x, &b, op->in + a.registers, matrices + MAX_ELEMENTS);
-  read_matrix(x, &c, op->in + a.registers + b.registers, matrices + (size_t)2 * MAX_ELEMENTS);
-  for (unsigned e = 0; e < d.registers * d.per_register; e++)
-    EACH_LANE (lane, ALL_LANES)
-      set_element(x, &d, op->out, lane, e, dot(instr, &a, &d, matrices, place_of(&d, lane, e)));
-  free(matrices);
-}
-
-static void move_elements(Exec *x, const Op *op, Pointers *pointers, uint32_t mask, unsigned bytes,
-                          unsigned align_bytes, uint8_t *values) {
-  const Attempt attempt = {.actor = actor_of(x, op, mask),
-                           .site = &op->site,
-                           .bytes = bytes,
-                           .align_bytes = align_bytes};
-  if (ptx_has(op->instr, M_load))
-    access_read(x, pointers, attempt, values);
-  else
-    access_write(x, pointers, attempt, values);
-}
-
-/* Each row or column must start at an aligned address. */
-static void move_fragment(Exec *x, const Op *op, uint32_t mask) {
-  const PtxInstr *instr = op->instr;
-  const bool loads = ptx_has(instr, M_load), by_rows = instr->layouts[0] == 'r';
-  const Fragment f = fragment_of(instr,
-                                 (char)(ptx_has(instr, M_a)   ? 'a'
-                                        : ptx_has(instr, M_b) ? 'b'
-                                                              : 'c'),
-                                 instr->types[0]);
-  const unsigned data_count = loads ? 0 : f.registers, bytes = MAX(f.bits / 8, 1);
-  if (f.registers > (loads ? op->out_count : op->in_count)) return;
-  const uint64_t stride = op->in_count > data_count
-                              ? (uint32_t)slot_get(x->banks, op->in[data_count], first_lane(mask))
-                          : by_rows ? f.cols
-                                    : f.rows;
-  Pointers start, pointers;
-  access_pointers(x, op->addresses, &start);
-  pointers = start;
-  for (unsigned e = 0; e < f.registers * f.per_register; e++) {
-    uint8_t values[WARP_LANES * sizeof(uint64_t)];
-    uint64_t first_bits[WARP_LANES];
-    uint32_t strays = 0;
-    EACH_LANE (lane, mask) {
-      const unsigned place = place_of(&f, lane, e), row = place / f.cols, col = place % f.cols;
-      first_bits[lane] = (by_rows ? row * stride + col : col * stride + row) * f.bits;
-      pointers.addresses[lane] = start.addresses[lane] + first_bits[lane] / 8;
-      strays |= (uint32_t)(!(by_rows ? col : row) && pointers.addresses[lane] % LINE_ALIGN_BYTES)
-                << lane;
-      if (!loads)
-        memcpy(values + (size_t)lane * bytes, &(uint64_t){get_element(x, &f, op->in, lane, e)},
-               bytes);
-    }
-    if (strays) move_elements(x, op, &pointers, strays, bytes, LINE_ALIGN_BYTES, values);
-    if (strays != mask) move_elements(x, op, &pointers, mask & ~strays, bytes, bytes, values);
-    EACH_LANE (lane, loads ? mask : 0) {
-      uint64_t value = 0;
-      memcpy(&value, values + (size_t)lane * bytes, bytes);
-      set_element(x, &f, op->out, lane, e, value >> first_bits[lane] % 8);
-    }
-  }
-}
-
-/* Lanes 8i to 8i + 7 point at the rows of matrix i, of which each lane holds two elements. */
-static void move_matrices(Exec *x, const Op *op, uint32_t mask) {
-  const PtxInstr *instr = op->instr;
-  const unsigned count = ptx_has(instr, M_x4) ? 4 : ptx_has(instr, M_x2) ? 2 : 1;
-  const Fragment halves = {.bits = 16, .per_register = 2};
-  const Attempt attempt = {.actor = actor_of(x, op, (uint32_t)low_bits(mask, 8 * count)),
-                           .site = &op->site,
-                           .bytes = 16,
-                           .align_bytes = 16};
-  uint16_t rows[WARP_LANES][8] = {0};
-  Pointers pointers;
-  if (instr->op != OP_MOVMATRIX) access_pointers(x, op->addresses, &pointers);
-  if (instr->op == OP_LDMATRIX) access_read(x, &pointers, attempt, rows);
-  for (int loads = 0; loads < 2; loads++) {
-    const bool is_transposed = ptx_has(instr, M_trans) && (loads || instr->op != OP_MOVMATRIX);
-    for (unsigned e = 0; e < 2 * MIN(count, loads ? op->out_count : op->in_count); e++) {
-      EACH_LANE (lane, mask) {
-        const unsigned row = lane / 4, col = lane % 4 * 2 + e % 2;
-        uint16_t *element =
-            &rows[e / 2 * 8 + (is_transposed ? col : row)][is_transposed ? row : col];
-        if (loads)
-          set_element(x, &halves, op->out, lane, e, *element);
-        else
-          *element = (uint16_t)get_element(x, &halves, op->in, lane, e);
-      }
-    }
-  }
-  if (instr->op == OP_STMATRIX) access_write(x, &pointers, attempt, rows);
+  return arena_copy(arena, &form, sizeof form);
 }
 
 static void check_whole(Exec *x, const Op *op, uint32_t mask) {
@@ -190,9 +111,165 @@ static void check_whole(Exec *x, const Op *op, uint32_t mask) {
         x, &(Mistake){actor_of(x, op, mask), {.cause = CAUSE_PARTIAL}, .is_refusal = false});
 }
 
+static unsigned register_bits(const Fragment *f) { return MAX(f->bits, 32); }
+
+/* Products */
+
+static void read_matrix(const Exec *x, const Fragment *f, const Slot *slots, double *matrix) {
+  for (unsigned i = 0; i < f->distinct_registers; i++) {
+    Lanes spare;
+    const void *lanes = slot_view(x->banks, slots[i], register_bits(f), &spare);
+    for (unsigned k = 0; k < f->per_register; k++)
+      x->lanes->read_elements(matrix, f->places[i * f->per_register + k], lanes, f->type,
+                              k * f->bits);
+  }
+}
+
 void exec_matrix_product(Exec *x, const Op *op, uint32_t mask) {
   check_whole(x, op, mask);
-  multiply(x, op);
+  if (!x->matrices) x->matrices = mem_alloc(2 * MAX_ELEMENTS + MAX_SUMS, sizeof(double));
+  const Fragment *fragments = op->matrix->fragments, *d = &fragments[FRAGMENT_D];
+  double *matrices[FRAGMENT_D], *next = x->matrices;
+  const Slot *slots = op->in;
+  for (int i = 0; i < FRAGMENT_D; i++) {
+    read_matrix(x, &fragments[i], slots, matrices[i] = next);
+    slots += fragments[i].registers;
+    next += (size_t)fragments[i].rows * fragments[i].cols;
+  }
+  x->lanes->multiply(matrices[FRAGMENT_C], matrices[FRAGMENT_A], matrices[FRAGMENT_B],
+                     op->matrix->shape, ptx_has(op->instr, M_xor));
+  for (unsigned i = 0; i < d->registers; i++) {
+    Lanes sums;
+    for (unsigned k = 0; k < d->per_register; k++)
+      x->lanes->write_elements(&sums, matrices[FRAGMENT_C], d->places[i * d->per_register + k],
+                               d->type, k * d->bits, ptx_has(op->instr, M_satfinite));
+    slot_put(x, x->banks, op->out[i], &sums, register_bits(d), ALL_LANES);
+  }
+}
+
+/* Fragments in memory */
+
+typedef struct {
+  const Op *op;
+  uint32_t mask;
+  uint64_t stride;
+  Pointers start;
+} FragmentMove;
+
+/* Moves one element of each lane. Each row or column must start at an aligned address. */
+static void move_element(Exec *x, const FragmentMove *move, unsigned element, Lanes *lanes) {
+  const Op *op = move->op;
+  const Fragment *f = &op->matrix->fragments[0];
+  const bool loads = op->site.kind == ACCESS_READ, by_rows = op->instr->layouts[0] == 'r';
+  const unsigned bytes = MAX(f->bits / 8, 1), col_shift = (unsigned)__builtin_ctz(f->cols);
+  const uint16_t *places = f->places[element];
+  Pointers pointers;
+  pointers.tags = move->start.tags;
+  uint32_t lines[WARP_LANES], bits_along[WARP_LANES];
+  for (int lane = 0; lane < WARP_LANES; lane++) {
+    const uint32_t row = places[lane] >> col_shift, col = places[lane] & (f->cols - 1);
+    lines[lane] = by_rows ? row : col;
+    bits_along[lane] = (by_rows ? col : row) * f->bits;
+  }
+  uint32_t strays = 0;
+  uint64_t unaligned = 0;
+  for (int lane = 0; lane < WARP_LANES; lane++) {
+    const uint64_t line = move->start.addresses[lane] + lines[lane] * move->stride * f->bits / 8;
+    pointers.addresses[lane] = line + bits_along[lane] / 8;
+    unaligned |= line;
+  }
+  EACH_LANE (lane, unaligned % LINE_ALIGN_BYTES ? move->mask : 0)
+    strays |= (uint32_t)(!bits_along[lane] && pointers.addresses[lane] % LINE_ALIGN_BYTES) << lane;
+
+  _Alignas(64) uint8_t values[WARP_LANES * sizeof(uint64_t)];
+  if (!loads) x->lanes->pack(values, (const void *[]){lanes}, bytes, 1);
+  for (int is_stray = 1; is_stray >= 0; is_stray--) {
+    Access access;
+    access_begin(&access, actor_of(x, op, is_stray ? strays : move->mask & ~strays), &op->site,
+                 bytes, is_stray ? LINE_ALIGN_BYTES : bytes);
+    if (!access.actor.mask) continue;
+    if (loads)
+      access_read(x, &pointers, &access, values);
+    else
+      access_write(x, &pointers, &access, values);
+  }
+  if (loads) x->lanes->unpack((void *[]){lanes}, values, bytes, 1);
+  for (int lane = 0; loads && f->bits < 8 && lane < WARP_LANES; lane++)
+    lanes->narrow[lane] = (uint32_t)low_bits(lanes->narrow[lane] >> bits_along[lane] % 8, f->bits);
+}
+
+static void load_fragment(Exec *x, const FragmentMove *move, const Fragment *f) {
+  for (unsigned i = 0; i < f->distinct_registers; i++) {
+    Lanes whole, part;
+    move_element(x, move, i * f->per_register, &whole);
+    for (unsigned k = 1; k < f->per_register; k++) {
+      move_element(x, move, i * f->per_register + k, &part);
+      for (int lane = 0; lane < WARP_LANES; lane++)
+        whole.narrow[lane] |= part.narrow[lane] << k * f->bits;
+    }
+    for (unsigned copy = i; copy < f->registers; copy += f->distinct_registers)
+      slot_put(x, x->banks, move->op->out[copy], &whole, register_bits(f), move->mask);
+  }
+}
+
+static void store_fragment(Exec *x, const FragmentMove *move, const Fragment *f) {
+  for (unsigned i = 0; i < f->distinct_registers; i++) {
+    Lanes spare, part;
+    const void *whole = slot_view(x->banks, move->op->in[i], register_bits(f), &spare);
+    memcpy(&part, whole, (size_t)WARP_LANES * register_bits(f) / 8);
+    for (unsigned k = 0; k < f->per_register; k++) {
+      for (int lane = 0; k && lane < WARP_LANES; lane++) part.narrow[lane] >>= f->bits;
+      move_element(x, move, i * f->per_register + k, &part);
+    }
+  }
+}
+
+static void move_fragment(Exec *x, const Op *op, uint32_t mask) {
+  const Fragment *f = &op->matrix->fragments[0];
+  const bool loads = op->site.kind == ACCESS_READ;
+  const unsigned data_count = loads ? 0 : f->registers;
+  FragmentMove move = {op, mask, .stride = op->instr->layouts[0] == 'r' ? f->cols : f->rows};
+  if (op->in_count > data_count)
+    move.stride = (uint32_t)slot_get(x->banks, op->in[data_count], first_lane(mask));
+  access_pointers(x, op->addresses, &move.start);
+  (loads ? load_fragment : store_fragment)(x, &move, f);
+}
+
+/* 8 x 8 matrices */
+
+/* Row by row, which is also two elements for each lane in turn. */
+typedef uint16_t Square[8][8];
+
+static void transpose(Square square) {
+  for (int row = 0; row < 8; row++) {
+    for (int col = 0; col < row; col++) {
+      const uint16_t element = square[row][col];
+      square[row][col] = square[col][row];
+      square[col][row] = element;
+    }
+  }
+}
+
+/* Lanes 8i to 8i + 7 point at the rows of matrix i. */
+static void move_rows(Exec *x, const Op *op, uint32_t mask) {
+  const PtxInstr *instr = op->instr;
+  const unsigned count = ptx_has(instr, M_x4) ? 4 : ptx_has(instr, M_x2) ? 2 : 1;
+  _Alignas(64) Square squares[4];
+  if (mask != ALL_LANES) memset(squares, 0, sizeof squares);
+  Access access;
+  access_begin(&access, actor_of(x, op, (uint32_t)low_bits(mask, 8 * count)), &op->site,
+               sizeof **squares, sizeof **squares);
+  Pointers pointers;
+  if (op->address_count) access_pointers(x, op->addresses, &pointers);
+  if (instr->op == OP_LDMATRIX) access_read(x, &pointers, &access, squares);
+  for (unsigned i = 0; i < count; i++) {
+    Lanes spare;
+    if (instr->op != OP_LDMATRIX)
+      x->lanes->blend(squares[i], slot_view(x->banks, op->in[i], 32, &spare), 32, mask);
+    if (ptx_has(instr, M_trans)) transpose(squares[i]);
+    if (i < op->out_count) slot_put(x, x->banks, op->out[i], squares[i], 32, mask);
+  }
+  if (instr->op == OP_STMATRIX) access_write(x, &pointers, &access, squares);
 }
 
 /* The lanes meet before and after, since each moves what others own. */
@@ -209,5 +286,5 @@ void exec_matrix_fragment(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_matrix_rows(Exec *x, const Op *op, uint32_t mask) {
-  move_together(x, op, mask, move_matrices);
+  move_together(x, op, mask, move_rows);
 }

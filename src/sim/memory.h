@@ -1,68 +1,62 @@
-/* memory.h: the simulator's global memory.
+/* memory.h: the simulator's global memory, beyond what sim.h offers.
  *
  * Each allocation sits in the middle of its own 2^40 addresses, so an address names its allocation
- * however wrong the index was. A mirror of a GPU's allocation keeps the GPU's address instead, so
- * that pointers stored in it stay true. */
+ * however wrong the index was. The host's memory, and a mirror of a GPU's allocation, keep their own
+ * addresses instead, so that pointers stored in them stay true. Every call is safe from any thread. */
 #ifndef CUSH_SIM_MEMORY_H
 #define CUSH_SIM_MEMORY_H
 
-#include <stdint.h>
-
-#include "base/diag.h"
-#include "base/mem.h"
+#include "sim/sim.h"
 
 enum { SLOT_SHIFT = 40 };
-/* Slots below these hold a GPU's addresses, and slots above them hold allocations. */
+/* Slots below these hold the host's and a GPU's addresses, and slots above them hold allocations. */
 enum { SLOT_SHARED = 128, SLOT_LOCAL, SLOT_PARAM, SLOT_CODE, FIRST_SLOT };
 
 #define SLOT_ADDRESS(slot) ((uint64_t)(slot) << SLOT_SHIFT)
 
-typedef struct SimRegion {
-  uint64_t address;
-  size_t bytes;
-  uint8_t *data;    /* NULL in a mirror until it is needed */
-  uint8_t *written; /* 1 for each byte that something wrote; NULL when all were */
-  bool is_constant, is_heap;
-  bool is_freed; /* by the running launch, which keeps it until it ends */
-  bool is_dirty; /* a launch may have changed it */
-  void *backup;  /* during a launch: what undoes its writes */
-  void *shadow;  /* during a launch: the race checker's record of it */
-  void *owner;   /* for whoever made it */
-} SimRegion;
+/* For a device that is built on the engine */
 
-typedef struct SimMemory {
-  VEC(SimRegion *) slots;   /* from FIRST_SLOT; NULL where freed */
-  VEC(SimRegion *) mirrors; /* by address */
-  size_t next_slot, live_count, live_bytes, limit_bytes, heap_bytes;
-  /* The pages of the last undo log, kept because touching new ones costs more than filling them. */
-  uint8_t *spare_pages;
-  size_t spare_bytes;
-  /* Fills a mirror's `data`. Returns whether its contents count as written. */
-  bool (*fetch)(const SimRegion *mirror);
-} SimMemory;
+size_t sim_free_bytes(SimMemory *memory);
 
-/* Starts empty, with a limit that leaves the system room to breathe. */
-void sim_memory_init(SimMemory *memory);
-void sim_memory_release(SimMemory *memory);
+/* Fills a mirror's `data`. Returns whether its contents count as written. */
+typedef bool SimFetch(const SimRegion *mirror);
 
-/* Returns zeroed memory that counts as never written, or NULL when that would pass the limit. */
-SimRegion *sim_allocate(SimMemory *memory, size_t bytes, Diag *diag);
-void sim_free(SimMemory *memory, SimRegion *region);
+/* Returns a new region at that address, which has no `data` until a kernel needs it. */
+SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, SimFetch *fetch,
+                      void *owner);
+/* Whether a kernel may have changed it. */
+bool sim_was_changed(SimRegion *region);
 
-SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, void *owner);
-/* Makes sure that `data` is there. */
-bool sim_materialise(SimMemory *memory, SimRegion *region, Diag *diag);
-
-/* The allocation that `address` belongs to, in bounds or not; NULL if none or freed. */
-SimRegion *sim_region_at(const SimMemory *memory, uint64_t address);
-bool sim_was_freed(const SimMemory *memory, uint64_t address);
-
-void sim_mark_written(SimRegion *region, size_t offset_bytes, size_t bytes);
-/* Drops the map of written bytes if it is full. */
-void sim_settle(SimRegion *region);
+/* Whether any byte of the range was written. */
+bool sim_any_written(SimRegion *region, size_t offset_bytes, size_t bytes);
 /* Copies the bytes and whether they were written. The ranges may overlap. */
-bool sim_copy(SimRegion *to, size_t to_offset, const SimRegion *from, size_t from_offset,
-              size_t bytes, Diag *diag);
+bool sim_copy(SimRegion *to, size_t to_offset, SimRegion *from, size_t from_offset, size_t bytes,
+              Diag *diag);
 void sim_fill(SimRegion *region, size_t offset_bytes, uint8_t value, size_t bytes);
+
+/* For runs */
+
+/* A region that stays as it is, even if it is freed, until it is let go. */
+typedef struct {
+  SimRegion *region;
+  uint8_t *written; /* 1 for each byte that something wrote; NULL when all were */
+  bool is_heap;
+} Hold;
+
+/* Holds the region that `address` belongs to, if there is one. Fails if a mirror has no room. */
+bool memory_hold(SimMemory *memory, uint64_t address, Hold *hold, Diag *diag);
+void memory_let_go(SimRegion *region, bool was_changed);
+bool memory_was_freed(SimMemory *memory, uint64_t address);
+
+/* Allocates and holds a region for each size, as a kernel's malloc does. One for which the heap has
+ * no room is NULL. */
+void memory_take_heap(SimMemory *memory, const uint64_t *sizes, Hold *holds, size_t count);
+/* Counts bytes of the heap as free, or with a negative number as taken again. */
+void memory_return_heap(SimMemory *memory, int64_t bytes);
+
+/* Mapped pages with any contents, or NULL. The last that were given back are kept, because touching
+ * new ones costs more than filling them. */
+uint8_t *memory_take_pages(SimMemory *memory, size_t bytes);
+void memory_return_pages(SimMemory *memory, uint8_t *pages, size_t bytes);
 
 #endif

@@ -1,16 +1,21 @@
 /* A module in the simulator: its variables, and its kernels once they are lowered. */
 #include <string.h>
 
+#include "base/room.h"
+#include "ptx/pointers.h"
 #include "sim/code.h"
+
+enum { LOWERED_BYTES_PER_PTX_BYTE = 24 };
 
 SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const SimBuild *build) {
   SimModule *module = mem_alloc(1, sizeof *module);
-  *module = (SimModule){memory,
-                        ptx,
-                        *build,
-                        mem_alloc(ptx->variables.count, sizeof(SimRegion *)),
-                        mem_alloc(ptx->variables.count, sizeof(bool)),
-                        mem_alloc(ptx->functions.count, sizeof(SimKernel *))};
+  *module = (SimModule){.memory = memory,
+                        .ptx = ptx,
+                        .build = build ? *build : (SimBuild){0},
+                        .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+                        .variables = mem_alloc(ptx->variables.count, sizeof(SimRegion *)),
+                        .is_borrowed = mem_alloc(ptx->variables.count, sizeof(bool)),
+                        .kernels = mem_alloc(ptx->functions.count, sizeof(SimKernel *))};
   return module;
 }
 
@@ -19,7 +24,12 @@ void sim_module_free(SimModule *module) {
   for (size_t i = 0; i < module->ptx->variables.count; i++)
     if (module->variables[i] && !module->is_borrowed[i])
       sim_free(module->memory, module->variables[i]);
-  for (size_t i = 0; i < module->ptx->functions.count; i++) lower_free(module->kernels[i]);
+  for (size_t i = 0; i < module->ptx->functions.count; i++) {
+    for (SimKernel *kernel = module->kernels[i], *next; kernel; kernel = next) {
+      next = kernel->next;
+      lower_free(kernel);
+    }
+  }
   free(module->variables);
   free(module->is_borrowed);
   free(module->kernels);
@@ -41,7 +51,7 @@ static bool relocate(SimModule *module, const PtxRelocation *relocation, uint8_t
   return true;
 }
 
-SimRegion *sim_variable(SimModule *module, int id, Diag *diag) {
+static SimRegion *make_variable(SimModule *module, int id, Diag *diag) {
   const PtxVariable *variable = &module->ptx->variables.items[id];
   SimRegion **region = &module->variables[id];
   if (*region) return *region;
@@ -62,9 +72,48 @@ SimRegion *sim_variable(SimModule *module, int id, Diag *diag) {
   return *region;
 }
 
-const LaneSet *lanes_best(void) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &lanes_avx2;
-#endif
-  return &lanes_portable;
+SimRegion *sim_variable(SimModule *module, int id, Diag *diag) {
+  pthread_mutex_lock(&module->lock);
+  SimRegion *region = make_variable(module, id, diag);
+  pthread_mutex_unlock(&module->lock);
+  return region;
+}
+
+static SimKernel *add_kernel(SimModule *module, int function, const bool *is_pointer, Diag *diag) {
+  const PtxFunction *source = &module->ptx->functions.items[function];
+  if (!room_has(module->ptx->text.len * LOWERED_BYTES_PER_PTX_BYTE)) {
+    diag_fail(diag, 0, "out of memory: the host has no room for the kernel's code");
+    return NULL;
+  }
+  bool *guessed = mem_alloc((size_t)source->header.param_count, sizeof *guessed);
+  if (!is_pointer) ptx_pointer_params(module->ptx, source, guessed);
+  /* The caller may be in any mode, and what has only literals to work on is computed now. */
+  const FloatMode callers_mode = float_mode_enter();
+  SimKernel *kernel = lower_kernel(module, function, is_pointer ? is_pointer : guessed, diag);
+  float_mode_set(callers_mode);
+  free(guessed);
+  if (!kernel) return NULL;
+  kernel->has_guessed = !is_pointer;
+  kernel->next = module->kernels[function];
+  return module->kernels[function] = kernel;
+}
+
+const SimKernel *module_kernel(SimModule *module, int function, const bool *is_pointer,
+                               Diag *diag) {
+  const PtxModule *ptx = module->ptx;
+  const PtxFunction *source =
+      (size_t)function < ptx->functions.count ? &ptx->functions.items[function] : NULL;
+  if (!source || !source->is_kernel || !source->is_defined) {
+    diag_fail(diag, 0, "the module has no such kernel");
+    return NULL;
+  }
+  pthread_mutex_lock(&module->lock);
+  const SimKernel *kernel = module->kernels[function];
+  while (kernel && (is_pointer ? memcmp(is_pointer, kernel->is_pointer,
+                                        (size_t)source->header.param_count) != 0
+                               : !kernel->has_guessed))
+    kernel = kernel->next;
+  if (!kernel) kernel = add_kernel(module, function, is_pointer, diag);
+  pthread_mutex_unlock(&module->lock);
+  return kernel;
 }

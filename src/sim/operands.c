@@ -49,9 +49,8 @@ bool operands_list_arrays(Lowering *l, const PtxReach *reach) {
       continue;
     SimRegion *region = sim_variable(l->module, id, l->diag);
     if (!region) return false;
-    l->array_of[id] = add_array(
-        l, (SimArray){
-               .label = label_of(l, &variables[id]), .address = region->address, .region = region});
+    l->array_of[id] =
+        add_array(l, (SimArray){.label = label_of(l, &variables[id]), .address = region->address});
   }
   /* First comes what the system reserves for libraries, and last what the launch sizes. */
   kernel->first_shared =
@@ -77,29 +76,23 @@ Slot operands_new_slot(Lowering *l, unsigned bits) {
   return slot;
 }
 
-static Slot add_constant(Lowering *l, uint64_t value, unsigned bits) {
-  static const uint8_t BLANK[2 * UNIT_BYTES];
-  Text *bank = &l->kernel->constants;
-  const Slot slot = {(uint32_t)bank->len, BANK_LAUNCH, (uint8_t)bits, false};
-  text_add(bank, BLANK, bytes_for(bits));
-  uint8_t *const banks[BANK_COUNT] = {[BANK_LAUNCH] = (uint8_t *)bank->data};
-  EACH_LANE (lane, ALL_LANES) slot_set(banks, slot, lane, value);
+Slot operands_constant(Lowering *l, uint64_t value, unsigned bits) {
+  return literals_add(&l->literals, value, bits);
+}
+
+Slot operands_bank_slot(Lowering *l, int bank, unsigned bits) {
+  const Slot slot = {(uint32_t)l->kernel->bank_bytes[bank], (uint8_t)bank, (uint8_t)bits, false};
+  l->kernel->bank_bytes[bank] += bytes_for(bits);
   return slot;
 }
 
-Slot operands_constant(Lowering *l, uint64_t value, unsigned bits) {
-  static const char WIDTHS[] = "0123456789012345678901234567890123456789012345678901234567890123";
-  bits = MIN(bits, 64);
-  const Span width = {WIDTHS, bits};
-  const int known = map_get(&l->constants, width, value);
-  if (known >= 0) return (Slot){(uint32_t)known, BANK_LAUNCH, (uint8_t)bits, false};
-  const Slot slot = add_constant(l, value, bits);
-  map_set(&l->constants, width, value, (int)slot.offset_bytes);
-  return slot;
+bool operands_is_free(const Lowering *l, const PtxInstr *instr, const PtxOperand *operand) {
+  return operand->kind == OPERAND_REGISTER && !l->registers[operand->id].bits &&
+         l->intents.definitions[operand->id] == 1 && !ptx_is_predicated(instr);
 }
 
 Slot operands_param(Lowering *l, size_t offset_bytes, PtxType type, unsigned bits) {
-  const Slot slot = add_constant(l, 0, bits);
+  const Slot slot = operands_bank_slot(l, BANK_LAUNCH, bits);
   VEC_PUSH(l->kernel->param_slots, (ParamSlot){slot, offset_bytes, type});
   return slot;
 }
@@ -121,7 +114,8 @@ Op operands_make_op(Lowering *l, Handler *run, const Slot *out, size_t out_count
   Slot *slots = arena_alloc(&l->kernel->arena, (ins + outs) * sizeof *slots);
   for (size_t i = 0; i < ins; i++) slots[i] = i < in_count ? in[i] : operands_constant(l, 0, 64);
   for (size_t i = 0; i < outs; i++) slots[ins + i] = i < out_count ? out[i] : l->scratch;
-  return (Op){.run = run,
+  return (Op){.length = 1,
+              .run = run,
               .in = slots,
               .out = slots + ins,
               .in_count = (uint16_t)in_count,
@@ -157,10 +151,12 @@ static void spill_param(Lowering *l, const PtxVariable *param, size_t offset_byt
   static const PtxInstr STORE = {.op = OP_ST, .types = {T_B64}, .vector = 1};
   for (size_t word = 0; 8 * word < param->bytes; word++) {
     const Address address = {local_address(l, offset_bytes), operands_constant(l, 0, 64),
-                             8 * (int64_t)word, false};
+                             8 * (int64_t)word, .array = -1};
     const Slot value = operands_register(l, param->word + (int)word);
-    Op op = operands_make_op(l, exec_st, NULL, 0, &value, 1);
+    Op op = operands_make_op(l, exec_move, NULL, 0, &value, 1);
     op.instr = &STORE;
+    op.address_count = 1;
+    op.bytes = op.part_bytes = 8;
     op.site = (Site){.kind = ACCESS_WRITE, .used_bytes = UINT32_MAX};
     op.addresses = arena_copy(&l->kernel->arena, &address, sizeof address);
     VEC_PUSH(l->prologue, op);
@@ -182,15 +178,21 @@ static size_t local_offset(Lowering *l, int id) {
   return offset;
 }
 
+/* Its index in the launch, or -1 when that is not known before the run. */
+static int array_of(const Lowering *l, PtxOrigin origin) {
+  return origin.kind == ORIGIN_PARAM      ? origin.id
+         : origin.kind == ORIGIN_VARIABLE ? l->array_of[origin.id]
+                                          : -1;
+}
+
 Slot operands_tag(Lowering *l, PtxOrigin origin) {
+  if (array_of(l, origin) >= 0)
+    return operands_constant(l, TAG_ARRAY | (uint64_t)array_of(l, origin), 64);
   switch (origin.kind) {
-    case ORIGIN_PARAM: return operands_constant(l, TAG_ARRAY | (uint64_t)origin.id, 64);
     case ORIGIN_TRACKED: return operands_register_tag(l, origin.id);
     case ORIGIN_LOCAL:
       return local_tag(l, local_offset(l, origin.id) + origin.offset_bytes, origin.bytes);
     case ORIGIN_VARIABLE:
-      if (l->array_of[origin.id] >= 0)
-        return operands_constant(l, TAG_ARRAY | (uint64_t)l->array_of[origin.id], 64);
       return local_tag(l, local_offset(l, origin.id), l->ptx->variables.items[origin.id].bytes);
     default: return operands_constant(l, 0, 64);
   }
@@ -212,9 +214,16 @@ static Slot special(Lowering *l, PtxSpecial id) {
     VEC_PUSH(l->ops, op);
     return slot;
   }
-  l->kernel->specials |= (uint64_t)1 << id;
+  SimKernel *kernel = l->kernel;
   const bool of_block = (id >= SR_CTAID_X && id <= SR_CTAID_Z) || id == SR_SMID;
-  return (Slot){(uint32_t)id * UNIT_BYTES, of_block ? BANK_BLOCK : BANK_WARP, 32, false};
+  const bool of_warp = id <= SR_TID_Z || id == SR_LANEID || id == SR_WARPID ||
+                       (id >= SR_LANEMASK_EQ && id <= SR_LANEMASK_GT);
+  const uint8_t bank = of_block ? BANK_BLOCK : of_warp ? BANK_WARP : BANK_LAUNCH;
+  if (!(kernel->specials[bank] >> id & 1)) {
+    kernel->special_offsets[id] = operands_bank_slot(l, bank, 32).offset_bytes;
+    kernel->specials[bank] |= (uint64_t)1 << id;
+  }
+  return (Slot){kernel->special_offsets[id], bank, 32, false};
 }
 
 Slot operands_slot(Lowering *l, const PtxOperand *operand, PtxType type) {
@@ -223,7 +232,7 @@ Slot operands_slot(Lowering *l, const PtxOperand *operand, PtxType type) {
   switch (operand->kind) {
     case OPERAND_REGISTER: {
       Slot slot = operands_register(l, operand->id);
-      slot.negated = operand->negated;
+      slot.negated = operand->negated && slot.bits == 1;
       return slot;
     }
     case OPERAND_SPECIAL: return special(l, (PtxSpecial)operand->id);
@@ -254,9 +263,10 @@ Address operands_address(Lowering *l, const PtxOperand *operand, PtxSpace space)
   base.value = 0;
   const bool names_shared =
       base.kind == OPERAND_VARIABLE && l->ptx->variables.items[base.id].space == SPACE_SHARED;
-  return (Address){operands_slot(l, &base, T_U64),
-                   operands_tag(l, ptx_origin_of(l->origins, operand)), operand->value,
-                   space == SPACE_SHARED || names_shared};
+  const PtxOrigin origin = ptx_origin_of(l->origins, operand);
+  const Slot slot = operands_slot(l, &base, T_U64);
+  return (Address){slot, operands_tag(l, origin), operand->value, array_of(l, origin),
+                   .is_shared = space == SPACE_SHARED || names_shared};
 }
 
 void operands_words(Lowering *l, int id, Slots *out) {

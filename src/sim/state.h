@@ -10,7 +10,6 @@ enum { BARRIER_COUNT = 16, MAX_MARKS = 64 };
 enum { MAX_CALL_DEPTH = 1024, MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct Taint Taint;
-typedef struct Undo Undo;
 
 /* One call, for the lanes that made it together. */
 typedef struct Frame {
@@ -40,8 +39,8 @@ typedef struct {
 
 /* A cp.async that has read its source and has not been waited for. */
 typedef struct {
-  const Op *op;
   LineId line;
+  unsigned bytes;
   uint32_t mask;
   uint32_t groups[WARP_LANES];
   uint64_t addresses[WARP_LANES], tags[WARP_LANES];
@@ -50,14 +49,13 @@ typedef struct {
 
 typedef struct {
   uint32_t index, live;
-  bool has_started;
+  bool has_started, has_marks;
   int path_count;
+  size_t tainted_slots;
+  uint64_t refusals, long_slices, clock;
   Path paths[WARP_LANES];
   uint32_t arrived[BARRIER_COUNT];
   uint32_t marked[MAX_MARKS]; /* the lanes that passed each mark since their last barrier */
-  bool has_marks;
-  size_t tainted_slots;
-  uint64_t refusals, long_slices, clock;
 
   uint8_t *stack, *stack_written; /* `stack_bytes` for each lane */
   size_t stack_bytes;
@@ -74,8 +72,10 @@ typedef struct {
 typedef struct Block {
   uint64_t number;
   uint32_t warp_count, live_warps;
+  uint32_t busy_barriers; /* a bit for each at which some have arrived */
   Barrier barriers[BARRIER_COUNT];
-  uint8_t *shared, *shared_written, *specials;
+  uint8_t *shared, *bank;
+  uint8_t *shared_written; /* NULL unless undefined values are followed */
   void *watcher_states[MAX_WATCHERS];
   Text output;
   struct Block *next_free;
@@ -89,33 +89,20 @@ typedef struct {
 
 typedef enum { RUN_GOING, RUN_TIMED_OUT, RUN_INTERRUPTED, RUN_ABANDONED } RunState;
 
-/* One attempt at a launch, shared by its workers. */
+/* The blocks that a worker has taken on, and how far it is with them. */
 typedef struct {
-  WatchedLaunch watched;
-  const SimKernel *kernel;
-  SimMemory *memory;
-  const LaneSet *lanes;
-  uint8_t *constants, *warp_specials;
-  size_t warp_specials_bytes;
-  SimArray *arrays;
-  SimRegion params;     /* the packed parameters, for a kernel that takes their address */
-  SimRegion *workspace; /* through which cooperative groups synchronise a grid */
-  int watcher_count;
-  bool announces_steps;
-  void *watcher_states[MAX_WATCHERS];
-  Undo *undo;                             /* NULL when nothing will be undone */
-  VEC(SimRegion *) heap_made, heap_freed; /* by this attempt */
+  VEC(Block *) resident;
+  size_t turn;             /* the one that runs */
+  uint64_t next, end;      /* numbers that it has claimed, and not yet started */
+  uint64_t finished;       /* and has not yet told the run of */
+  unsigned stalled_rounds; /* in which all were waiting */
 
-  uint64_t block_count, max_resident;
-  _Alignas(64) _Atomic uint64_t next_block; /* these change often, so they have a cache line */
-  _Atomic uint64_t finished_blocks;
-  _Alignas(64) _Atomic RunState state;
-  atomic_bool was_asked_to_stop;
-  double start_s, deadline_s;
-  VEC(BlockOutput) outputs;
-  _Atomic size_t output_bytes;
-  Diag failure; /* why it was abandoned; empty if only to be repeated */
-} Run;
+  /* Of the block whose turn it is: */
+  int patience;
+  unsigned first_slice, round_slice;
+  uint32_t warp;
+  bool has_run; /* in this round of its warps */
+} Schedule;
 
 /* A worker, and the lanes that it is running. */
 struct Exec {
@@ -126,57 +113,94 @@ struct Exec {
   Path *path;
   Warp *warp;
   Block *block;
-  Run *run;
+  SimRun *run;
   const LaneSet *lanes;
+  bool finds_undefined;
 
-  int fuel; /* for backward branches and calls in this slice */
-  bool has_polled,
-      has_changed; /* in this slice: read a word that others may write; changed memory */
+  int fuel;         /* for backward branches and calls in this slice */
+  bool has_polled;  /* in this slice: read a word that others may write */
+  bool has_changed; /* and changed memory */
   bool block_has_advanced;
-  bool is_launcher; /* runs on the thread that launched */
-  bool shows_progress;
   unsigned slices;
-  double progress_at_s, measured_room_at_s;
+  Schedule schedule;
+
+  /* A pause comes just before an instruction, and all that is above stays as it is. */
+  bool counts_steps, is_paused;
+  uint64_t steps_left;
+
   Frame **free_frames; /* by function */
   Block *free_blocks;
-  struct Crew *crew;
+  RegionUse **recent_uses; /* a cache; NULL until needed */
+  Lanes spare[2];
+  double *matrices; /* room for a product; likewise */
 };
 
-/* Slots */
+/* The workers beside the first. Times count from the start of the run. */
+typedef struct {
+  VEC(pthread_t) threads;
+  atomic_int busy;
+  bool was_called;
+  double measured_room_s, next_progress_s;
+} Crew;
 
-static inline void *slot_in(uint8_t *const banks[BANK_COUNT], Slot slot) {
-  return banks[slot.bank] + slot.offset_bytes;
-}
+struct SimRun {
+  SimModule *module;
+  SimMemory *memory;
+  const SimKernel *kernel;
+  LaunchRequest request;
+  SimOptions options;
+  char *failure; /* why it was abandoned; NULL if it was not, or only to be repeated */
 
-static inline uint32_t slot_mask(uint8_t *const banks[BANK_COUNT], Slot slot) {
-  return *(const uint32_t *)slot_in(banks, slot) ^ (slot.negated ? ALL_LANES : 0);
-}
+  /* All from here on belongs to one attempt, and is shared by its workers. */
+  WatchedLaunch watched;
+  enum { STAGE_READY, STAGE_BEGUN, STAGE_FINISHED } stage;
+  SimArray *arrays;
+  uint8_t *launch_bank, *warp_banks;
+  RegionUse params;     /* the packed parameters, for a kernel that takes their address */
+  SimRegion *workspace; /* through which cooperative groups synchronise a grid */
+  int watcher_count;
+  void *watcher_states[MAX_WATCHERS];
+  uint32_t listeners[2]; /* the watchers that hear of accesses, by whether the array is read-only */
+  bool announces_steps;
+  bool undoes;      /* its writes may be taken back */
+  bool takes_turns; /* strong accesses to global memory hold `turn` */
+  uint64_t block_count, max_resident;
+  _Atomic RunState state;
+  atomic_bool was_asked_to_stop;
 
-static inline uint64_t low_bits(uint64_t value, unsigned bits) {
-  return bits >= 64 ? value : value & (((uint64_t)1 << bits) - 1);
-}
-static inline int64_t sign_extend(uint64_t value, unsigned bits) {
-  return (int64_t)(value << (64 - bits)) >> (64 - bits);
-}
+  /* These change often, so they keep out of the others' lines of the cache. */
+  _Alignas(64) _Atomic uint64_t next_block;
+  _Atomic uint64_t finished_blocks;
+  _Alignas(64) pthread_mutex_t turn;
+  VEC(BlockOutput) outputs;
+  _Atomic size_t output_bytes;
+  /* An index of the regions that it uses, by address, up to one in their list. */
+  Map use_numbers;
+  VEC(RegionUse *) indexed;
+  const RegionUse *last_indexed;
 
-static inline uint64_t slot_get(uint8_t *const banks[BANK_COUNT], Slot slot, unsigned lane) {
-  if (slot.bits == 1) return slot_mask(banks, slot) >> lane & 1;
-  const void *lanes = slot_in(banks, slot);
-  return slot.bits > 32 ? ((const uint64_t *)lanes)[lane] : ((const uint32_t *)lanes)[lane];
-}
+  _Alignas(64) Exec first_worker;
+  Crew crew;
+  double start_s, spent_s, allowed_s;
+};
 
-static inline void slot_set(uint8_t *const banks[BANK_COUNT], Slot slot, unsigned lane,
-                            uint64_t value) {
-  uint32_t *lanes = slot_in(banks, slot);
-  if (slot.bits == 1)
-    *lanes = (*lanes & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
-  else if (slot.bits > 32)
-    ((uint64_t *)slot_in(banks, slot))[lane] = value;
+/* Puts lanes of `bits` bits into a slot, for the lanes of `mask`. */
+static inline void slot_put(const Exec *x, uint8_t *const banks[BANK_COUNT], Slot slot,
+                            const void *lanes, unsigned bits, uint32_t mask) {
+  if (lane_bits(slot.bits) == lane_bits(bits) && slot.bits >= bits)
+    x->lanes->blend(slot_in(banks, slot), lanes, bits, mask);
   else
-    lanes[lane] = (uint32_t)low_bits(value, slot.bits);
+    EACH_LANE (lane, mask) slot_set(banks, slot, lane, lanes_get(lanes, bits, lane));
 }
 
-static inline unsigned first_lane(uint32_t mask) { return (unsigned)__builtin_ctz(mask); }
+static inline void slot_fill(const Exec *x, uint8_t *const banks[BANK_COUNT], Slot slot,
+                             uint64_t value, uint32_t mask) {
+  Lanes lanes;
+  lanes_fill(&lanes, slot.bits, value);
+  slot_put(x, banks, slot, &lanes, slot.bits, mask);
+}
+
+static inline const Op *path_op(const Path *waiting) { return waiting->pc - 1; }
 
 static inline LineId line_in(const Frame *frame, const Op *op) {
   return op->line ? op->line : frame->line;
@@ -193,28 +217,49 @@ PTX_OPS(C, X) // NOLINT(readability-redundant-declaration)
 #undef C
 #undef X
 
-/* pure.c */
-Handler exec_pure, exec_lanes, exec_division, exec_clock, exec_frame_constant;
+/* compute.c */
+Handler exec_stages, exec_check_divisor, exec_clock, exec_frame_constant;
 
 /* run.c */
 /* Ends the launch with an error that says what the host had no memory for. */
-void run_starve(Run *run, const char *what);
-void run_abandon(Run *run, const Diag *why);
-/* Looks at the clock and at Ctrl-C now and then. Returns whether the launch goes on. */
-bool run_tick(Exec *x);
+void run_starve(SimRun *run, const char *what);
+void run_abandon(SimRun *run, const Diag *why);
+/* Says that what has happened depends on the order of the blocks. */
+void run_want_order(SimRun *run);
 void run_print(Exec *x, const char *text, size_t len);
-void announce_access(Exec *x, const Access *access);
 void announce_update(Exec *x, const Update *update);
 void announce_step(Exec *x, const Op *op);
 void announce_sync(Exec *x, Sync sync);
 void announce_mistake(Exec *x, const Mistake *mistake);
 
+static inline void announce_access(const Exec *x, const Access *access) {
+  EACH_LANE (i, x->run->listeners[access->array->is_read_only])
+    x->run->options.watchers[i]->access(x->block->watcher_states[i], access);
+}
+
+/* setup.c: fills in a run's arrays and banks. Release them even if that fails. */
+bool setup_run(SimRun *run, Diag *diag);
+void setup_release(SimRun *run);
+/* Runs what was hoisted into a bank. */
+void setup_complete(const SimKernel *kernel, int bank, uint8_t *const *banks);
+
+/* crew.c */
+/* How many cores a run may use: $CUSH_THREADS, or else all. */
+int crew_size(void);
+/* Looks at the clock and at Ctrl-C now and then. Returns whether the run goes on. */
+bool crew_tick(Exec *x);
+/* Waits for the other workers to end. */
+void crew_dismiss(SimRun *run);
+
 /* block.c */
+void blocks_begin(Exec *x, SimRun *run);
+/* Runs until no block is left, the run is stopped, or the worker pauses; or goes on from there. */
 void blocks_run(Exec *x);
+void blocks_end(Exec *x);
 
 /* warp.c */
 Handler exec_mark;
-/* Runs the warp until all its lanes have left, wait or have yielded. */
+/* Runs the warp until all its lanes have left, wait or have yielded, or until a pause. */
 void warp_run(Exec *x, Warp *warp);
 /* Gives back the frames of a warp that will not run again. */
 void warp_abandon(Exec *x, Warp *warp);
@@ -223,55 +268,38 @@ void warp_free_frames(Exec *x);
 Path *warp_suspend(Exec *x, uint32_t mask, PathState state);
 /* Announces the mistake, and ends the lanes. */
 void warp_fail(Exec *x, const Op *op, uint32_t mask, Finding finding);
+/* Makes it the current warp. */
+void warp_select(Exec *x, Warp *warp);
 /* The banks as another path of the current warp sees them. */
 void warp_banks(const Exec *x, const Path *path, uint8_t *banks[BANK_COUNT]);
 
 /* sync.c */
 /* Releases whatever no longer waits for anyone, after lanes have left or begun to wait. */
 void sync_release_barriers(Exec *x);
-bool sync_release_collectives(Exec *x);
+/* Reports lanes among `absent` of `warp` that went around the instruction at which `waiting` is. */
+void sync_check_skipped(Exec *x, const Warp *own, const Path *waiting, const Warp *warp,
+                        uint32_t absent);
 /* When no lane of the block can run: reports those that wait, and lets them go on. */
 void sync_break_deadlock(Exec *x);
 
+/* collective.c */
+/* The lanes that a path at a collective is waiting for. */
+uint32_t collective_members(const Exec *x, const Path *path);
+/* Lets it go on if they have all come; or, with `is_forced`, without those that have not. */
+bool collective_release(Exec *x, const Path *leader, bool is_forced);
+bool collective_release_any(Exec *x);
+
 /* access.c */
 Handler exec_echo, exec_tag_lookup, exec_tag_either;
-
-/* Where each lane points, and what it may reach from there. */
-typedef struct {
-  uint64_t addresses[WARP_LANES]; /* generic */
-  const uint64_t *tags;
-  bool has_one_tag;
-} Pointers;
-
-typedef void Transfer(Exec *x, const Access *access, void *context);
-
-/* One access by some lanes, still to be checked. */
-typedef struct {
-  Actor actor;
-  const Site *site;
-  unsigned bytes, align_bytes;
-  const uint8_t *values;
-  Transfer *transfer;
-  void *context;
-} Attempt;
-
-void access_pointers(const Exec *x, const Address *address, Pointers *out);
-/* Checks and announces the access, and calls its transfer for each array that it reaches. Returns
- * the lanes that were refused. */
-uint32_t access_run(Exec *x, const Pointers *pointers, const Attempt *attempt);
-/* These move `bytes` for each of the 32 lanes. A refused read gives zeros, and reading what was
- * never written is a mistake at once. */
-uint32_t access_read(Exec *x, const Pointers *pointers, Attempt attempt, void *values);
-uint32_t access_write(Exec *x, const Pointers *pointers, Attempt attempt, const void *values);
-/* The tag of the array that holds the address, or 0. */
-uint64_t access_lookup(const Exec *x, uint64_t address);
-/* Where an array of the current frame or of a caller's starts, for a finding's label. */
-LocalPlace access_local_place(const Exec *x, const SimArray *array);
 
 /* undefined.c: follows values that were never written, to wherever they are used. */
 Handler exec_undefined;
 /* Runs before an instruction of a warp that holds such values. */
 void undefined_step(Exec *x, const Op *op, uint32_t mask);
+/* Whether they are followed, and the access reads any. */
+static inline bool undefined_is_in(const Exec *x, const Access *access) {
+  return access->written && x->finds_undefined && !x->lanes->is_written(access);
+}
 /* Marks what a load just brought from bytes that were never written. */
 void undefined_load(Exec *x, const Op *op, const Access *access);
 /* After a store: reports such values, or marks their new place as never written. */
@@ -280,6 +308,8 @@ void undefined_store(Exec *x, const Op *op, const Access *access);
 void undefined_check(Exec *x, const Access *access);
 void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame,
                     Slot from, unsigned from_lane);
+/* Whether the shuffle at which these paths are has such a value in its source or its result. */
+bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count);
 /* Marks a value that a shuffle took from a lane that was not there. */
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane);
 void undefined_forget(Warp *warp, Frame *frame);
@@ -289,14 +319,25 @@ void async_flush(Exec *x, uint32_t mask);
 
 /* library.c: the handler of an external function, or NULL. */
 Handler *library_handler(const char *name);
-/* Makes an attempt's calls of malloc and free final, or takes them back. */
-void library_settle_heap(Run *run, bool keep);
 
-/* undo.c: remembers memory as it was, a page at a time. */
-Undo *undo_new(SimMemory *memory);
-/* Returns false when the host has no room. Safe from any worker. */
-bool undo_save(Undo *undo, const Access *access);
-/* Frees it, after putting the memory back if asked to. Accepts NULL. */
-void undo_finish(Undo *undo, bool restore);
+/* mbarrier.c: does what the instruction does to the mbarrier at its last address. */
+void mbarrier_touch(Exec *x, const Op *op, uint32_t mask, uint64_t landed_bytes);
+
+/* uses.c */
+/* Before the run begins: sets `*out` to the use of the region at the address, or to NULL. */
+bool uses_list(SimRun *run, uint64_t address, RegionUse **out, Diag *diag);
+/* The same from any worker. */
+RegionUse *uses_find(Exec *x, uint64_t address);
+/* A kernel's malloc, for up to a warp's lanes, and its free, which fails for any other pointer. */
+void uses_allocate(Exec *x, const uint64_t *sizes, uint64_t *addresses, size_t count);
+bool uses_free(Exec *x, uint64_t address);
+/* Lets every region go, having made final or taken back what the attempt did to it. */
+void uses_finish(SimRun *run, bool keeps);
+
+/* undo.c */
+/* Call before a write. Returns false when the host has no room. Safe from any worker. */
+bool undo_save(SimRun *run, const Access *access);
+/* Forgets what was saved of the region, after putting it back if asked to. */
+void undo_finish(SimRun *run, RegionUse *use, bool restores);
 
 #endif

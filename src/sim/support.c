@@ -38,13 +38,11 @@ static const char *call_refusal(const PtxModule *module, const PtxInstr *instr) 
 }
 
 static bool is_other_form(const PtxInstr *instr) {
-  if (ptx_does(instr, DOES_MOVE)) return ptx_access_bytes(instr) > MAX_ACCESS_BYTES;
-  if (instr->op == OP_MMA || instr->op == OP_WMMA_MMA)
-    return (instr->shape[0] == 8 && instr->shape[2] == 4 && instr->types[1] == T_F16) ||
-           instr->rounding != ROUND_NEAREST;
-  const bool moves_rows = instr->op == OP_LDMATRIX || instr->op == OP_STMATRIX;
-  return moves_rows ? instr->types[0] != T_B16
-                    : instr->op == OP_ST_ASYNC || instr->op == OP_RED_ASYNC;
+  if (ptx_does(instr, DOES_MATRIX)) return !matrix_is_supported(instr);
+  if (ptx_does(instr, DOES_MOVE) && ptx_access_bytes(instr) > MAX_ACCESS_BYTES) return true;
+  const bool needs_operation = instr->op == OP_ATOM || instr->op == OP_RED || instr->op == OP_REDUX;
+  return (needs_operation && instr->operation >= M_popc) || instr->op == OP_ST_ASYNC ||
+         instr->op == OP_RED_ASYNC;
 }
 
 const char *support_refusal(const PtxModule *module, const PtxInstr *instr) {

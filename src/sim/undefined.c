@@ -1,7 +1,9 @@
 /* Reading what was never written is a mistake only if the value is used: the optimiser loads
  * speculatively, and structs have padding. So each register carries which of its bits are
  * undefined and where they came from, until they reach a branch, an address or a store. */
-#include "sim/eval.h"
+#include <ctype.h>
+
+#include "sim/access.h"
 
 typedef enum { FROM_MEMORY, FROM_SHUFFLE, FROM_VARIABLE } Cause;
 
@@ -101,7 +103,7 @@ static void use(Exec *x, const Op *op, Slot slot, uint32_t mask) {
 static Origin read_origin(const Exec *x, const Access *access, unsigned lane, unsigned part_offset,
                           unsigned part_bytes) {
   const SimArray *array = access->array;
-  const uint64_t at = access->offsets[lane] + part_offset;
+  const uint64_t at = access_offset(access, lane) + part_offset;
   const uint64_t offset = at - array->start_bytes -
                           (array->label.space == SPACE_LOCAL ? lane * x->warp->stack_bytes : 0);
   Origin origin = {.offset_bytes = (int64_t)offset,
@@ -109,7 +111,7 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
                    .line = access->actor.line,
                    .space = (uint8_t)array->label.space,
                    .access_bytes = (uint8_t)part_bytes,
-                   .is_copy = !array->region};
+                   .is_copy = !array->use};
   for (unsigned k = 0; k < MIN(part_bytes, 8); k++)
     if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
       origin.bits |= (uint64_t)0xff << 8 * k;
@@ -117,7 +119,7 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
     origin.local = access_local_place(x, array);
     origin.local_bytes = (uint32_t)array->label.bytes;
   }
-  if (origin.bits && array->region && array->is_record) {
+  if (origin.bits && array->use && array->is_record) {
     const size_t element = MAX(array->label.element_bytes, 16), start = offset / element * element;
     origin.is_copy = memchr(access->written + array->start_bytes + start, 1,
                             MIN(element, array->label.bytes - start)) != NULL;
@@ -126,43 +128,40 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
 }
 
 void undefined_load(Exec *x, const Op *op, const Access *access) {
-  const unsigned part_bytes = MIN(ptx_bits(op->instr->types[0]), 64) / 8;
-  for (unsigned i = 0; i < op->out_count && i * part_bytes < access->bytes; i++)
+  const unsigned part_bytes = op->part_bytes;
+  for (unsigned i = 0; i < op->out_count; i++)
     EACH_LANE (lane, access->actor.mask)
       set(x->warp, x->frame, op->out[i], lane,
           read_origin(x, access, lane, i * part_bytes, part_bytes));
 }
 
 void undefined_check(Exec *x, const Access *access) {
-  EACH_LANE (lane, access->written ? access->actor.mask : 0) {
-    const uint8_t *written = access->written + access->offsets[lane];
-    const uint8_t *blank = access->bytes == 4 && *(const uint32_t *)written == 0x01010101
-                               ? NULL
-                               : memchr(written, 0, access->bytes);
+  EACH_LANE (lane, undefined_is_in(x, access) ? access->actor.mask : 0) {
+    const uint8_t *written = access->written + access_offset(access, lane);
+    const uint8_t *blank = memchr(written, 0, access->bytes);
     if (!blank) continue;
     Origin origin = read_origin(x, access, lane, (unsigned)(blank - written), 1);
     origin.access_bytes = (uint8_t)access->bytes;
-    if (origin.is_copy && access->array->region) continue;
+    if (origin.is_copy && access->array->use) continue;
     report(x, &origin, lane, 0);
     /* Only the first atomic finds an element unwritten, and which that is must not be chance. */
-    if (access->array->region && x->run->watched.is_parallel && x->run->undo)
-      x->run->watched.wants_order = true;
+    if (access->array->use) run_want_order(x->run);
   }
 }
 
 void undefined_store(Exec *x, const Op *op, const Access *access) {
-  const unsigned part_bytes = MIN(ptx_bits(op->instr->types[0]), 64) / 8;
+  const unsigned part_bytes = op->part_bytes;
   const SimArray *to = access->array;
-  for (unsigned i = 0; i < op->in_count && i * part_bytes < access->bytes; i++) {
+  for (unsigned i = 0; i < op->in_count; i++) {
     EACH_LANE (lane, access->actor.mask & tainted(x->frame, op->in[i])) {
       const Origin *origin = origin_at(x->frame, op->in[i], lane);
       const uint64_t bits = low_bits(origin->bits, 8 * part_bytes);
       const bool is_partial = bits != low_bits(UINT64_MAX, 8 * part_bytes);
-      const bool may_pad = to->is_record || (!to->region && origin->space != SPACE_SHARED) ||
-                           (is_partial && !origin->cause && !to->region);
+      const bool may_pad = to->is_record || (!to->use && origin->space != SPACE_SHARED) ||
+                           (is_partial && !origin->cause && !to->use);
       /* Libraries stage values that they will never use, in local and shared memory. */
       const bool is_staged =
-          !to->region && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
+          !to->use && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
       /* Setting a bit-field reads and writes back the bits around it. */
       const bool sets_field = is_partial && to->is_record;
       if (bits && !sets_field && !(origin->is_copy && (may_pad || is_staged))) {
@@ -171,7 +170,7 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
         if ((bits >> 8 * k & 0xff) == 0xff)
-          access->written[access->offsets[lane] + (size_t)i * part_bytes + k] = 0;
+          access->written[access_offset(access, lane) + (size_t)i * part_bytes + k] = 0;
     }
   }
 }
@@ -184,6 +183,14 @@ void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const F
     clear(x->warp, to_frame, to, 1u << to_lane);
 }
 
+bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count) {
+  for (int i = 0; x->warp->tainted_slots && i < count; i++) {
+    const Op *op = path_op(paths[i]);
+    if (tainted(paths[i]->frame, op->in[0]) | tainted(paths[i]->frame, op->out[0])) return true;
+  }
+  return false;
+}
+
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane) {
   set(x->warp, frame, op->out[0], lane,
       (Origin){UINT64_MAX, source_lane, .line = line_in(frame, op), .cause = FROM_SHUFFLE,
@@ -192,66 +199,111 @@ void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsig
 
 /* `constant` says whether using the value is a mistake. */
 void exec_undefined(Exec *x, const Op *op, uint32_t mask) {
-  EACH_LANE (lane, mask) {
-    slot_set(x->banks, op->out[0], lane, 0);
-    if (op->constant)
-      set(x->warp, x->frame, op->out[0], lane,
-          (Origin){
-              .bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
-  }
+  slot_fill(x, x->banks, op->out[0], 0, mask);
+  EACH_LANE (lane, op->constant ? mask : 0)
+    set(x->warp, x->frame, op->out[0], lane,
+        (Origin){
+            .bits = UINT64_MAX, .cause = FROM_VARIABLE, .is_copy = true, .space = SPACE_LOCAL});
 }
 
 /* Whether each bit of the result follows from a few of this operand's, so that flipping them shows
  * which are affected. */
 static bool moves_bits(const PtxInstr *instr, unsigned operand) {
-  switch (instr->op) {
-    case OP_MOV:
-    case OP_AND:
-    case OP_OR:
-    case OP_XOR:
-    case OP_NOT:
-    case OP_LOP3: return true;
-    case OP_CVT:
-      return !ptx_is_float(instr->types[0]) && !ptx_is_float(instr->types[1]) &&
-             !ptx_has(instr, M_sat);
-    case OP_SHL:
-    case OP_SHR:
-    case OP_BFE: return operand == 0;
-    case OP_SELP:
-    case OP_SLCT:
-    case OP_PRMT:
-    case OP_SHF:
-    case OP_BFI: return operand < 2;
-    default: return false;
+  if (instr->op == OP_CVT)
+    return !ptx_is_float(instr->types[0]) && !ptx_is_float(instr->types[1]) &&
+           !ptx_has(instr, M_sat);
+  return isupper(ptx_operand_letter(instr, instr->op == OP_MOV ? 1 : 1 + (int)operand));
+}
+
+/* Runs an instruction's stages, and leaves its results here rather than in their registers. */
+static void evaluate(const Exec *x, const Op *op, Lanes *results) {
+  uint8_t *banks[BANK_COUNT];
+  memcpy(banks, x->banks, sizeof banks);
+  for (const Op *end = op + op->length; op < end; op++) {
+    Stage stage = op->stage;
+    if (stage.out.bank == BANK_FRAME) {
+      banks[BANK_SPARE] = (uint8_t *)results++;
+      stage.out = SPARE_RESULT(stage.out.bits);
+    }
+    stage_run(stage, banks);
   }
 }
 
-static void propagate(Exec *x, const Op *op, unsigned lane) {
-  uint64_t in[MAX_PURE_OPERANDS] = {0}, all[MAX_PURE_OPERANDS] = {0},
-           usual[MAX_PURE_OPERANDS] = {0}, other[MAX_PURE_OPERANDS] = {0};
-  for (unsigned i = 0; i < op->in_count; i++) in[i] = all[i] = slot_get(x->banks, op->in[i], lane);
-  Origin results[MAX_PURE_OPERANDS] = {0};
-  op->eval(op, in, usual);
-  for (unsigned i = 0; i < op->in_count; i++) {
-    if (!(tainted(x->frame, op->in[i]) >> lane & 1)) continue;
-    Origin origin = *origin_at(x->frame, op->in[i], lane);
-    const uint64_t flipped = origin.bits;
-    const bool moves = moves_bits(op->instr, i);
-    origin.is_copy &= moves;
-    if (!moves && !origin.line) origin.line = line_in(x->frame, op);
-    /* Flips this operand alone, and then with the earlier ones. */
-    in[i] ^= flipped, all[i] ^= flipped;
-    for (int round = 0; round < 2; round++) {
-      if (moves) op->eval(op, round ? all : in, other);
-      for (unsigned k = 0; k < op->out_count; k++) {
-        const uint64_t bits = low_bits(moves ? other[k] ^ usual[k] : UINT64_MAX, op->out[k].bits);
-        if (bits && !results[k].bits) results[k] = origin, results[k].bits = 0;
-        results[k].bits |= bits;
+/* Inverts the undefined bits of the operands in a set. Doing so twice puts them back. */
+static void flip(const Exec *x, const Op *op, uint32_t operands, uint32_t mask) {
+  EACH_LANE (i, operands) {
+    const Slot slot = op->in[i];
+    void *lanes = slot_in(x->banks, slot);
+    EACH_LANE (lane, mask & tainted(x->frame, slot))
+      lanes_set(lanes, slot.bits, lane,
+                lanes_get(lanes, slot.bits, lane) ^ origin_at(x->frame, slot, lane)->bits);
+  }
+}
+
+/* What an instruction's results are to carry. */
+typedef struct {
+  uint32_t lanes[MAX_RECIPE_INS];
+  Origin origins[MAX_RECIPE_INS][WARP_LANES];
+} Outcome;
+
+/* Blames operand `i` for the bits that differ between the two results; with none, for all bits. */
+static void blame(const Exec *x, const Op *op, unsigned i, uint32_t mask, const Lanes *usual,
+                  const Lanes *other, Outcome *outcome) {
+  for (unsigned k = 0; k < op->out_count; k++) {
+    const unsigned size = op->out[k].bits;
+    EACH_LANE (lane, mask) {
+      const uint64_t bits = low_bits(
+          usual ? lanes_get(&usual[k], size, lane) ^ lanes_get(&other[k], size, lane) : UINT64_MAX,
+          size);
+      Origin *result = &outcome->origins[k][lane];
+      if (bits && outcome->lanes[k] >> lane & 1) {
+        result->bits |= bits;
+      } else if (bits) {
+        outcome->lanes[k] |= 1u << lane;
+        *result = *origin_at(x->frame, op->in[i], lane);
+        result->bits = bits;
+        result->is_copy &= usual != NULL;
+        if (!usual && !result->line) result->line = line_in(x->frame, op);
       }
     }
-    in[i] ^= flipped;
   }
-  for (unsigned k = 0; k < op->out_count; k++) set(x->warp, x->frame, op->out[k], lane, results[k]);
+}
+
+static void propagate(Exec *x, const Op *op, uint32_t mask) {
+  Lanes usual[MAX_RECIPE_INS], other[MAX_RECIPE_INS];
+  Outcome outcome;
+  memset(outcome.lanes, 0, sizeof outcome.lanes);
+  uint32_t flipped = 0;
+  for (unsigned i = 0; i < op->in_count; i++) {
+    const uint32_t lanes = mask & tainted(x->frame, op->in[i]);
+    if (!lanes) continue;
+    if (!moves_bits(op->instr, i)) {
+      blame(x, op, i, lanes, NULL, NULL, &outcome);
+      continue;
+    }
+    bool is_repeat = false;
+    EACH_LANE (earlier, flipped) is_repeat |= slot_is(op->in[earlier], op->in[i]);
+    if (is_repeat) continue;
+    if (!flipped) {
+      memset(usual, 0, op->out_count * sizeof *usual);
+      memset(other, 0, op->out_count * sizeof *other);
+      evaluate(x, op, usual);
+    }
+    /* Flips this operand alone, and then with the earlier ones. */
+    for (int round = 0; round < (flipped ? 2 : 1); round++) {
+      const uint32_t operands = 1u << i | (round ? flipped : 0);
+      flip(x, op, operands, lanes);
+      evaluate(x, op, other);
+      flip(x, op, operands, lanes);
+      blame(x, op, i, lanes, usual, other, &outcome);
+    }
+    flipped |= 1u << i;
+  }
+  for (unsigned k = 0; k < op->out_count; k++) {
+    clear(x->warp, x->frame, op->out[k], mask & ~outcome.lanes[k]);
+    EACH_LANE (lane, outcome.lanes[k])
+      set(x->warp, x->frame, op->out[k], lane, outcome.origins[k][lane]);
+  }
 }
 
 void undefined_step(Exec *x, const Op *op, uint32_t mask) {
@@ -259,14 +311,15 @@ void undefined_step(Exec *x, const Op *op, uint32_t mask) {
   use(x, op, op->predicate, op->run == exec_echo ? 0 : x->mask);
   uint32_t affected = 0;
   for (unsigned i = 0; i < op->in_count; i++) affected |= tainted(x->frame, op->in[i]) & mask;
-  if (op->eval) {
-    EACH_LANE (lane, affected) propagate(x, op, lane);
-    mask &= ~affected;
+  if (op->run == exec_stages) {
+    if (affected) return propagate(x, op, mask);
   } else if (op->instr) {
-    for (int i = 0; op->addresses && ptx_address(op->instr, i); i++)
-      use(x, op, op->addresses[i].base, mask);
+    for (int i = 0; i < op->address_count; i++) {
+      const Address *address = &op->addresses[i];
+      use(x, op, address->index.bits ? address->index : address->base, mask);
+    }
     /* A store, a call and a shuffle carry their values on. */
-    const bool carries = op->run == exec_st || op->run == exec_call;
+    const bool carries = op->instr->op == OP_ST || op->run == exec_call;
     for (unsigned i = op->instr->op == OP_SHFL; affected && !carries && i < op->in_count; i++)
       use(x, op, op->in[i], mask);
     if (op->instr->op == OP_SHFL) return;

@@ -1,113 +1,80 @@
+/* Remembers memory as it was, a page at a time, so that a run's writes can be taken back. */
 #include "sim/state.h"
 
-enum { PAGE_BYTES = 4096, MAX_SPARE_BYTES = 24 << 20 };
-enum { PAGE_UNSAVED, PAGE_SAVING, PAGE_SAVED, PAGE_BLANK };
+enum { PAGE_BYTES = 4096 };
+/* A blank page was never written, and a zero one was written whole with zeros: neither is copied. */
+enum { PAGE_UNSAVED, PAGE_SAVING, PAGE_SAVED, PAGE_BLANK, PAGE_ZERO };
 
-/* The three arrays are untouched pages until they are used. */
-typedef struct Backup {
-  SimRegion *region;
-  _Atomic uint8_t *pages;
-  uint8_t *data, *written;
-  size_t mapped_bytes;
-  struct Backup *next;
-} Backup;
-
-struct Undo {
-  pthread_mutex_t lock;
-  SimMemory *memory;
-  Backup *backups;
-};
-
-Undo *undo_new(SimMemory *memory) {
-  Undo *undo = mem_alloc(1, sizeof *undo);
-  undo->memory = memory;
-  pthread_mutex_init(&undo->lock, NULL);
-  return undo;
+/* A backup is the data, the map of written bytes, and each page's state. Its pages cost nothing
+ * until they are used. */
+static size_t padded_bytes(const RegionUse *use) { return ROUND_UP(use->bytes, PAGE_BYTES); }
+static size_t backup_bytes(const RegionUse *use) {
+  return 2 * padded_bytes(use) + padded_bytes(use) / PAGE_BYTES;
+}
+static _Atomic uint8_t *states_of(const RegionUse *use, uint8_t *backup) {
+  return (_Atomic uint8_t *)(backup + 2 * padded_bytes(use));
 }
 
-static uint8_t *take_pages(SimMemory *memory, size_t bytes) {
-  uint8_t *spare = memory->spare_pages;
-  if (!spare || memory->spare_bytes != bytes) return mem_map(bytes);
-  memory->spare_pages = NULL;
-  return spare;
-}
-
-static void give_back_pages(SimMemory *memory, uint8_t *pages, size_t bytes) {
-  if (bytes > MAX_SPARE_BYTES) return mem_unmap(pages, bytes);
-  mem_unmap(memory->spare_pages, memory->spare_bytes);
-  memory->spare_pages = pages;
-  memory->spare_bytes = bytes;
-}
-
-static Backup *backup_of(Undo *undo, SimRegion *region) {
-  Backup *backup = __atomic_load_n(&region->backup, __ATOMIC_ACQUIRE);
-  if (backup) return backup;
-  pthread_mutex_lock(&undo->lock);
-  const size_t bytes = ROUND_UP(region->bytes, PAGE_BYTES),
-               mapped_bytes = 2 * bytes + bytes / PAGE_BYTES;
-  uint8_t *mapped = region->backup ? NULL : take_pages(undo->memory, mapped_bytes);
-  if (mapped) {
-    memset(mapped + 2 * bytes, PAGE_UNSAVED, bytes / PAGE_BYTES);
-    backup = mem_alloc(1, sizeof *backup);
-    *backup = (Backup){region,       (_Atomic uint8_t *)(mapped + 2 * bytes),
-                       mapped,       mapped + bytes,
-                       mapped_bytes, undo->backups};
-    undo->backups = backup;
-    __atomic_store_n(&region->backup, backup, __ATOMIC_RELEASE);
+static uint8_t *make_backup(SimRun *run, RegionUse *use) {
+  pthread_mutex_lock(&run->watched.lock);
+  uint8_t *backup = use->backup;
+  if (!backup && (backup = memory_take_pages(run->memory, backup_bytes(use)))) {
+    memset((void *)states_of(use, backup), PAGE_UNSAVED, padded_bytes(use) / PAGE_BYTES);
+    use->backup = backup;
   }
-  backup = region->backup;
-  pthread_mutex_unlock(&undo->lock);
+  pthread_mutex_unlock(&run->watched.lock);
   return backup;
 }
 
-static void save_page(Backup *backup, size_t page) {
-  if (atomic_load_explicit(&backup->pages[page], memory_order_acquire) >= PAGE_SAVED) return;
-  if (!atomic_compare_exchange_strong(&backup->pages[page], &(uint8_t){PAGE_UNSAVED},
-                                      PAGE_SAVING)) {
-    while (backup->pages[page] == PAGE_SAVING) continue;
+static bool is_zero(const uint8_t *bytes, size_t count) {
+  return !*bytes && !memcmp(bytes, bytes + 1, count - 1);
+}
+
+static void save_page(const RegionUse *use, uint8_t *backup, size_t page) {
+  _Atomic uint8_t *state = &states_of(use, backup)[page];
+  if (!atomic_compare_exchange_strong(state, &(uint8_t){PAGE_UNSAVED}, PAGE_SAVING)) {
+    while (*state == PAGE_SAVING) continue;
     return;
   }
-  const SimRegion *region = backup->region;
-  const size_t start = page * PAGE_BYTES, bytes = MIN(PAGE_BYTES, region->bytes - start);
-  const bool is_blank = region->written && !memchr(region->written + start, 1, bytes);
-  if (!is_blank) memcpy(backup->data + start, region->data + start, bytes);
-  if (!is_blank && region->written) memcpy(backup->written + start, region->written + start, bytes);
-  backup->pages[page] = is_blank ? PAGE_BLANK : PAGE_SAVED;
+  const size_t start = page * PAGE_BYTES, bytes = MIN(PAGE_BYTES, use->bytes - start);
+  const bool is_clear = is_zero(use->data + start, bytes);
+  if (is_clear && (!use->written || is_zero(use->written + start, bytes))) {
+    *state = use->written ? PAGE_BLANK : PAGE_ZERO;
+    return;
+  }
+  memcpy(backup + start, use->data + start, bytes);
+  if (use->written) memcpy(backup + padded_bytes(use) + start, use->written + start, bytes);
+  *state = PAGE_SAVED;
 }
 
-bool undo_save(Undo *undo, const Access *access) {
-  Backup *backup = backup_of(undo, access->array->region);
-  const uint32_t mask = access->actor.mask,
-                 ends = (mask & -mask) | 0x80000000u >> __builtin_clz(mask);
-  EACH_LANE (lane, !backup ? 0 : access->pattern ? ends : mask) {
-    save_page(backup, access->offsets[lane] / PAGE_BYTES);
-    save_page(backup, (access->offsets[lane] + access->bytes - 1) / PAGE_BYTES);
+bool undo_save(SimRun *run, const Access *access) {
+  RegionUse *use = access->array->use;
+  if (use->is_new) return true;
+  uint8_t *backup = use->backup;
+  if (!backup && !(backup = make_backup(run, use))) return false;
+  /* Lanes that are side by side reach two pages at most. */
+  const uint32_t mask = access->actor.mask, ends = 1u << first_lane(mask) | 1u << last_lane(mask);
+  EACH_LANE (lane, access_is_scattered(access) ? mask : ends) {
+    const uint64_t offset = access_offset(access, lane);
+    for (size_t page = offset / PAGE_BYTES; page <= (offset + access->bytes - 1) / PAGE_BYTES;
+         page++)
+      if (atomic_load_explicit(&states_of(use, backup)[page], memory_order_acquire) < PAGE_SAVED)
+        save_page(use, backup, page);
   }
-  return backup != NULL;
+  return true;
 }
 
-static void restore_pages(const Backup *backup) {
-  SimRegion *region = backup->region;
-  for (size_t start = 0; start < region->bytes; start += PAGE_BYTES) {
-    const size_t bytes = MIN(PAGE_BYTES, region->bytes - start);
-    if (backup->pages[start / PAGE_BYTES] == PAGE_BLANK && region->written) {
-      memset(region->data + start, 0, bytes);
-      memset(region->written + start, 0, bytes);
-    }
-    if (backup->pages[start / PAGE_BYTES] != PAGE_SAVED) continue;
-    memcpy(region->data + start, backup->data + start, bytes);
-    if (region->written) memcpy(region->written + start, backup->written + start, bytes);
+void undo_finish(SimRun *run, RegionUse *use, bool restores) {
+  uint8_t *backup = use->backup;
+  if (!backup) return;
+  for (size_t start = 0; restores && start < use->bytes; start += PAGE_BYTES) {
+    const size_t bytes = MIN(PAGE_BYTES, use->bytes - start);
+    const uint8_t state = states_of(use, backup)[start / PAGE_BYTES];
+    if (state == PAGE_BLANK || state == PAGE_ZERO) memset(use->data + start, 0, bytes);
+    if (state == PAGE_BLANK) memset(use->written + start, 0, bytes);
+    if (state != PAGE_SAVED) continue;
+    memcpy(use->data + start, backup + start, bytes);
+    if (use->written) memcpy(use->written + start, backup + padded_bytes(use) + start, bytes);
   }
-}
-
-void undo_finish(Undo *undo, bool restore) {
-  while (undo && undo->backups) {
-    Backup *backup = undo->backups;
-    undo->backups = backup->next;
-    if (restore) restore_pages(backup);
-    backup->region->backup = NULL;
-    give_back_pages(undo->memory, backup->data, backup->mapped_bytes);
-    free(backup);
-  }
-  free(undo);
+  memory_return_pages(run->memory, backup, backup_bytes(use));
 }

@@ -2,6 +2,8 @@
  *
  * Of the paths that are ready, the one in the deepest call and then the one furthest behind runs,
  * until it catches up with another and they merge. A path that spins yields to the others. */
+#include <assert.h>
+
 #include "base/room.h"
 #include "sim/state.h"
 
@@ -19,7 +21,7 @@ static bool reserve_stack(Warp *warp, uint32_t mask, size_t from, size_t to) {
   if (to > warp->stack_bytes) {
     const size_t bytes = ROUND_UP(MAX(to, 2 * warp->stack_bytes), STACK_ALIGN);
     const size_t rows = (size_t)2 * WARP_LANES;
-    uint8_t *stack = room_has(rows * bytes) ? calloc(rows, bytes) : NULL;
+    uint8_t *stack = room_has(rows * bytes) ? calloc(1, rows * bytes + OVERREAD_BYTES) : NULL;
     if (!stack) return false;
     for (size_t row = 0; warp->stack && row < rows; row++)
       memcpy(stack + row * bytes, warp->stack + row * warp->stack_bytes, warp->stack_bytes);
@@ -38,7 +40,8 @@ static bool reserve_stack(Warp *warp, uint32_t mask, size_t from, size_t to) {
 /* Ends the launch, and returns NULL, when there is no memory for the stack. */
 static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uint32_t mask) {
   const size_t start = parent ? ROUND_UP(parent->local_end, STACK_ALIGN) : 0;
-  if (!reserve_stack(x->warp, mask, start, start + function->local_bytes)) {
+  if (function->local_bytes &&
+      !reserve_stack(x->warp, mask, start, start + function->local_bytes)) {
     run_starve(x->run, "the threads' stacks");
     return NULL;
   }
@@ -46,8 +49,9 @@ static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uin
   if (frame) {
     x->free_frames[function->id] = frame->parent;
   } else {
-    frame = mem_alloc(1, sizeof *frame + function->frame_bytes + UNIT_BYTES);
-    frame->registers = (uint8_t *)(frame + 1) + -(uintptr_t)(frame + 1) % UNIT_BYTES;
+    const size_t head_bytes = ROUND_UP(sizeof *frame, UNIT_BYTES);
+    frame = mem_aligned(head_bytes + function->frame_bytes);
+    frame->registers = memset((uint8_t *)frame + head_bytes, 0, function->frame_bytes);
   }
   *frame = (Frame){.function = function,
                    .parent = parent,
@@ -93,6 +97,7 @@ void warp_free_frames(Exec *x) {
 
 /* Moves lanes of the current path into a path of their own, and hands over to the scheduler. */
 static Path *split(Exec *x, uint32_t mask, const Op *pc, Frame *frame, PathState state) {
+  assert(mask && !(mask & ~x->mask));
   x->mask &= ~mask;
   x->limit = NULL;
   Path *path = x->mask || !x->path ? &x->warp->paths[x->warp->path_count++] : x->path;
@@ -151,9 +156,7 @@ static void jump(Exec *x, const Op *op, uint32_t mask, const Op *target) {
 void exec_bra(Exec *x, const Op *op, uint32_t mask) { jump(x, op, mask, op->target); }
 
 static uint32_t lanes_with_value(const Exec *x, Slot slot, uint32_t mask, uint64_t value) {
-  uint32_t group = 0;
-  EACH_LANE (lane, mask) group |= (uint32_t)(slot_get(x->banks, slot, lane) == value) << lane;
-  return group;
+  return mask & x->lanes->holding(slot_in(x->banks, slot), slot.bits, value ^ slot.negated);
 }
 
 void exec_brx(Exec *x, const Op *op, uint32_t mask) {
@@ -171,8 +174,8 @@ void exec_brx(Exec *x, const Op *op, uint32_t mask) {
 static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from,
                  const Slot *from_slots, int count, uint32_t mask) {
   for (int i = 0; i < count; i++) {
-    x->lanes->blend64(to->registers + to_slots[i].offset_bytes,
-                      from->registers + from_slots[i].offset_bytes, mask);
+    x->lanes->blend(to->registers + to_slots[i].offset_bytes,
+                    from->registers + from_slots[i].offset_bytes, 64, mask);
     EACH_LANE (lane, x->warp->tainted_slots && i % 2 == 0 ? mask : 0)
       undefined_copy(x, to, to_slots[i], lane, from, from_slots[i], lane);
   }
@@ -233,8 +236,11 @@ void exec_alloca(Exec *x, const Op *op, uint32_t mask) {
     bytes = MAX(bytes, MIN(slot_get(x->banks, op->in[0], lane), MAX_STACK_BYTES + 1));
   const size_t start = ROUND_UP(x->frame->local_end, STACK_ALIGN);
   if (start + bytes > MAX_STACK_BYTES) return warp_fail(x, op, mask, overflow(x->frame, bytes));
-  reserve_stack(x->warp, mask, start, x->frame->local_end = start + bytes);
-  EACH_LANE (lane, mask) slot_set(x->banks, op->out[0], lane, SLOT_ADDRESS(SLOT_LOCAL) + start);
+  if (reserve_stack(x->warp, mask, start, start + bytes))
+    x->frame->local_end = start + bytes;
+  else
+    run_starve(x->run, "the threads' stacks");
+  slot_fill(x, x->banks, op->out[0], SLOT_ADDRESS(SLOT_LOCAL) + start, mask);
 }
 
 static bool precedes(const Path *a, const Path *b) {
@@ -247,17 +253,19 @@ static bool pick(Exec *x) {
   Path *best = NULL;
   int kept = 0;
   for (int i = 0; i < warp->path_count; i++) {
-    const Path path = warp->paths[i];
-    if (!path.mask) continue;
-    if (path.state == PATH_READY && best && path.pc == best->pc && path.frame == best->frame) {
-      best->mask |= path.mask;
+    Path *path = &warp->paths[i];
+    if (!path->mask) continue;
+    if (path->state == PATH_READY && best && path->pc == best->pc && path->frame == best->frame) {
+      best->mask |= path->mask;
       continue;
     }
-    warp->paths[kept++] = path;
-    if (path.state == PATH_READY && (!best || precedes(&path, best))) best = &warp->paths[kept - 1];
+    if (kept != i) warp->paths[kept] = *path;
+    path = &warp->paths[kept++];
+    if (path->state == PATH_READY && (!best || precedes(path, best))) best = path;
   }
   warp->path_count = kept;
   if (!best) return false;
+  best->loop = NULL;
   x->path = best;
   x->pc = best->pc;
   x->mask = best->mask;
@@ -271,17 +279,61 @@ static bool pick(Exec *x) {
   return true;
 }
 
-/* Inlined twice, so that a launch whose steps nobody watches does not pay for them. */
-__attribute__((always_inline)) static inline void run_path(Exec *x, bool announces_steps) {
-  const Warp *warp = x->warp;
+static uint32_t active_lanes(const Exec *x, const Op *op, uint32_t mask) {
+  return op->predicate.bits ? mask & slot_mask(x->banks, op->predicate) : mask;
+}
+
+/* The usual way through a path. A handler that changes the path's lanes ends it, by its limit. */
+static void run_quickly(Exec *x) {
+  const Op *op = x->pc, *limit = x->limit;
+  const uint32_t mask = x->spare[1].mask = x->mask;
+  const bool has_idle_lanes = mask != x->frame->lanes;
   do {
-    const Op *op = x->pc++;
-    const uint32_t mask =
-        op->predicate.bits ? x->mask & slot_mask(x->banks, op->predicate) : x->mask;
-    if (announces_steps && op->is_step) announce_step(x, op);
-    if (warp->tainted_slots) undefined_step(x, op, mask);
-    if (mask) op->run(x, op, mask);
-  } while (x->pc < x->limit);
+    const Stage *chain = op->chains[has_idle_lanes];
+    if (chain) {
+      chain->kernel(chain, x->banks);
+      op += op->chain_length;
+      if (op >= limit) break;
+      if (op->chains[0]) continue;
+    }
+    const uint32_t active = active_lanes(x, op, mask);
+    if (!active) {
+      op += op->length;
+    } else if (op->target && active == mask && (op->target > op || x->fuel > 1)) {
+      x->fuel -= op->target <= op;
+      op = op->target;
+    } else {
+      x->pc = op + op->length;
+      op->run(x, op, active);
+      op = x->pc;
+      limit = x->warp->tainted_slots ? NULL : x->limit;
+    }
+  } while (op < limit);
+  x->pc = op;
+}
+
+/* One instruction, for a path whose steps are counted or whose warp holds undefined values. */
+static void run_carefully(Exec *x) {
+  const Op *op = x->pc;
+  if (x->counts_steps && op->is_step) {
+    if ((x->is_paused = !x->steps_left)) return;
+    x->steps_left--;
+    if (x->run->announces_steps) announce_step(x, op);
+  }
+  const uint32_t active = active_lanes(x, op, x->mask);
+  x->pc = op + op->length;
+  if (x->warp->tainted_slots) undefined_step(x, op, active);
+  if (active) op->run(x, op, active);
+}
+
+static void run_path(Exec *x) {
+  x->is_paused = false;
+  do {
+    if (x->counts_steps || x->warp->tainted_slots)
+      run_carefully(x);
+    else
+      run_quickly(x);
+  } while (x->pc < x->limit && !x->is_paused);
   if (!x->path) return;
   x->path->pc = x->pc;
   x->path->mask = x->mask;
@@ -294,7 +346,7 @@ static bool end_slice(Exec *x) {
   x->block_has_advanced |= !spins;
   x->has_polled = x->has_changed = false;
   x->fuel = SLICE_FUEL;
-  if (!run_tick(x)) return false;
+  if (!crew_tick(x)) return false;
   if (spins || ++warp->long_slices % PATH_SLICES == 0) {
     for (int i = 0; i < warp->path_count; i++)
       if (warp->paths[i].loop && warp->paths[i].state == PATH_READY)
@@ -320,20 +372,25 @@ static void start(Exec *x, Warp *warp) {
   warp->path_count = 1;
 }
 
-void warp_run(Exec *x, Warp *warp) {
+void warp_select(Exec *x, Warp *warp) {
   x->warp = warp;
-  x->banks[BANK_WARP] = x->run->warp_specials + warp->index * x->run->warp_specials_bytes;
+  x->banks[BANK_WARP] = x->run->warp_banks + warp->index * x->run->kernel->bank_bytes[BANK_WARP];
+}
+
+static void wake(Exec *x, Warp *warp) {
+  warp_select(x, warp);
   x->has_polled = x->has_changed = false;
   if (x->fuel <= 0) x->fuel = SLICE_FUEL;
-  if (!warp->has_started) start(x, warp);
+  if (!warp->has_started) return start(x, warp);
   for (int i = 0; i < warp->path_count; i++)
     if (warp->paths[i].state == PATH_YIELDED) warp->paths[i].state = PATH_READY;
-  while (pick(x) || (warp->path_count && sync_release_collectives(x) && pick(x))) {
-    x->path->loop = NULL;
-    if (x->run->announces_steps)
-      run_path(x, true);
-    else
-      run_path(x, false);
+}
+
+void warp_run(Exec *x, Warp *warp) {
+  if (!x->is_paused) wake(x, warp);
+  while (x->is_paused || pick(x) || (warp->path_count && collective_release_any(x) && pick(x))) {
+    run_path(x);
+    if (x->is_paused) return;
     if (x->fuel <= 0 && !end_slice(x)) break;
   }
   x->block_has_advanced |= x->has_changed;
