@@ -60,7 +60,7 @@ function(add_lane_set name)
 endfunction()
 add_lane_set(lanes_portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_lane_set(lanes_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  add_lane_set(lanes_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
 endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/compile/*.c src/device/*.c src/guard/*.c

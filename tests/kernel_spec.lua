@@ -248,6 +248,17 @@ describe("a kernel's arguments", function()
     assert.same({ 2, 104, 0, 1 }, results(k, 4, "f32", { 1, 2 }, "hi", nil))
   end)
 
+  it("may not be a table if any kind of instruction writes to it", function()
+    for _, statement in ipairs({
+      "x[0] = 1", "atomicAdd(x, 1)",
+      "fragment<accumulator, 16, 16, 16, float> c; fill_fragment(c, 1); store_matrix_sync(x, c, 16, mem_row_major)",
+    }) do
+      local source = "#include <mma.h>\nusing namespace nvcuda::wmma;\n__global__ void k(float *x) { %s; }"
+      local launch, zeros = gpu.kernel(source:format(statement))({ 1, 32 }), gpu.zeros(256):totable()
+      raises(function() launch(zeros) end, "argument 1", "the kernel writes to it")
+    end
+  end)
+
   it("fit pointers of either signedness, to vectors, to void and to structs", function()
     local k = gpu.kernel([=[
       struct Point { int x; float y; };

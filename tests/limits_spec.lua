@@ -78,7 +78,8 @@ describe("past a limit, under a cap on memory and time #unsanitized", function()
       local x = gpu.zeros(2^27, "u8")
       local launch = gpu.kernel[=[__global__ void k(char *x) {
         size_t i = (blockIdx.x * 256 + threadIdx.x) * 128;
-        x[i] = x[i + 3] + 1;
+        x[i] = x[i + 3] + x[i + 9];
+        x[i + 64] = 1;
       }]=]{2^12, 256}]]
     refuses("shadows that do not fit", SCATTER .. "launch(x)", 'out of memory for the checkers.*check = "off"')
     for _, tool in ipairs({ "check", "profile", "accesses" }) do

@@ -49,8 +49,7 @@ void *mem_alloc(size_t count, size_t size) {
 void *mem_aligned(size_t bytes) {
   enum { LINE_BYTES = 64 };
   void *block;
-  for (int failures = 0; !(block = aligned_alloc(LINE_BYTES, ROUND_UP(bytes + 1, LINE_BYTES)));
-       failures++)
+  for (int failures = 0; posix_memalign(&block, LINE_BYTES, MAX(bytes, 1)); failures++)
     mem_recover(failures);
   return block;
 }

@@ -166,7 +166,11 @@ static inline void remember(const Checker *c, Record cell[CELL_RECORDS], unsigne
                     : earlier >> OTHER & 1    ? OTHER
                     : earlier >> FURTHEST & 1 ? FURTHEST
                                               : choose_victim(c, cell, record);
-  if (place != LAST_WRITE) cell[place] = record;
+  if (place == LAST_WRITE) return;
+  /* What is earlier for this block may still race with another. A plain write of this block would
+   * show that as well, so the record that gives way takes that place if it is empty. */
+  if (earlier >> place & 1 && !cell[LAST_WRITE]) cell[LAST_WRITE] = cell[place];
+  cell[place] = record;
 }
 
 /* Visiting */

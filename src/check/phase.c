@@ -39,8 +39,8 @@ static void restore(const Entry *entry, uint64_t block, Access *access) {
     steps[lane] = at;
 }
 
-#define EACH_ENTRY(entry, phase)                                   \
-  for (const Entry *entry = (const Entry *)(phase)->log;           \
+#define EACH_ENTRY(entry, phase, from_bytes)                                 \
+  for (const Entry *entry = (const Entry *)((phase)->log + (from_bytes)); \
        (const uint8_t *)entry < (phase)->log + (phase)->log_bytes; \
        entry = (const Entry *)((const uint8_t *)entry + entry_bytes(entry->pattern)))
 
@@ -121,7 +121,7 @@ static void catch_up(Phase *phase, const Access *access) {
   }
   phase->sifted |= behind;
   if (!(behind & (was_sifted | phase->read | phase->updated))) return;
-  EACH_ENTRY (entry, phase) {
+  EACH_ENTRY (entry, phase, phase->sealed.log_bytes) {
     if (!(bit_of(entry->array) & behind)) continue;
     Access logged;
     restore(entry, 0, &logged);
@@ -132,6 +132,11 @@ static void catch_up(Phase *phase, const Access *access) {
 bool phase_hold(Phase *phase, const Access *access, const BlockOrder *order) {
   const uint64_t array = bit_of(access->array);
   const AccessKind kind = access->site->kind;
+  const bool is_of_mbarrier = kind == ACCESS_ATOMIC && access->site->is_piece;
+  if (phase->sealed.unaware_warps >> access->actor.warp & 1 &&
+      (!is_of_mbarrier || array & phase->sealed.used))
+    return false;
+  if (!is_of_mbarrier) phase->ends.warps[access->actor.warp] = order->now + 1, phase->used |= array;
   const bool is_long = phase->log_bytes > MAX_LOG_BYTES / 2;
   /* Reads cannot race with reads, nor a block's atomics with one another. */
   const uint64_t rivals = phase->sifted | (kind == ACCESS_READ ? phase->updated : phase->read);
@@ -166,11 +171,38 @@ bool phase_hold(Phase *phase, const Access *access, const BlockOrder *order) {
   return true;
 }
 
+static void start_afresh(Phase *phase) {
+  if (phase->sifted) empty_sieve(phase);
+  if (phase->used) phase->ends = (WarpTimes){0};
+  phase->read = phase->updated = phase->used = 0;
+}
+
+static bool has_heard(const WarpTimes *heard, const WarpTimes *ends) {
+  unsigned later = 0;
+  for (int warp = 0; warp < MAX_WARPS; warp++) later |= ends->warps[warp] > heard->warps[warp];
+  return !later;
+}
+
+void phase_hear(Phase *phase, const BlockOrder *order, uint32_t warp) {
+  const WarpTimes *heard = &order->heard[warp];
+  if (!phase->sealed.unaware_warps) {
+    if (!phase->used || !has_heard(heard, &phase->ends)) return;
+    const uint32_t all = ALL_LANES >> (MAX_WARPS - 1 - (order->threads - 1) / WARP_LANES);
+    phase->sealed = (__typeof__(phase->sealed)){phase->log_bytes, phase->ends, phase->used, all};
+    start_afresh(phase);
+  }
+  if (!has_heard(heard, &phase->sealed.ends) || (phase->sealed.unaware_warps &= ~(1u << warp)))
+    return;
+  phase->log_bytes -= phase->sealed.log_bytes;
+  memmove(phase->log, phase->log + phase->sealed.log_bytes, phase->log_bytes);
+  phase->sealed.log_bytes = 0;
+}
+
 void phase_replay(Phase *phase, BlockOrder *order, void (*record)(void *, const Access *),
                   void *context) {
   const uint32_t now = order->now;
   if (phase->log_bytes)
-    EACH_ENTRY (entry, phase) {
+    EACH_ENTRY (entry, phase, 0) {
       Access access;
       restore(entry, order->block, &access);
       const uint32_t warp_time = order->warp_times[entry->warp];
@@ -184,8 +216,8 @@ void phase_replay(Phase *phase, BlockOrder *order, void (*record)(void *, const 
 }
 
 void phase_forget(Phase *phase) {
-  if (phase->sifted) empty_sieve(phase);
-  phase->log_bytes = phase->read = phase->updated = 0;
+  start_afresh(phase);
+  phase->log_bytes = phase->sealed.log_bytes = phase->sealed.unaware_warps = 0;
 }
 
 void phase_free(Phase *phase) {

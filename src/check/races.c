@@ -129,11 +129,14 @@ static void catch_up(BlockRaces *own) {
 
 static void sync(void *state, const Sync *event) {
   BlockRaces *own = state;
+  BlockOrder *order = &own->checker.order;
+  const bool is_plain = event->kind != SYNC_FENCE && event->actor.mask == ALL_LANES && !order->each;
   if (event->kind == SYNC_BLOCK)
     forget_shared(own);
-  else if (event->kind != SYNC_WARP || event->actor.mask != ALL_LANES || own->checker.order.each)
+  else if (!is_plain)
     catch_up(own);
-  order_sync(&own->checker.order, event);
+  order_sync(order, event);
+  if (is_plain && event->kind == SYNC_DEPART) phase_hear(&own->phase, order, event->actor.warp);
 }
 
 static void watch_access(void *state, const Access *access) {

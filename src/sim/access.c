@@ -175,13 +175,12 @@ void access_perform_slowly(Exec *x, Access *access, Transfer *transfer, const vo
   access_open(x, access);
   if (access->site->kind != ACCESS_READ) {
     if (!use->is_dirty) use->is_dirty = true;
-    if (run->undoes && !undo_save(run, access)) {
+    if (run->undoes && !undo_save(x, access)) {
       run->watched.is_starved = true;
       return;
     }
   }
-  /* What a checker learns through a word must go with the value that the kernel finds there. */
-  const bool takes_turn = access->site->strength && run->takes_turns;
+  const bool takes_turn = access_takes_turn(x, access);
   if (takes_turn) pthread_mutex_lock(&run->turn);
   announce_access(x, access);
   if (transfer) transfer(x, access, context);

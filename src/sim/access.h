@@ -61,6 +61,11 @@ static inline const SimArray *access_array_at(Exec *x, const Address *address, u
                              : access_tagged(x, address, mask, first_address, made);
 }
 
+/* What a checker learns through a word must go with the value that the kernel finds there. */
+static inline bool access_takes_turn(const Exec *x, const Access *access) {
+  return access->site->strength && x->run->takes_turns && !access->array->is_read_only;
+}
+
 static inline bool access_may_touch(const Access *access, const SimArray *array) {
   return access->site->kind == ACCESS_READ || !array->use || !array->use->is_constant;
 }
@@ -79,7 +84,7 @@ __attribute__((always_inline)) static inline void access_perform(Exec *x, Access
   const RegionUse *use = array->use;
   const bool is_plain =
       use ? (access->site->kind == ACCESS_READ || (use->is_dirty && !x->run->undoes)) &&
-                !(access->site->strength && x->run->takes_turns)
+                !access_takes_turn(x, access)
           : array->label.space == SPACE_SHARED;
   if (!is_plain) return access_perform_slowly(x, access, transfer, context);
   access_open(x, access);

@@ -32,6 +32,8 @@ void stage_run(Stage stage, uint8_t *const *banks);
 /* A load may look this far past the end of shared memory or of the stacks. */
 enum { OVERREAD_BYTES = 2 * MAX_ACCESS_BYTES };
 enum { FAR_BYTES = 1 << 30 };
+/* A __constant__ variable starts this far into its slot, which no other allocation reaches. */
+#define CONSTANT_IN_SLOT ((uint64_t)7 << (SLOT_SHIFT - 3))
 
 enum { MAX_STAGES = 64, MAX_RECIPE_INS = 8, MAX_VECTOR_PARTS = 8 };
 

@@ -83,8 +83,16 @@ static void count(Exec *x, const Change *change, const Access *access, uint32_t 
   Lanes spare, states;
   const int32_t *operands = slot_view(x->banks, op->in[0], 32, &spare);
   MBarrier now = *barrier;
-  uint32_t unheard = mask;
-  EACH_LANE (lane, mask) {
+  uint32_t unheard = mask, left = mask;
+  /* A whole warp's plain arrivals, of which only the last can complete the phase. */
+  if (mask == ALL_LANES && counts.arrivals == 1 && !counts.bytes_each && !counts.drops &&
+      now.pending >= WARP_LANES) {
+    const uint64_t first = packed(now);
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) states.wide[lane] = first - lane;
+    now.pending -= WARP_LANES - 1;
+    left = 1u << (WARP_LANES - 1);
+  }
+  EACH_LANE (lane, left) {
     states.wide[lane] = packed(now);
     const int64_t arrivals = counts.arrivals + counts.arrivals_each * operands[lane];
     now.pending -= arrivals;

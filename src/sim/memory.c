@@ -10,7 +10,7 @@
 
 /* A freed slot is not used again until this many others were, so a stale pointer is recognised. */
 enum { QUARANTINE_SLOTS = 1 << 16, MAX_SLOTS = 1 << 22 };
-enum { MAP_FROM_BYTES = 64 << 10, HOST_ALIGN = 64, MAX_SPARE_BYTES = 24 << 20 };
+enum { MAP_FROM_BYTES = 64 << 10, HOST_ALIGN = 64, MAX_SPARE_SLABS = 16 };
 enum { HEAP_BYTES = 8 << 20 };
 #define START_IN_SLOT ((uint64_t)1 << (SLOT_SHIFT - 2))
 
@@ -32,8 +32,8 @@ struct SimMemory {
   size_t next_slot, live_count, limit_bytes;
   _Atomic size_t live_bytes;
   _Atomic int64_t heap_bytes;
-  uint8_t *spare_pages;
-  size_t spare_bytes;
+  uint8_t *spare_slabs[MAX_SPARE_SLABS];
+  int spare_count;
 };
 
 static void lock(SimMemory *memory) { pthread_mutex_lock(&memory->lock); }
@@ -81,7 +81,7 @@ static void destroy(Region *region) {
 void sim_memory_free(SimMemory *memory) {
   VEC_EACH (region, memory->slots) destroy(*region);
   VEC_EACH (region, memory->mapped) destroy(*region);
-  mem_unmap(memory->spare_pages, memory->spare_bytes);
+  for (int i = 0; i < memory->spare_count; i++) mem_unmap(memory->spare_slabs[i], SLAB_BYTES);
   free(memory->slots.items);
   free(memory->mapped.items);
   free(memory);
@@ -368,19 +368,17 @@ void sim_fill(SimRegion *region, size_t offset_bytes, uint8_t value, size_t byte
   sim_mark_written(region, offset_bytes, bytes);
 }
 
-uint8_t *memory_take_pages(SimMemory *memory, size_t bytes) {
+uint8_t *memory_take_slab(SimMemory *memory) {
   lock(memory);
-  uint8_t *spare = memory->spare_bytes == bytes ? memory->spare_pages : NULL;
-  if (spare) memory->spare_pages = NULL;
+  uint8_t *spare = memory->spare_count ? memory->spare_slabs[--memory->spare_count] : NULL;
   unlock(memory);
-  return spare ? spare : mem_map(bytes);
+  return spare ? spare : mem_map(SLAB_BYTES);
 }
 
-void memory_return_pages(SimMemory *memory, uint8_t *pages, size_t bytes) {
-  if (bytes > MAX_SPARE_BYTES) return mem_unmap(pages, bytes);
+void memory_return_slab(SimMemory *memory, uint8_t *slab) {
   lock(memory);
-  mem_unmap(memory->spare_pages, memory->spare_bytes);
-  memory->spare_pages = pages;
-  memory->spare_bytes = bytes;
+  const bool is_kept = memory->spare_count < MAX_SPARE_SLABS;
+  if (is_kept) memory->spare_slabs[memory->spare_count++] = slab;
   unlock(memory);
+  if (!is_kept) mem_unmap(slab, SLAB_BYTES);
 }

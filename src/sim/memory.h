@@ -54,9 +54,11 @@ void memory_take_heap(SimMemory *memory, const uint64_t *sizes, Hold *holds, siz
 /* Counts bytes of the heap as free, or with a negative number as taken again. */
 void memory_return_heap(SimMemory *memory, int64_t bytes);
 
-/* Mapped pages with any contents, or NULL. The last that were given back are kept, because touching
- * new ones costs more than filling them. */
-uint8_t *memory_take_pages(SimMemory *memory, size_t bytes);
-void memory_return_pages(SimMemory *memory, uint8_t *pages, size_t bytes);
+enum { SLAB_BYTES = 2 << 20 };
+
+/* A slab with any contents, or NULL. Some that were given back are kept, because touching new ones
+ * costs more than filling them. */
+uint8_t *memory_take_slab(SimMemory *memory);
+void memory_return_slab(SimMemory *memory, uint8_t *slab);
 
 #endif

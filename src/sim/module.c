@@ -65,6 +65,8 @@ static SimRegion *make_variable(SimModule *module, int id, Diag *diag) {
   }
   if (!(*region = sim_allocate(module->memory, variable->bytes, diag))) return NULL;
   (*region)->is_constant = variable->space == SPACE_CONST;
+  if ((*region)->is_constant)
+    (*region)->address = SLOT_ADDRESS((*region)->address >> SLOT_SHIFT) + CONSTANT_IN_SLOT;
   sim_mark_written(*region, 0, variable->bytes);
   if (variable->initial_bytes) memcpy((*region)->data, variable->initial, variable->initial_bytes);
   for (size_t i = 0; i < variable->relocation_count; i++)

@@ -130,6 +130,8 @@ struct Exec {
 
   Frame **free_frames; /* by function */
   Block *free_blocks;
+  uint8_t *slab; /* in which it saves pages */
+  size_t slab_left_bytes;
   RegionUse **recent_uses; /* a cache; NULL until needed */
   Lanes spare[2];
   double *matrices; /* room for a product; likewise */
@@ -173,6 +175,7 @@ struct SimRun {
   _Atomic uint64_t finished_blocks;
   _Alignas(64) pthread_mutex_t turn;
   VEC(BlockOutput) outputs;
+  VEC(uint8_t *) slabs;
   _Atomic size_t output_bytes;
   /* An index of the regions that it uses, by address, up to one in their list. */
   Map use_numbers;
@@ -336,8 +339,8 @@ void uses_finish(SimRun *run, bool keeps);
 
 /* undo.c */
 /* Call before a write. Returns false when the host has no room. Safe from any worker. */
-bool undo_save(SimRun *run, const Access *access);
+bool undo_save(Exec *x, const Access *access);
 /* Forgets what was saved of the region, after putting it back if asked to. */
-void undo_finish(SimRun *run, RegionUse *use, bool restores);
+void undo_finish(RegionUse *use, bool restores);
 
 #endif

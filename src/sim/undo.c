@@ -1,80 +1,88 @@
-/* Remembers memory as it was, a page at a time, so that a run's writes can be taken back. */
+/* Remembers memory as it was, a page at a time, so that a run's writes can be taken back. Each worker
+ * puts its copies side by side in slabs, so they are dense however the writes are spread. */
 #include "sim/state.h"
 
 enum { PAGE_BYTES = 4096 };
-/* A blank page was never written, and a zero one was written whole with zeros: neither is copied. */
-enum { PAGE_UNSAVED, PAGE_SAVING, PAGE_SAVED, PAGE_BLANK, PAGE_ZERO };
 
-/* A backup is the data, the map of written bytes, and each page's state. Its pages cost nothing
- * until they are used. */
-static size_t padded_bytes(const RegionUse *use) { return ROUND_UP(use->bytes, PAGE_BYTES); }
-static size_t backup_bytes(const RegionUse *use) {
-  return 2 * padded_bytes(use) + padded_bytes(use) / PAGE_BYTES;
-}
-static _Atomic uint8_t *states_of(const RegionUse *use, uint8_t *backup) {
-  return (_Atomic uint8_t *)(backup + 2 * padded_bytes(use));
-}
+/* A region's backup has one of these for each page: a state, or else the address of a copy of the data,
+ * which the map of written bytes follows. A blank page was never written, and a zero one was written
+ * whole with zeros: neither is copied. */
+typedef _Atomic uintptr_t Saved;
+enum { PAGE_UNSAVED, PAGE_SAVING, PAGE_BLANK, PAGE_ZERO };
 
-static uint8_t *make_backup(SimRun *run, RegionUse *use) {
+static Saved *make_backup(SimRun *run, RegionUse *use) {
   pthread_mutex_lock(&run->watched.lock);
-  uint8_t *backup = use->backup;
-  if (!backup && (backup = memory_take_pages(run->memory, backup_bytes(use)))) {
-    memset((void *)states_of(use, backup), PAGE_UNSAVED, padded_bytes(use) / PAGE_BYTES);
-    use->backup = backup;
-  }
+  if (!use->backup) use->backup = calloc(use->bytes / PAGE_BYTES + 1, sizeof(Saved));
   pthread_mutex_unlock(&run->watched.lock);
-  return backup;
+  return use->backup;
 }
 
-static bool is_zero(const uint8_t *bytes, size_t count) {
-  return !*bytes && !memcmp(bytes, bytes + 1, count - 1);
-}
-
-static void save_page(const RegionUse *use, uint8_t *backup, size_t page) {
-  _Atomic uint8_t *state = &states_of(use, backup)[page];
-  if (!atomic_compare_exchange_strong(state, &(uint8_t){PAGE_UNSAVED}, PAGE_SAVING)) {
-    while (*state == PAGE_SAVING) continue;
-    return;
+static uint8_t *take_room(Exec *x, size_t bytes) {
+  if (x->slab_left_bytes < bytes) {
+    if (!(x->slab = memory_take_slab(x->run->memory))) return x->slab_left_bytes = 0, NULL;
+    x->slab_left_bytes = SLAB_BYTES;
+    pthread_mutex_lock(&x->run->watched.lock);
+    VEC_PUSH(x->run->slabs, x->slab);
+    pthread_mutex_unlock(&x->run->watched.lock);
   }
-  const size_t start = page * PAGE_BYTES, bytes = MIN(PAGE_BYTES, use->bytes - start);
-  const bool is_clear = is_zero(use->data + start, bytes);
-  if (is_clear && (!use->written || is_zero(use->written + start, bytes))) {
-    *state = use->written ? PAGE_BLANK : PAGE_ZERO;
-    return;
-  }
-  memcpy(backup + start, use->data + start, bytes);
-  if (use->written) memcpy(backup + padded_bytes(use) + start, use->written + start, bytes);
-  *state = PAGE_SAVED;
+  x->slab_left_bytes -= bytes;
+  return x->slab + SLAB_BYTES - x->slab_left_bytes - bytes;
 }
 
-bool undo_save(SimRun *run, const Access *access) {
+/* For a page that is about to be written. To read an untouched one first would cost a second fault,
+ * which interrupts every core. */
+static bool is_zero(uint8_t *bytes, size_t count) {
+  return atomic_compare_exchange_strong((_Atomic uint8_t *)bytes, &(uint8_t){0}, 0) &&
+         !memcmp(bytes, bytes + 1, count - 1);
+}
+
+static uintptr_t copy_page(Exec *x, const RegionUse *use, size_t start) {
+  const size_t bytes = MIN(PAGE_BYTES, use->bytes - start);
+  if (is_zero(use->data + start, bytes) && (!use->written || is_zero(use->written + start, bytes)))
+    return use->written ? PAGE_BLANK : PAGE_ZERO;
+  uint8_t *copy = take_room(x, use->written ? 2 * bytes : bytes);
+  if (!copy) return PAGE_UNSAVED;
+  memcpy(copy, use->data + start, bytes);
+  if (use->written) memcpy(copy + bytes, use->written + start, bytes);
+  return (uintptr_t)copy;
+}
+
+static bool save_page(Exec *x, const RegionUse *use, Saved *backup, size_t page) {
+  if (atomic_compare_exchange_strong(&backup[page], &(uintptr_t){PAGE_UNSAVED}, PAGE_SAVING))
+    backup[page] = copy_page(x, use, page * PAGE_BYTES);
+  while (backup[page] == PAGE_SAVING) continue;
+  return backup[page] != PAGE_UNSAVED;
+}
+
+bool undo_save(Exec *x, const Access *access) {
   RegionUse *use = access->array->use;
   if (use->is_new) return true;
-  uint8_t *backup = use->backup;
-  if (!backup && !(backup = make_backup(run, use))) return false;
+  Saved *backup = use->backup;
+  if (!backup && !(backup = make_backup(x->run, use))) return false;
   /* Lanes that are side by side reach two pages at most. */
   const uint32_t mask = access->actor.mask, ends = 1u << first_lane(mask) | 1u << last_lane(mask);
   EACH_LANE (lane, access_is_scattered(access) ? mask : ends) {
     const uint64_t offset = access_offset(access, lane);
     for (size_t page = offset / PAGE_BYTES; page <= (offset + access->bytes - 1) / PAGE_BYTES;
          page++)
-      if (atomic_load_explicit(&states_of(use, backup)[page], memory_order_acquire) < PAGE_SAVED)
-        save_page(use, backup, page);
+      if (atomic_load_explicit(&backup[page], memory_order_acquire) <= PAGE_SAVING &&
+          !save_page(x, use, backup, page))
+        return false;
   }
   return true;
 }
 
-void undo_finish(SimRun *run, RegionUse *use, bool restores) {
-  uint8_t *backup = use->backup;
-  if (!backup) return;
-  for (size_t start = 0; restores && start < use->bytes; start += PAGE_BYTES) {
+void undo_finish(RegionUse *use, bool restores) {
+  Saved *backup = use->backup;
+  for (size_t start = 0; backup && restores && start < use->bytes; start += PAGE_BYTES) {
     const size_t bytes = MIN(PAGE_BYTES, use->bytes - start);
-    const uint8_t state = states_of(use, backup)[start / PAGE_BYTES];
-    if (state == PAGE_BLANK || state == PAGE_ZERO) memset(use->data + start, 0, bytes);
-    if (state == PAGE_BLANK) memset(use->written + start, 0, bytes);
-    if (state != PAGE_SAVED) continue;
-    memcpy(use->data + start, backup + start, bytes);
-    if (use->written) memcpy(use->written + start, backup + padded_bytes(use) + start, bytes);
+    const uintptr_t saved = backup[start / PAGE_BYTES];
+    if (saved == PAGE_BLANK || saved == PAGE_ZERO) memset(use->data + start, 0, bytes);
+    if (saved == PAGE_BLANK) memset(use->written + start, 0, bytes);
+    if (saved <= PAGE_ZERO) continue;
+    const uint8_t *copy = (const uint8_t *)saved; // NOLINT(performance-no-int-to-ptr)
+    memcpy(use->data + start, copy, bytes);
+    if (use->written) memcpy(use->written + start, copy + bytes, bytes);
   }
-  memory_return_pages(run->memory, backup, backup_bytes(use));
+  free((void *)backup);
 }

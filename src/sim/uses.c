@@ -110,13 +110,15 @@ bool uses_free(Exec *x, uint64_t address) {
 void uses_finish(SimRun *run, bool keeps) {
   for (RegionUse *use = run->watched.uses, *next; use; use = next) {
     next = use->next;
-    undo_finish(run, use, !keeps);
+    undo_finish(use, !keeps);
     if (!keeps)
       memory_return_heap(run->memory, (int64_t)use->bytes * (use->is_new - use->is_freed));
     if (keeps ? use->is_freed : use->is_new) sim_free(run->memory, use->region);
     memory_let_go(use->region, keeps && use->is_dirty);
     free(use);
   }
+  VEC_EACH (slab, run->slabs) memory_return_slab(run->memory, *slab);
+  free(run->slabs.items);
   map_free(&run->use_numbers);
   free(run->indexed.items);
 }

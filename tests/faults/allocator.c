@@ -45,6 +45,10 @@ void *realloc(void *block, size_t bytes) {
   return fails(KIND_CORE) ? NULL : __libc_realloc(block, bytes);
 }
 
+int posix_memalign(void **block, size_t align, size_t bytes) {
+  return fails(KIND_CORE) || !(*block = __libc_memalign(align, bytes)) ? ENOMEM : 0;
+}
+
 void *aligned_alloc(size_t align, size_t bytes) {
   return fails(KIND_DEVICE) ? NULL : __libc_memalign(align, bytes);
 }

@@ -223,17 +223,20 @@ static void plan_cvta(Recipe *r) {
                 literal(r, SLOT_ADDRESS(SLOT_SHARED), 64)));
 }
 
-/* Constant memory counts as global here. */
-INLINE u32 space_of(u32 slot) {
+/* Given an address's upper word. A mirror of a GPU's constant memory counts as global. */
+INLINE u32 space_of(u32 upper) {
+  const u32 slot = upper >> (SLOT_SHIFT - 32), within = upper - (slot << (SLOT_SHIFT - 32));
+  const u32 is_constant = (slot >= FIRST_SLOT) & (within >= CONSTANT_IN_SLOT >> 32);
   return SPACE_GLOBAL + (slot == SLOT_SHARED) * (SPACE_SHARED - SPACE_GLOBAL) +
          (slot == SLOT_LOCAL) * (SPACE_LOCAL - SPACE_GLOBAL) +
-         (slot == SLOT_PARAM) * (SPACE_PARAM - SPACE_GLOBAL);
+         (slot == SLOT_PARAM) * (SPACE_PARAM - SPACE_GLOBAL) +
+         is_constant * (SPACE_CONST - SPACE_GLOBAL);
 }
 TEST(is_in_space, u32, space_of(a) == b)
 
 static void plan_isspacep(Recipe *r) {
-  const Slot slot = APPLY(r, 32, word_at, raw(r, 0, 64), literal(r, SLOT_SHIFT, 64));
-  give(r, APPLY(r, 1, is_in_space, slot, word(r, r->instr->spaces[0])));
+  const Slot upper = field(r, raw(r, 0, 64), 32, 32, false);
+  give(r, APPLY(r, 1, is_in_space, upper, word(r, r->instr->spaces[0])));
 }
 
 #endif

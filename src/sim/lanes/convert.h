@@ -110,7 +110,7 @@ KERNEL(cut_nan, u32, u32, (b & ~SIGN32) > INFINITY32 ? (b & ~0x1fffu) - c : a)
 static Slot to_float(Recipe *r, Slot source, PtxType to, PtxType from) {
   const PtxInstr *instr = r->instr;
   const bool flushes = has(r, M_ftz), rounds = instr->rounds_to_integer;
-  if (to == T_F32 && to == from && !flushes && !rounds && !has(r, M_sat)) return source;
+  if (to == from && ptx_bits(to) >= 32 && !flushes && !rounds && !has(r, M_sat)) return source;
   Slot value = !ptx_is_float(from) ? integer_to_float(r, source, to, from)
                : from == T_F16 && to == T_F64
                    ? APPLY(r, 32, f32_of_f16, source)

@@ -76,15 +76,40 @@ INLINE u32 fma_to_odd(f32 a, f32 b, f32 c) {
   return to_odd(sum, lack > 0, lack < 0);
 }
 
-#define ENCODERS(name, format)                                                             \
-  KERNEL(name##_nearest, u32, u32, encoded(a, format, ROUND_NEAREST, format_ones(format))) \
-  KERNEL(name##_rounded, u32, u32, encoded(a, format, b, c))
-ENCODERS(f16, FORMAT_F16)
+#define NEAREST_ENCODER(name, format) \
+  KERNEL(name##_nearest, u32, u32, encoded(a, format, ROUND_NEAREST, format_ones(format)))
+#define ROUNDING_ENCODER(name, format) KERNEL(name##_rounded, u32, u32, encoded(a, format, b, c))
+#define ENCODERS(name, format) NEAREST_ENCODER(name, format) ROUNDING_ENCODER(name, format)
+
+#ifdef __F16C__
+/* The processor's conversions differ only in keeping a NaN's sign and payload. */
+INLINE Octet without_payloads(__m256 values) {
+  return (Octet)_mm256_blendv_ps(values, (__m256)octet_of(NAN32),
+                                 _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+}
+WARP_KERNEL(f16_nearest) {
+  EACH_OCTET (i) {
+    const Octet values = without_payloads((__m256)((const Octet *)first)[i]);
+    ((Octet *)out)[i] =
+        (Octet)_mm256_cvtepu16_epi32(_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT));
+  }
+}
+WARP_KERNEL(from_f16) {
+  EACH_OCTET (i) {
+    const __m256i words = (__m256i)(((const Octet *)first)[i] & UINT16_MAX);
+    ((Octet *)out)[i] = without_payloads(_mm256_cvtph_ps(
+        _mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1))));
+  }
+}
+#else
+NEAREST_ENCODER(f16, FORMAT_F16)
+KERNEL(from_f16, u32, u32, decoded(a, FORMAT_F16))
+#endif
+ROUNDING_ENCODER(f16, FORMAT_F16)
 ENCODERS(bf16, FORMAT_BF16)
 ENCODERS(tf32, FORMAT_TF32)
 ENCODERS(e4m3, FORMAT_E4M3)
 ENCODERS(e5m2, FORMAT_E5M2)
-KERNEL(from_f16, u32, u32, decoded(a, FORMAT_F16))
 KERNEL(from_bf16, u32, u32, a << 16)
 KERNEL(from_e4m3, u32, u32, decoded(a, FORMAT_E4M3))
 KERNEL(from_e5m2, u32, u32, decoded(a, FORMAT_E5M2))
