@@ -4,7 +4,7 @@
  * the same here, repeated where a fragment has more registers than its matrix needs. */
 #include "sim/access.h"
 
-enum { MAX_ELEMENTS = 16 * 256, MAX_SUMS = 16 * 16, LINE_ALIGN_BYTES = 16 };
+enum { MAX_ELEMENTS = 16 * 256, MAX_SUMS = 16 * 16, MAX_LINES = 256, LINE_ALIGN_BYTES = 16 };
 enum { FRAGMENT_A, FRAGMENT_B, FRAGMENT_C, FRAGMENT_D, FRAGMENT_COUNT };
 
 /* A matrix, spread over the registers of a warp. */
@@ -14,6 +14,9 @@ typedef struct {
   unsigned rows, cols, bits, per_register;
   unsigned registers, distinct_registers; /* the later ones repeat the earlier */
   uint16_t (*places)[WARP_LANES];         /* of each lane's nth element, in row-major order */
+  struct {
+    uint32_t lines[WARP_LANES], bits_along[WARP_LANES];
+  } * spots; /* and in memory, for a load or a store: its row or column, and how far along that */
 } Fragment;
 
 /* A product has all four. A load or a store has only the first, whatever its role. */
@@ -98,9 +101,17 @@ const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena) {
   for (Fragment *f = form.fragments; f < form.fragments + FRAGMENT_COUNT; f++) {
     const unsigned elements = f->distinct_registers * f->per_register;
     f->places = arena_alloc(arena, elements * sizeof *f->places);
-    for (unsigned element = 0; element < elements; element++)
-      for (unsigned lane = 0; lane < WARP_LANES; lane++)
-        f->places[element][lane] = (uint16_t)place_of(f, lane, element);
+    f->spots = arena_alloc(arena, elements * sizeof *f->spots);
+    for (unsigned element = 0; element < elements; element++) {
+      for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        const unsigned place = place_of(f, lane, element), row = place / f->cols,
+                       col = place % f->cols;
+        const bool by_rows = instr->layouts[0] == 'r';
+        f->places[element][lane] = (uint16_t)place;
+        f->spots[element].lines[lane] = by_rows ? row : col;
+        f->spots[element].bits_along[lane] = (by_rows ? col : row) * f->bits;
+      }
+    }
   }
   return arena_copy(arena, &form, sizeof form);
 }
@@ -152,7 +163,7 @@ void exec_matrix_product(Exec *x, const Op *op, uint32_t mask) {
 typedef struct {
   const Op *op;
   uint32_t mask;
-  uint64_t stride;
+  uint64_t line_bytes[MAX_LINES]; /* from the start to each row or column */
   Pointers start;
 } FragmentMove;
 
@@ -160,21 +171,15 @@ typedef struct {
 static void move_element(Exec *x, const FragmentMove *move, unsigned element, Lanes *lanes) {
   const Op *op = move->op;
   const Fragment *f = &op->matrix->fragments[0];
-  const bool loads = op->site.kind == ACCESS_READ, by_rows = op->instr->layouts[0] == 'r';
-  const unsigned bytes = MAX(f->bits / 8, 1), col_shift = (unsigned)__builtin_ctz(f->cols);
-  const uint16_t *places = f->places[element];
+  const bool loads = op->site.kind == ACCESS_READ;
+  const unsigned bytes = MAX(f->bits / 8, 1);
+  const uint32_t *lines = f->spots[element].lines, *bits_along = f->spots[element].bits_along;
   Pointers pointers;
   pointers.tags = move->start.tags;
-  uint32_t lines[WARP_LANES], bits_along[WARP_LANES];
-  for (int lane = 0; lane < WARP_LANES; lane++) {
-    const uint32_t row = places[lane] >> col_shift, col = places[lane] & (f->cols - 1);
-    lines[lane] = by_rows ? row : col;
-    bits_along[lane] = (by_rows ? col : row) * f->bits;
-  }
   uint32_t strays = 0;
   uint64_t unaligned = 0;
   for (int lane = 0; lane < WARP_LANES; lane++) {
-    const uint64_t line = move->start.addresses[lane] + lines[lane] * move->stride * f->bits / 8;
+    const uint64_t line = move->start.addresses[lane] + move->line_bytes[lines[lane]];
     pointers.addresses[lane] = line + bits_along[lane] / 8;
     unaligned |= line;
   }
@@ -228,9 +233,15 @@ static void move_fragment(Exec *x, const Op *op, uint32_t mask) {
   const Fragment *f = &op->matrix->fragments[0];
   const bool loads = op->site.kind == ACCESS_READ;
   const unsigned data_count = loads ? 0 : f->registers;
-  FragmentMove move = {op, mask, .stride = op->instr->layouts[0] == 'r' ? f->cols : f->rows};
-  if (op->in_count > data_count)
-    move.stride = (uint32_t)slot_get(x->banks, op->in[data_count], first_lane(mask));
+  const bool by_rows = op->instr->layouts[0] == 'r';
+  const uint64_t stride = op->in_count > data_count
+                              ? (uint32_t)slot_get(x->banks, op->in[data_count], first_lane(mask))
+                          : by_rows ? f->cols
+                                    : f->rows;
+  FragmentMove move;
+  move.op = op, move.mask = mask;
+  for (unsigned line = 0; line < (by_rows ? f->rows : f->cols); line++)
+    move.line_bytes[line] = line * stride * f->bits / 8;
   access_pointers(x, op->addresses, &move.start);
   (loads ? load_fragment : store_fragment)(x, &move, f);
 }

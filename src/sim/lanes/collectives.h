@@ -7,25 +7,25 @@
 
 /* `b` is the lane or the distance, and `c` holds the last lane of a segment and the segments' mask. */
 INLINE void shuffle(Meeting *restrict m, PtxModifier mode) {
-  const u32 mask = m->mask;
-  u32 flags = 0, misses = 0;
-  for (s32 own = 0; own < WARP_LANES; own++) {
-    const s32 b = (s32)m->in[1].narrow[own] & 31, c = (s32)m->in[2].narrow[own];
-    const s32 segment = c >> 8 & 31, limit = (own & segment) | (c & 31 & ~segment);
-    const s32 wanted = mode == M_up     ? own - b
-                       : mode == M_down ? own + b
-                       : mode == M_bfly ? own ^ b
-                                        : (own & segment) | (b & ~segment);
-    const u32 is_in_range = -(u32)(mode == M_up ? wanted >= limit : wanted <= limit);
-    const u32 source = ((u32)wanted & is_in_range) | ((u32)own & ~is_in_range);
-    const u32 is_absent = (mask >> source & 1) - 1;
-    m->sources[own] = source;
-    m->out.narrow[own] = m->in[0].narrow[source] & ~is_absent;
-    flags |= LANE_BITS[own] & is_in_range;
-    misses |= LANE_BITS[own] & is_absent;
+  typedef s32 Signed __attribute__((vector_size(32)));
+  Octet flags[OCTETS], misses[OCTETS];
+  EACH_OCTET (i) {
+    const Signed own = (Signed)(OCTET_LANES + 8 * (u32)i);
+    const Signed b = (Signed)((const Octet *)&m->in[1])[i] & 31,
+                 c = (Signed)((const Octet *)&m->in[2])[i];
+    const Signed segment = c >> 8 & 31, limit = (own & segment) | (c & 31 & ~segment);
+    const Signed wanted = mode == M_up     ? own - b
+                          : mode == M_down ? own + b
+                          : mode == M_bfly ? own ^ b
+                                           : (own & segment) | (b & ~segment);
+    flags[i] = (Octet)(mode == M_up ? wanted >= limit : wanted <= limit);
+    const Octet source = ((Octet)wanted & flags[i]) | ((Octet)own & ~flags[i]);
+    misses[i] = (octet_of(m->mask) >> source & 1) - 1;
+    ((Octet *)m->sources)[i] = source;
+    ((Octet *)&m->out)[i] = octets_shuffled((const Octet *)&m->in[0], source) & ~misses[i];
   }
-  m->flags = flags;
-  m->misses = misses & mask;
+  m->flags = mask_of_words(flags);
+  m->misses = mask_of_words(misses) & m->mask;
 }
 
 static void match(const PtxInstr *instr, Meeting *m) {

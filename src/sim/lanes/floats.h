@@ -54,14 +54,33 @@ INLINE u64 extreme64(f64 a, f64 b, bool is_max) {
   return a == b ? tie : payload((b != b) | (is_max ? a > b : a < b) ? a : b, b, b, b);
 }
 
-KERNEL(add_f64, u64, f64, payload(a + b, b, a, a))
-KERNEL(sub_f64, u64, f64, payload(a - b, b, a, a))
-KERNEL(mul_f64, u64, f64, payload((a)*b, b, a, a))
-KERNEL(div_f64, u64, f64, payload(a / b, b, a, a))
-KERNEL(fma_f64, u64, f64, payload(fma(a, b, c), b, c, a))
-KERNEL(rcp_f64, u64, f64, payload(1 / a, a, a, a))
-KERNEL(sqrt_f64, u64, f64, payload(sqrt(a), a, a, a))
-KERNEL(rsqrt_f64, u64, f64, payload(1 / sqrt(a), a, a, a))
+/* NaNs are rare, so their payloads are settled only in a warp that has one. */
+#define F64_KERNEL(name, value, ...)                                                         \
+  KERNEL(name##_with_nans, u64, f64, payload(value, __VA_ARGS__))                            \
+  static void name(const Stage *stage, uint8_t *const *banks) {                              \
+    const f64 *first = slot_in(banks, stage->in[0]), *second = slot_in(banks, stage->in[1]), \
+              *third = slot_in(banks, stage->in[2]);                                         \
+    f64 results[WARP_LANES], *out = slot_in(banks, stage->out);                              \
+    u64 nans = 0;                                                                            \
+    ALL_LANES_DO (lane) {                                                                    \
+      const f64 a = first[lane], b = second[lane], c = third[lane], result = (value);        \
+      (void)b, (void)c;                                                                      \
+      results[lane] = result;                                                                \
+      nans |= -(u64)(result != result);                                                      \
+    }                                                                                        \
+    if (nans) return name##_with_nans(stage, banks);                                         \
+    ALL_LANES_DO (lane) out[lane] = results[lane];                                           \
+    stage[1].kernel(stage + 1, banks);                                                       \
+  }
+
+F64_KERNEL(add_f64, a + b, b, a, a)
+F64_KERNEL(sub_f64, a - b, b, a, a)
+F64_KERNEL(mul_f64, (a)*b, b, a, a)
+F64_KERNEL(div_f64, a / b, b, a, a)
+F64_KERNEL(fma_f64, fma(a, b, c), b, c, a)
+F64_KERNEL(rcp_f64, 1 / a, a, a, a)
+F64_KERNEL(sqrt_f64, sqrt(a), a, a, a)
+F64_KERNEL(rsqrt_f64, 1 / sqrt(a), a, a, a)
 KERNEL(neg_f64, u64, f64, payload(-a, a, a, a))
 KERNEL(abs_f64, u64, f64, payload(fabs(a), a, a, a))
 KERNEL(min_f64, u64, f64, extreme64(a, b, false))

@@ -86,8 +86,8 @@ INLINE f64 near_rsqrt(f32 x) {
   return guess * MAD(-0.5 * given * y, y, 1.5);
 }
 
-/* Defines `name32` and `name_ftz`. Beyond `range`, the series does not hold. */
-#define FUNCTION(name, exact, near, range)                                                     \
+/* Beyond `range`, the series does not hold. */
+#define FUNCTION_LANES(name, exact, near, range)                                               \
   INLINE void name##_lanes(void *out, const void *first, bool flushes) {                       \
     u32 results[WARP_LANES], doubts = 0;                                                       \
     for (int lane = 0; lane < WARP_LANES; lane++) {                                            \
@@ -104,11 +104,43 @@ INLINE f64 near_rsqrt(f32 x) {
       results[lane] = canonical((f32)(exact));                                                 \
     }                                                                                          \
     ALL_LANES_DO (lane) ((u32 *)out)[lane] = flushes ? flushed(results[lane]) : results[lane]; \
-  }                                                                                            \
-  WARP_KERNEL(name##32) { name##_lanes(out, first, false); }                                   \
+  }
+#define FUNCTION_KERNELS(name)                               \
+  WARP_KERNEL(name##32) { name##_lanes(out, first, false); } \
   WARP_KERNEL(name##_ftz) { name##_lanes(out, first, true); }
+#define FUNCTION(name, ...) FUNCTION_LANES(name, __VA_ARGS__) FUNCTION_KERNELS(name)
 
-FUNCTION(ex2_f, exp2(x), near_exp2(x), INFINITY)
+FUNCTION_LANES(any_ex2_f, exp2(x), near_exp2(x), INFINITY)
+
+/* Where every result is a normal number, there is nothing to flush, and a double's bits show whether
+ * it is near a tie. The terms interpolate 2^x at the Chebyshev nodes between -1/2 and 1/2. */
+INLINE void ex2_f_lanes(void *out, const void *first, bool flushes) {
+  static const f64 TERMS[] = {1,
+                              0x1.62e42fef84cdep-1,
+                              0x1.ebfbdff823da5p-3,
+                              0x1.c6b08dd6ff38ep-5,
+                              0x1.3b2ab7180fd16p-7,
+                              0x1.5d8745a568d31p-10,
+                              0x1.4308ac951d21fp-13,
+                              0x1.00dc4b3ec4c27p-16,
+                              0x1.63d1305cb7035p-20};
+  enum { TIE = 1 << 28, ERROR = 1 << 14 };
+  f64 near[WARP_LANES];
+  u32 scales[WARP_LANES], doubts = 0;
+  ALL_LANES_DO (lane) {
+    const f32 x = ((const f32 *)first)[lane], shifted = x + 0x1.8p23f;
+    scales[lane] = f32_bits(shifted) << 23;
+    near[lane] = x - (shifted - 0x1.8p23f);
+    doubts |= !(fabsf(x) < 125);
+  }
+  ALL_LANES_DO (lane) near[lane] = series(near[lane], TERMS, COUNT_OF(TERMS));
+  ALL_LANES_DO (lane)
+    doubts |= !(((u32)f64_bits(near[lane]) - TIE + ERROR) & (2 * TIE - 2 * ERROR));
+  if (doubts) return any_ex2_f_lanes(out, first, flushes);
+  ALL_LANES_DO (lane) ((u32 *)out)[lane] = f32_bits((f32)near[lane]) + scales[lane];
+}
+FUNCTION_KERNELS(ex2_f)
+
 FUNCTION(lg2_f, log2(x), near_log2(x), INFINITY)
 FUNCTION(sin_f, sin(x), x == 0 ? x : near_sine(x, 0), SINE_RANGE)
 FUNCTION(cos_f, cos(x), near_sine(x, 0.5), SINE_RANGE)

@@ -18,13 +18,17 @@ static void read_elements(f64 *matrix, const uint16_t *places, const void *lanes
   } else if (ptx_is_float(type)) {
     const u32 kept = type == T_TF32 ? ~0x1fffu : UINT32_MAX;
     ALL_LANES_DO (lane) singles.narrow[lane] = words[lane] >> shift & kept;
-    if (decoder) stage_run((Stage){.kernel = decoder}, (uint8_t *[]){(uint8_t *)&singles});
+    if (type == T_F16)
+      from_f16_warp(&singles, &singles, &singles, &singles);
+    else if (decoder)
+      stage_run((Stage){.kernel = decoder}, (uint8_t *[]){(uint8_t *)&singles});
     f64_of_f32_warp(doubles, &singles, &singles, &singles);
   } else if (ptx_is_signed(type)) {
     ALL_LANES_DO (lane) doubles[lane] = (s32)(words[lane] << up) >> (32 - bits);
   } else {
     ALL_LANES_DO (lane) doubles[lane] = exact_u32(words[lane] << up >> (32 - bits));
   }
+#pragma GCC unroll 32
   for (int lane = 0; lane < WARP_LANES; lane++) matrix[places[lane]] = doubles[lane];
 }
 
@@ -38,6 +42,7 @@ static void write_elements(void *lanes, const f64 *matrix, const uint16_t *place
                            unsigned shift, bool saturates) {
   f64 sums[WARP_LANES];
   u32 *words = lanes;
+#pragma GCC unroll 32
   for (int lane = 0; lane < WARP_LANES; lane++) sums[lane] = matrix[places[lane]];
   const f64 limit = saturates ? 0x1p31 : INFINITY;
   if (ptx_bits(type) == 64)

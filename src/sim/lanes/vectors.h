@@ -119,6 +119,13 @@ INLINE u32 mask_of_words(const Octet truths[OCTETS]) {
 
 INLINE Octet octet_of(u32 value) { return value + (Octet){0}; }
 
+/* The words of a warp at eight places among its lanes. */
+INLINE Octet octets_shuffled(const Octet words[OCTETS], Octet places) {
+  Octet result = {0};
+  EACH_OCTET (i) result |= octet_shuffled(words[i], places) & (Octet)(places >> 3 == (u32)i);
+  return result;
+}
+
 /* The bits that any of a warp's words has. */
 INLINE u32 octets_bits(const Octet words[OCTETS]) {
   const Quartet all = (Quartet)(words[0] | words[1] | words[2] | words[3]);
