@@ -19,6 +19,9 @@ include(cmake/Cub.cmake)
 add_compile_options(-Wall -Wextra $<$<BOOL:${CUSH_WERROR}>:-Werror>)
 # The simulator must round exactly as the PTX says.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-strict-aliasing)
+include(GNUInstallDirs)
+set(CUSH_MODULE_FOLDER "${CMAKE_INSTALL_LIBDIR}/lua/5.4" CACHE STRING
+    "Where the Lua module is installed: absolute, or under the prefix")
 add_compile_definitions(_GNU_SOURCE CUSH_VERSION="${PROJECT_VERSION}"
                         CUSH_TOOLKIT_ROOT="${CUSH_TOOLKIT_ROOT}")
 include_directories(src)
@@ -96,4 +99,5 @@ if(CUSH_SHELL)
   target_link_options(cush PRIVATE LINKER:--exclude-libs,libstdc++.a)
 endif()
 
+include(cmake/Runtime.cmake)
 include(cmake/Install.cmake)

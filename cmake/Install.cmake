@@ -1,7 +1,4 @@
 # What `cmake --install` and CPack deliver.
-include(GNUInstallDirs)
-set(CUSH_MODULE_FOLDER "${CMAKE_INSTALL_LIBDIR}/lua/5.4" CACHE STRING
-    "Where the Lua module is installed: absolute, or under the prefix")
 
 install(TARGETS cush_module LIBRARY DESTINATION ${CUSH_MODULE_FOLDER})
 install(DIRECTORY kernels/cush DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -22,6 +19,7 @@ add_custom_target(definitions ALL DEPENDS types/cush.lua)
 configure_file(man/cush.1.in cush.1 @ONLY)
 
 install(TARGETS cush)
+install(FILES ${PROJECT_BINARY_DIR}/cush-nvcc DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(FILES ${PROJECT_BINARY_DIR}/cush.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/types/cush.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/cush/types)
 install(DIRECTORY kernels/ DESTINATION ${CMAKE_INSTALL_DATADIR}/cush/kernels FILES_MATCHING

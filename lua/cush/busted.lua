@@ -28,7 +28,7 @@ say:set("assertion.cush", "%s")
 ---@param usage string
 local function check_report(report, usage)
   if type(report) ~= "table" or type(report.findings) ~= "table" then
-    error(("%s takes the report of launch:check(...); got %s"):format(usage, args.describe(report)), 0)
+    error(("%s takes the report of launch:check(...) or gpu.run(...); got %s"):format(usage, args.describe(report)), 0)
   end
 end
 

@@ -11,6 +11,7 @@ local module = require("cush.module")
 local order = require("cush.order")
 local pairing = require("cush.pairs")
 local plot = require("cush.plot")
+local program = require("cush.program")
 local random = require("cush.random")
 local ranks = require("cush.ranks")
 local rearrange = require("cush.rearrange")
@@ -37,7 +38,7 @@ function gpu.sync() core.sync() end
 ---@return number
 function gpu.clock() return core.clock() end
 
-for _, functions in ipairs({ create, module, random, ranks, timing, words }) do
+for _, functions in ipairs({ create, module, program, random, ranks, timing, words }) do
   for name, f in pairs(functions) do gpu[name] = f end
 end
 gpu.pair_index, gpu.pair_at, gpu.load = pairing.pair_index, pairing.pair_at, files.load

@@ -19,6 +19,8 @@
 ---@field dtype? string of the number, or of what the pointer points to
 ---@field element_bytes integer
 ---@field is_const boolean
+---@field source_type? string for PTX with debug information: that of the value, or of what the pointer points to
+---@field source_bytes? integer its size
 
 ---@class cush.Signature
 ---@field name string

@@ -34,6 +34,7 @@ typedef struct {
   size_t collect_at_bytes;
 } Context;
 
+const BindSettings *bind_settings(lua_State *L);
 /* Opens the device if it is not open yet. */
 Context *bind_context(lua_State *L);
 
@@ -112,6 +113,9 @@ void bind_push_findings(lua_State *L, const Findings *findings, const LaunchShap
 
 /* files.c */
 void bind_files(lua_State *L);
+
+/* process.c */
+void bind_processes(lua_State *L);
 
 /* resources.c */
 void bind_resources(lua_State *L);

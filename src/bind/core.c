@@ -131,10 +131,17 @@ static const char *setting(const char *chosen, const char *variable) {
   return value && *value ? value : NULL;
 }
 
-Context *bind_context(lua_State *L) {
+static Context *context_of(lua_State *L) {
   lua_getfield(L, LUA_REGISTRYINDEX, CONTEXT_KEY);
   Context *context = lua_touserdata(L, -1);
   lua_pop(L, 1);
+  return context;
+}
+
+const BindSettings *bind_settings(lua_State *L) { return &context_of(L)->settings; }
+
+Context *bind_context(lua_State *L) {
+  Context *context = context_of(L);
   if (context->device) return context;
 
   const char *device = setting(context->settings.device, "CUSH_DEVICE");
@@ -243,6 +250,7 @@ static int open_core(lua_State *L) {
   bind_programs(L);
   bind_launches(L);
   bind_files(L);
+  bind_processes(L);
   bind_resources(L);
   bind_algorithms(L);
   return 1;

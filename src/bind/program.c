@@ -91,6 +91,8 @@ static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *
     bind_set_string(L, "dtype", param->has_dtype ? dtype_info[param->dtype].name : NULL);
     bind_set_integer(L, "element_bytes", (int64_t)param->element_bytes);
     bind_set_boolean(L, "is_const", param->is_const);
+    bind_set_string(L, "source_type", param->source_type);
+    if (param->source_type) bind_set_integer(L, "source_bytes", (int64_t)param->source_bytes);
     lua_rawseti(L, -2, i + 1);
   }
   lua_setfield(L, -2, "params");

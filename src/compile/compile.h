@@ -27,6 +27,9 @@ typedef struct {
   /* Only its PTX is known. So an integer may have either sign, 64 bits may be a buffer's address or an
  * integer, and a number with no dtype may be a float. */
   bool is_untyped;
+  /* What debug information says of such a one's value or elements; NULL and 0 without it. */
+  const char *source_type;
+  size_t source_bytes;
 } Param;
 
 typedef struct {

@@ -116,6 +116,21 @@ static void add_variable(DebugInfo *info, const PtxModule *module, Dwarf_Die *di
                               count == 2 ? ops[1].number : 0, bytes, scope, has_members(type)});
 }
 
+static void add_param(DebugInfo *info, Dwarf_Die *die, const char *name, int home) {
+  SourceVariable param = {.name = arena_string(&info->arena, name, strlen(name)), .home = home};
+  Dwarf_Die type;
+  Dwarf_Word bytes;
+  if (find_type(die, &type) &&
+      (dw.dwarf_tag(&type) != DW_TAG_pointer_type || find_type(&type, &type)) &&
+      !dw.dwarf_aggregate_size(&type, &bytes)) {
+    const char *own =
+        dw.dwarf_tag(&type) == DW_TAG_pointer_type ? "pointers" : dw.dwarf_diename(&type);
+    param.type = own ? arena_string(&info->arena, own, strlen(own)) : NULL;
+    param.type_bytes = bytes;
+  }
+  VEC_PUSH(info->variables, param);
+}
+
 /* A parameter's location is often a register, so these go by their order, if the PTX has as many. */
 static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Die *function) {
   Dwarf_Attribute linkage;
@@ -130,10 +145,7 @@ static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Di
   do {
     if (dw.dwarf_tag(&die) != DW_TAG_formal_parameter) continue;
     const char *name = dw.dwarf_diename(&die);
-    if (name)
-      VEC_PUSH(info->variables,
-               (SourceVariable){.name = arena_string(&info->arena, name, strlen(name)),
-                                .home = header->first_param + count});
+    if (name) add_param(info, &die, name, header->first_param + count);
     count++;
   } while (!dw.dwarf_siblingof(&die, &die));
   if (count != header->param_count) info->variables.count = before;

@@ -11,6 +11,9 @@ typedef struct {
   size_t offset_bytes, bytes;
   uint64_t scope;   /* the same for those of one block of the source */
   bool has_members; /* it is a struct, or an array of them */
+  /* Of a parameter, or for a pointer of what it leads to; NULL and 0 if not known. */
+  const char *type;
+  size_t type_bytes;
 } SourceVariable;
 
 typedef struct {

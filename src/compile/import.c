@@ -64,6 +64,11 @@ static void add_signature(Compiled *result, const DebugInfo *info, const PtxFunc
     const int id = kernel->header.first_param + (int)i;
     params[i] = describe(result, &ptx->variables.items[id], name_of(result, info, id),
                          is_pointer[i], uses[i]);
+    VEC_EACH (variable, info->variables) {
+      if (variable->home != id || !variable->type) continue;
+      params[i].source_type = names_keep(&result->arena, text_printf("%s", variable->type));
+      params[i].source_bytes = variable->type_bytes;
+    }
   }
   const char *types, *name = names_split_symbol(&result->arena, kernel->name, &types);
   names_add_signature(result, kernel, name, types, params);

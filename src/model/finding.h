@@ -90,6 +90,7 @@ typedef struct {
   PtxSpace space;
   bool is_dynamic; /* shared memory that the launch sized */
   LocalPlace local;
+  uint64_t region; /* the address of the allocation that it is in; 0 if none, or not known */
 } ArrayLabel;
 
 /* Threads and blocks are numbered with x fastest. */

@@ -16,6 +16,9 @@ static inline uint64_t shape_blocks(const LaunchShape *shape) {
   return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
 }
 
+/* Writes the fields of a finding of such a launch, in the manner of base/record.h. */
+void launch_describe_finding(const LaunchShape *shape, const Finding *finding, Text *out);
+
 /* The view of a buffer that a pointer parameter was given. */
 typedef struct {
   ArrayLabel label;

@@ -33,7 +33,11 @@ typedef struct {
   int line;
   Map vocabulary;
   bool is_strict;
-  const char *asm_start; /* of the block of inline assembly that the token is in, or NULL */
+  bool is_linking;        /* the text is past a PTX_LINK */
+  bool has_linkage;       /* other files can name what is being declared */
+  const char *file_start; /* of the part since the last PTX_LINK */
+  size_t first_file;      /* what its numbers of .file count from */
+  const char *asm_start;  /* of the block of inline assembly that the token is in, or NULL */
 
   /* Inside a function: */
   int function, scope, location;

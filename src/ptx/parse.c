@@ -130,6 +130,13 @@ static bool parse_declarator(Parser *p, PtxVariable variable) {
   variable.name = arena_string(&p->module->arena, name.text, name.len);
   variable.function = p->function;
   const int id = (int)p->module->variables.count;
+  const int earlier = p->is_linking && p->has_linkage && p->function < 0
+                          ? map_get(&p->module->variable_names, name, 0)
+                          : -1;
+  if (earlier >= 0) {
+    if (!variable.is_extern) p->module->variables.items[earlier] = variable;
+    return true;
+  }
   if (p->function >= 0)
     VEC_PUSH(p->bindings, (Binding){.name = name, .id = id, .is_variable = true});
   else if (variable.space != SPACE_PARAM)
@@ -209,8 +216,9 @@ static uint64_t location_key(const size_t place[3]) {
 }
 
 static bool parse_place(Parser *p, size_t place[3]) {
-  return lexer_expect_count(p, &place[0]) && lexer_expect_count(p, &place[1]) &&
-         lexer_expect_count(p, &place[2]);
+  if (!lexer_expect_count(p, &place[0])) return false;
+  place[0] += p->first_file;
+  return lexer_expect_count(p, &place[1]) && lexer_expect_count(p, &place[2]);
 }
 
 /* loc = place ("," "function_name" label "," "inlined_at" place)? */
@@ -364,6 +372,17 @@ static void merge_declarations(Parser *p, Span name) {
   }
 }
 
+/* Each file has its own copy of an inline function. */
+static bool skip_body(Parser *p) {
+  int depth = 0;
+  do {
+    if (p->token.kind == TOKEN_END) return lexer_expect(p, '}');
+    depth += (p->token.kind == '{') - (p->token.kind == '}');
+    lexer_advance(p);
+  } while (depth > 0);
+  return true;
+}
+
 /* function = header tuning* (";" | "{" scope) */
 static bool parse_function(Parser *p, bool is_kernel) {
   PtxModule *module = p->module;
@@ -380,7 +399,9 @@ static bool parse_function(Parser *p, bool is_kernel) {
   const char *start = p->previous_end;
   while (at_directive(p))
     if (!parse_tuning(p, current(p))) return false;
-  if (!lexer_take(p, ';')) {
+  if (p->is_linking && current(p)->is_defined) {
+    if (!skip_body(p)) return false;
+  } else if (!lexer_take(p, ';')) {
     if (current(p)->is_defined) return lexer_unexpected(p, "one definition of the function");
     current(p)->directives = lexer_since(p, start);
     current(p)->body_line = p->token.line;
@@ -404,6 +425,7 @@ static bool parse_file(Parser *p) {
   const int line = p->token.line;
   size_t number;
   if (!lexer_expect_count(p, &number)) return false;
+  number += p->first_file;
   if (number >= MAX_FILES || p->token.kind != TOKEN_STRING)
     return lexer_unexpected(p, "a file's name");
   while (p->module->files.count <= number) VEC_PUSH(p->module->files, NULL);
@@ -436,9 +458,36 @@ static bool parse_section(Parser *p) {
   return true;
 }
 
+/* An initialiser may name what is defined after it. */
+static bool resolve_relocations(Parser *p) {
+  VEC_EACH (variable, p->module->variables) {
+    for (size_t i = 0; i < variable->relocation_count; i++) {
+      PtxOperand *target = &variable->relocations[i].target;
+      if (target->text.text < p->file_start) continue;
+      target->id = map_get(&p->module->variable_names, target->text, 0);
+      target->kind = target->id >= 0 ? OPERAND_VARIABLE : OPERAND_FUNCTION;
+      if (target->id < 0) target->id = map_get(&p->module->function_names, target->text, 0);
+      if (target->id < 0)
+        return diag_fail(p->diag, lexer_line_at(p, target->text.text), "%.*s is not defined",
+                         SPAN_ARGS(target->text));
+    }
+  }
+  return true;
+}
+
+/* From here on, a name without linkage hides the earlier file's. */
+static bool start_next_file(Parser *p) {
+  if (!resolve_relocations(p)) return false;
+  p->is_linking = true;
+  p->is_strict = false;
+  p->first_file = p->module->files.count;
+  p->file_start = p->token.text.text;
+  return skip_through(p, ';');
+}
+
 static bool parse_directive(Parser *p) {
-  bool is_extern = false;
-  for (bool more = true; more;) {
+  bool is_extern = p->has_linkage = false;
+  for (bool more = true; more; p->has_linkage |= more) {
     more = lexer_take_word(p, ".extern");
     is_extern |= more;
     more = more || lexer_take_word(p, ".visible") || lexer_take_word(p, ".weak") ||
@@ -453,26 +502,12 @@ static bool parse_directive(Parser *p) {
   if (span_is(word.text, ".func")) return parse_function(p, false);
   if (span_is(word.text, ".file")) return parse_file(p);
   if (span_is(word.text, ".section")) return parse_section(p);
+  if (span_is(word.text, ".pragma") && span_is(p->token.text, "\"cush_link\""))
+    return start_next_file(p);
   if (span_is(word.text, ".version")) p->module->version = p->token.text;
   if (span_is(word.text, ".target")) p->module->target = p->token.text;
   if (p->is_strict && !strict_check_directive(p, word.text)) return false;
   skip_line(p, word.line);
-  return true;
-}
-
-/* An initialiser may name what is defined after it. */
-static bool resolve_relocations(Parser *p) {
-  VEC_EACH (variable, p->module->variables) {
-    for (size_t i = 0; i < variable->relocation_count; i++) {
-      PtxOperand *target = &variable->relocations[i].target;
-      target->id = map_get(&p->module->variable_names, target->text, 0);
-      target->kind = target->id >= 0 ? OPERAND_VARIABLE : OPERAND_FUNCTION;
-      if (target->id < 0) target->id = map_get(&p->module->function_names, target->text, 0);
-      if (target->id < 0)
-        return diag_fail(p->diag, lexer_line_at(p, target->text.text), "%.*s is not defined",
-                         SPAN_ARGS(target->text));
-    }
-  }
   return true;
 }
 
@@ -489,7 +524,7 @@ static PtxModule *parse(const char *text, size_t len, bool is_strict, Diag *diag
               .is_strict = is_strict,
               .function = -1,
               .used_bytes = UINT32_MAX};
-  p.next = module->text.text;
+  p.file_start = p.next = module->text.text;
   p.end = p.next + len;
   statement_learn_vocabulary(&p);
   lexer_advance(&p);

@@ -128,6 +128,9 @@ typedef struct {
   Arena arena;
 } PtxModule;
 
+/* Between the texts of files that were compiled with -rdc, this makes one module of them. */
+#define PTX_LINK "\n.pragma \"cush_link\";\n"
+
 /* Returns a module that the caller owns, or NULL with `diag` filled in. Keeps no pointer into
  * `text`. */
 PtxModule *ptx_parse(const char *text, size_t len, Diag *diag);

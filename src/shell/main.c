@@ -24,6 +24,7 @@ typedef struct {
   int argc;
   char **argv;
   Options options;
+  int status; /* of a program, or of nvcc */
 } Command;
 
 /* Pushes a function of one of the library's modules. */
@@ -118,6 +119,7 @@ static bool run_init(lua_State *L) {
 
 static bool run_action(lua_State *L, const Action *action) {
   if (action->letter == 'e') return run_text(L, action->value, "=(command line)");
+  if (action->letter == 'f') return true;
   if (action->letter == 'W') {
     lua_warning(L, "@on", 0);
     return true;
@@ -129,6 +131,26 @@ static bool run_action(lua_State *L, const Action *action) {
   if (!call(L, 1, 1)) return false;
   lua_setglobal(L, name);
   lua_pop(L, 1);
+  return true;
+}
+
+/* Calls a function of cush.program.command with the words after the options, and the options. */
+static bool run_program(lua_State *L, Command *command, const char *function) {
+  const Options *options = &command->options;
+  const int first = options->is_nvcc ? 1 : options->script;
+  push_function(L, "cush.program.command", function);
+  lua_newtable(L);
+  for (int i = first; i < command->argc; i++)
+    lua_pushstring(L, command->argv[i]), lua_rawseti(L, -2, i - first + 1);
+  lua_newtable(L);
+  VEC_EACH (action, options->actions)
+    if (action->letter == 'f')
+      lua_pushstring(L, action->value), lua_rawseti(L, -2, luaL_len(L, -2) + 1);
+  bind_set_string(L, "format", options->format);
+  bind_set_string(L, "built", options->built);
+  bind_set_boolean(L, "is_interactive", options->interactive);
+  if (!call(L, 2, 1)) return false;
+  command->status = options->interactive ? EXIT_SUCCESS : (int)lua_tointeger(L, -1);
   return true;
 }
 
@@ -144,8 +166,9 @@ static bool run_prompt(lua_State *L) {
   return call(L, 0, 0);
 }
 
-static bool run_command(lua_State *L, const Command *command) {
+static bool run_command(lua_State *L, Command *command) {
   const Options *options = &command->options;
+  if (options->is_nvcc) return run_program(L, command, "nvcc");
   if (options->shows_version) puts("cush " CUSH_VERSION " (" LUA_RELEASE ")");
   if (options->runs_doctor) return run_doctor(L);
   const bool has_work = options->script || options->has_statement || options->shows_version;
@@ -157,13 +180,15 @@ static bool run_command(lua_State *L, const Command *command) {
   }
   VEC_EACH (action, options->actions)
     if (!run_action(L, action)) return false;
-  if (options->script && !run_script(L, command)) return false;
+  if (options->script &&
+      !(options->is_program ? run_program(L, command, "run") : run_script(L, command)))
+    return false;
   if (has_prompt) return run_prompt(L);
   return has_work || (load_file(L, NULL) && call(L, 0, 0));
 }
 
 static int protected_main(lua_State *L) {
-  const Command *command = lua_touserdata(L, 1);
+  Command *command = lua_touserdata(L, 1);
   lua_pushboolean(L, command->options.ignores_environment);
   lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
   luaL_openlibs(L);
@@ -196,7 +221,7 @@ static int run(Command *command) {
   const bool ok = report(L, lua_pcall(L, 1, 1, 0)) && lua_toboolean(L, -1);
   signal(SIGINT, SIG_DFL);
   lua_close(L);
-  return ok ? EXIT_SUCCESS : stop_was_asked() ? EXIT_INTERRUPTED : EXIT_FAILURE;
+  return ok ? command->status : stop_was_asked() ? EXIT_INTERRUPTED : EXIT_FAILURE;
 }
 
 /* A run whose output was lost has failed, even if it says os.exit(0). Ctrl-C cuts writes short too. */

@@ -4,7 +4,7 @@
 
 #include "bind/bind.h"
 
-/* An -e, -l or -W, which take effect in the order given. */
+/* An -e, -l, -W or --flags, which take effect in the order given. */
 typedef struct {
   char letter;
   const char *value;
@@ -15,6 +15,10 @@ typedef struct {
   VEC(Action) actions;
   int script; /* its position in argv, or 0 */
   bool script_is_stdin;
+  bool is_program; /* the script is a source of CUDA, C or C++, or a binary */
+  bool is_nvcc;    /* the shell was started as cush-nvcc, and every argument is nvcc's */
+  const char *format,
+      *built; /* the latter is a binary's path, and the script then its name for itself */
   bool interactive, has_statement, shows_version, shows_help, runs_doctor, ignores_environment;
 } Options;
 

@@ -50,6 +50,7 @@ struct RegionUse {
   atomic_bool is_dirty; /* the kernel may have changed it */
   void *_Atomic backup; /* what undoes its writes */
   void *_Atomic shadow; /* the race checker's record of it */
+  void *_Atomic notes;  /* for a watcher of the client's */
   SimArray whole;       /* for a pointer of which no more is known */
   SimRegion *region;    /* NULL for the kernel's parameters */
   RegionUse *next;
@@ -158,6 +159,7 @@ typedef struct {
   LineId kernel_line;
   const SimArray *arrays; /* the parameters by position, and then the variables */
   size_t line_count, array_count, param_count, shared_bytes;
+  SimRegion *workspace;    /* through which cooperative groups synchronise a grid, or NULL */
   RegionUse *_Atomic uses; /* a list of all so far */
   size_t spare_bytes;      /* of host memory, for all watchers' shadows */
   bool is_parallel;

@@ -31,7 +31,8 @@ struct SimMemory {
   atomic_bool has_mapped;
   size_t next_slot, live_count, limit_bytes;
   _Atomic size_t live_bytes;
-  _Atomic int64_t heap_bytes;
+  _Atomic int64_t heap_bytes, heap_limit_bytes;
+  bool overcommits;
   uint8_t *spare_slabs[MAX_SPARE_SLABS];
   int spare_count;
 };
@@ -56,6 +57,7 @@ static void drop_bytes(uint8_t **block, size_t bytes) {
 SimMemory *sim_memory_new(size_t limit_bytes) {
   SimMemory *memory = mem_alloc(1, sizeof *memory);
   memory->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+  memory->heap_limit_bytes = HEAP_BYTES;
   /* The map of written bytes may take as much again as the data. */
   memory->limit_bytes =
       MIN(limit_bytes ? limit_bytes : room_measure().total_bytes / 5 * 2, 2 * START_IN_SLOT);
@@ -89,6 +91,10 @@ void sim_memory_free(SimMemory *memory) {
 
 size_t sim_free_bytes(SimMemory *memory) { return memory->limit_bytes - memory->live_bytes; }
 
+void sim_overcommit(SimMemory *memory) { memory->overcommits = true; }
+
+void sim_set_heap(SimMemory *memory, size_t bytes) { memory->heap_limit_bytes = (int64_t)bytes; }
+
 /* Gives a region its data and its map of written bytes. */
 static bool back(Region *region, Diag *diag) {
   SimMemory *memory = region->memory;
@@ -101,7 +107,7 @@ static bool back(Region *region, Diag *diag) {
           "out of memory: %zu bytes were asked for, and the simulator has %zu of its %zu free",
           bytes, memory->limit_bytes - live_bytes, memory->limit_bytes);
   } while (!atomic_compare_exchange_weak(&memory->live_bytes, &live_bytes, live_bytes + bytes));
-  if (room_has(bytes)) region->base.data = take_bytes(bytes);
+  if (memory->overcommits || room_has(bytes)) region->base.data = take_bytes(bytes);
   if (region->base.data) region->written = take_bytes(bytes);
   if (region->written) return true;
   drop_bytes(&region->base.data, bytes);
@@ -289,7 +295,7 @@ void memory_return_heap(SimMemory *memory, int64_t bytes) { memory->heap_bytes -
 static bool reserve_heap(SimMemory *memory, uint64_t bytes) {
   int64_t taken = memory->heap_bytes;
   do {
-    if (bytes > HEAP_BYTES || taken + (int64_t)bytes > HEAP_BYTES) return false;
+    if (bytes > (uint64_t)MAX(memory->heap_limit_bytes - taken, 0)) return false;
   } while (!atomic_compare_exchange_weak(&memory->heap_bytes, &taken, taken + (int64_t)bytes));
   return true;
 }
@@ -338,17 +344,38 @@ bool sim_any_written(SimRegion *region, size_t offset_bytes, size_t bytes) {
 static bool restore_map(Region *region, Diag *diag) {
   const size_t bytes = region->base.bytes;
   lock(region->memory);
-  const bool wants = !region->written && !region->holders && !region->is_borrowed;
+  const bool wants = !region->written && !region->holders;
   if (wants && (region->written = take_bytes(bytes))) memset(region->written, 1, bytes);
   const bool ok = !wants || region->written;
   unlock(region->memory);
   return ok || diag_fail(diag, 0, "out of memory: the system refused %zu bytes", bytes);
 }
 
+void sim_mark_unwritten(SimRegion *region, size_t offset_bytes, size_t bytes) {
+  restore_map((Region *)region, &(Diag){0});
+  uint8_t *written = hold_map(region, false);
+  if (written) memset(written + offset_bytes, 0, bytes);
+  memory_let_go(region, false);
+}
+
+size_t sim_find_stretch(SimRegion *region, bool is_written, size_t *start, size_t end) {
+  const uint8_t *map = hold_map(region, false);
+  size_t stop = is_written ? end : *start;
+  if (map) {
+    const uint8_t *first = memchr(map + *start, is_written, end - *start);
+    *start = first ? (size_t)(first - map) : end;
+    const uint8_t *other = memchr(map + *start, !is_written, end - *start);
+    stop = other ? (size_t)(other - map) : end;
+  }
+  memory_let_go(region, false);
+  return stop - *start;
+}
+
 bool sim_copy(SimRegion *to, size_t to_offset, SimRegion *from, size_t from_offset, size_t bytes,
               Diag *diag) {
   const uint8_t *source = hold_map(from, false);
-  const bool ok = !source || restore_map((Region *)to, diag);
+  const bool ok =
+      !source || !memchr(source + from_offset, 0, bytes) || restore_map((Region *)to, diag);
   if (ok) memmove(to->data + to_offset, from->data + from_offset, bytes);
   if (ok && source) {
     uint8_t *target = hold_map(to, false);

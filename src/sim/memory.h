@@ -17,6 +17,10 @@ enum { SLOT_SHARED = 128, SLOT_LOCAL, SLOT_PARAM, SLOT_CODE, FIRST_SLOT };
 /* For a device that is built on the engine */
 
 size_t sim_free_bytes(SimMemory *memory);
+/* From now on, an allocation need not fit what the host has free: it costs only what is touched. */
+void sim_overcommit(SimMemory *memory);
+/* Sets the size of the heap from which kernels allocate. */
+void sim_set_heap(SimMemory *memory, size_t bytes);
 
 /* Fills a mirror's `data`. Returns whether its contents count as written. */
 typedef bool SimFetch(const SimRegion *mirror);
@@ -29,6 +33,11 @@ bool sim_was_changed(SimRegion *region);
 
 /* Whether any byte of the range was written. */
 bool sim_any_written(SimRegion *region, size_t offset_bytes, size_t bytes);
+/* Does nothing if there is no room for a map, or if a run is using a region that has none. */
+void sim_mark_unwritten(SimRegion *region, size_t offset_bytes, size_t bytes);
+/* Moves `*start` to the next byte before `end` that was written, or with `is_written` false that was
+ * not, and returns how many from there are alike; 0 if there is none. */
+size_t sim_find_stretch(SimRegion *region, bool is_written, size_t *start, size_t end);
 /* Copies the bytes and whether they were written. The ranges may overlap. */
 bool sim_copy(SimRegion *to, size_t to_offset, SimRegion *from, size_t from_offset, size_t bytes,
               Diag *diag);

@@ -125,7 +125,7 @@ static void begin(SimRun *run, bool is_parallel) {
     run->listeners[true] |= (uint32_t)(watcher->access && !watcher->skips_read_only) << i;
     may_repeat |= watcher->may_want_order && is_parallel;
   }
-  run->undoes = may_repeat || options->is_rehearsal;
+  run->undoes = may_repeat || options->is_rehearsal || options->takes_back;
   run->takes_turns = may_repeat && run->kernel->orders_blocks;
   run->stage = STAGE_BEGUN;
   blocks_begin(&run->first_worker, run);
@@ -162,7 +162,8 @@ static void finish(SimRun *run) {
     if (options->watchers[i]->finish)
       options->watchers[i]->finish(run->watcher_states[i], is_complete);
   report_stop(run);
-  const bool keeps = !options->is_rehearsal && !run->watched.wants_order;
+  const bool keeps = !options->is_rehearsal && !run->watched.wants_order &&
+                     !(options->takes_back && options->takes_back(options->context));
   uses_finish(run, keeps);
   finish_output(run, keeps);
   setup_release(run);
@@ -178,7 +179,8 @@ static void finish(SimRun *run) {
 
 /* The interface */
 
-static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, Diag *diag) {
+static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, bool cooperates,
+                        Diag *diag) {
   const uint64_t area = (uint64_t)shape->block[0] * shape->block[1];
   if (!area || !shape->block[2] || area > MAX_BLOCK_THREADS / shape->block[2])
     return diag_fail(diag, 0, "a block has 1 to %d threads; got %u x %u x %u", MAX_BLOCK_THREADS,
@@ -191,7 +193,8 @@ static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, Diag 
   if (shape->shared_bytes > limit_bytes || kernel->static_shared_bytes > limit_bytes)
     return diag_fail(diag, 0, "a block has at most %d bytes of shared memory",
                      SIM_MAX_SHARED_BYTES);
-  return !kernel->syncs_grid || shape_blocks(shape) <= resident_blocks(kernel, shape) ||
+  return !kernel->syncs_grid || !cooperates ||
+         shape_blocks(shape) <= resident_blocks(kernel, shape) ||
          diag_fail(
              diag, 0,
              "a grid that synchronises must fit the GPU at once: at most %llu of these blocks",
@@ -202,7 +205,8 @@ SimRun *sim_start(SimModule *module, int function, const LaunchRequest *request,
                   const SimOptions *options, Diag *diag) {
   if (!mem_keep_reserve(diag)) return NULL;
   const SimKernel *kernel = module_kernel(module, function, request->is_pointer, diag);
-  if (!kernel || !check_shape(kernel, &request->shape, diag)) return NULL;
+  if (!kernel || !check_shape(kernel, &request->shape, !options->is_uncooperative, diag))
+    return NULL;
   SimRun *run = mem_aligned(sizeof *run);
   run->module = module;
   run->memory = module->memory;

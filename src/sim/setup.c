@@ -5,7 +5,7 @@
 static uint32_t special_value(const SimRun *run, PtxSpecial id, uint32_t thread) {
   const LaunchShape *shape = &run->request.shape;
   const uint32_t bit = 1u << thread % WARP_LANES;
-  const uint64_t workspace = run->workspace ? run->workspace->address : 0;
+  const uint64_t workspace = run->watched.workspace ? run->watched.workspace->address : 0;
   if (id >= SR_NTID_X && id <= SR_NTID_Z) return shape->block[id - SR_NTID_X];
   if (id >= SR_NCTAID_X && id <= SR_NCTAID_Z) return shape->grid[id - SR_NCTAID_X];
   switch (id) {
@@ -113,6 +113,7 @@ static bool list_arrays(SimRun *run, Diag *diag) {
   for (SimArray *array = arrays + count; array-- > arrays;) {
     RegionUse *use = array->use;
     if (!use) continue;
+    array->label.region = use->whole.address;
     array->is_read_only = use->whole.is_read_only = !may_be_stored(run, use);
     if (array->label.bytes == use->bytes && !array->start_bytes) use->whole = *array;
   }
@@ -123,9 +124,9 @@ static bool list_arrays(SimRun *run, Diag *diag) {
 
 bool setup_run(SimRun *run, Diag *diag) {
   enum { WORKSPACE_BYTES = 64 };
-  if (run->kernel->syncs_grid) {
-    if (!(run->workspace = sim_allocate(run->memory, WORKSPACE_BYTES, diag))) return false;
-    sim_mark_written(run->workspace, 0, WORKSPACE_BYTES);
+  if (run->kernel->syncs_grid && !run->options.is_uncooperative) {
+    if (!(run->watched.workspace = sim_allocate(run->memory, WORKSPACE_BYTES, diag))) return false;
+    sim_mark_written(run->watched.workspace, 0, WORKSPACE_BYTES);
   }
   if (!list_arrays(run, diag)) return false;
   const FloatMode callers_mode = float_mode_enter();
@@ -135,7 +136,7 @@ bool setup_run(SimRun *run, Diag *diag) {
 }
 
 void setup_release(SimRun *run) {
-  if (run->workspace) sim_free(run->memory, run->workspace);
+  if (run->watched.workspace) sim_free(run->memory, run->watched.workspace);
   free(run->arrays);
   free(run->launch_bank);
 }

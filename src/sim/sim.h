@@ -86,6 +86,10 @@ typedef struct {
   Inspection *inspection;         /* for the watcher of a tool */
   /* If not NULL, this block runs first, others only while it waits, and the launch ends with it. */
   const uint64_t *focus_block;
+  bool is_uncooperative; /* as on a GPU, synchronising the grid then traps */
+  /* If not NULL, it is asked at the end whether to take back the run's writes and its output. */
+  bool (*takes_back)(void *context);
+  void *context;          /* for that, and for the client's own watchers */
   const LaunchStop *stop; /* NULL unless the kernel is guarded */
 } SimOptions;
 

@@ -158,8 +158,7 @@ struct SimRun {
   enum { STAGE_READY, STAGE_BEGUN, STAGE_FINISHED } stage;
   SimArray *arrays;
   uint8_t *launch_bank, *warp_banks;
-  RegionUse params;     /* the packed parameters, for a kernel that takes their address */
-  SimRegion *workspace; /* through which cooperative groups synchronise a grid */
+  RegionUse params; /* the packed parameters, for a kernel that takes their address */
   int watcher_count;
   void *watcher_states[MAX_WATCHERS];
   uint32_t listeners[2]; /* the watchers that hear of accesses, by whether the array is read-only */

@@ -9,8 +9,8 @@ typedef enum { FROM_MEMORY, FROM_SHUFFLE, FROM_VARIABLE } Cause;
 
 typedef struct {
   uint64_t bits;
-  int64_t offset_bytes; /* in the array; for a shuffle, the lane that was read */
-  int array;            /* in the launch, or -1 */
+  int64_t offset_bytes;  /* in the array; for a shuffle, the lane that was read */
+  const SimArray *array; /* NULL for a local one */
   LineId line;
   uint8_t cause, space, access_bytes;
   bool is_copy;         /* still a plain copy of what may be a struct's padding */
@@ -80,15 +80,14 @@ static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line
   } else if (origin->cause == FROM_VARIABLE) {
     mistake.finding = (Finding){.cause = CAUSE_UNSET_VARIABLE};
   } else {
-    mistake.finding =
-        (Finding){.cause = CAUSE_UNSET_MEMORY,
-                  .first = {.has_action = true, .action = ACCESS_READ},
-                  .has_array = true,
-                  .access_bytes = origin->access_bytes,
-                  .array = origin->array < 0 ? (ArrayLabel){.bytes = origin->local_bytes,
-                                                            .space = origin->space,
-                                                            .local = origin->local}
-                                             : x->run->arrays[origin->array].label};
+    mistake.finding = (Finding){.cause = CAUSE_UNSET_MEMORY,
+                                .first = {.has_action = true, .action = ACCESS_READ},
+                                .has_array = true,
+                                .access_bytes = origin->access_bytes,
+                                .array = !origin->array ? (ArrayLabel){.bytes = origin->local_bytes,
+                                                                       .space = origin->space,
+                                                                       .local = origin->local}
+                                                        : origin->array->label};
     mistake.offsets = offsets;
   }
   announce_mistake(x, &mistake);
@@ -107,7 +106,7 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
   const uint64_t offset = at - array->start_bytes -
                           (array->label.space == SPACE_LOCAL ? lane * x->warp->stack_bytes : 0);
   Origin origin = {.offset_bytes = (int64_t)offset,
-                   .array = array->index,
+                   .array = array->label.space == SPACE_LOCAL ? NULL : array,
                    .line = access->actor.line,
                    .space = (uint8_t)array->label.space,
                    .access_bytes = (uint8_t)part_bytes,

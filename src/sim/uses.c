@@ -17,7 +17,9 @@ static RegionUse *new_use(const SimRun *run, Hold hold) {
                                .index = -1,
                                .is_record = true,
                                .is_read_only = !run->kernel->stores_anywhere,
-                               .label = {.bytes = region->bytes, .space = SPACE_GLOBAL}},
+                               .label = {.bytes = region->bytes,
+                                         .space = SPACE_GLOBAL,
+                                         .region = region->address}},
                      .region = region};
   return use;
 }

@@ -71,9 +71,11 @@ local function hint_range(s)
   local greatest, others = f.greatest_offset_bytes // s.element_bytes, (f.count or 1) - 1
   local is_strided = stride == 1 or stride > 1 and others > 0 and greatest >= stride * (global_x(s) + others)
   if f.index < 0 then
+    if s.launch.is_programs and f.index >= -(1 << 24) then return end
     say(s, "hint: the index is negative%s", f.index < -(1 << 24) and "; it may have overflowed an int" or "")
   elseif f.array.is_dynamic then
-    say(s, "hint: the launch gives %d bytes of dynamic shared memory; `shared` counts bytes", s.launch.shared or 0)
+    say(s, "hint: the launch gives %d bytes of dynamic shared memory; %s counts bytes", s.launch.shared or 0,
+      s.launch.is_programs and "the third value in <<<...>>>" or "`shared`")
   elseif f.array.space == "global" and starts_at_end and is_strided and f.index == stride * global_x(s) then
     say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on return", threads, global_x(s))
   elseif f.index == s.length and f.greatest_offset_bytes == f.offset_bytes then
@@ -97,10 +99,13 @@ SENTENCES["out-of-bounds"] = function(s)
   if STRAYS[f.cause] then
     say(s, STRAYS[f.cause], who(s))
   elseif f.cause == "null" then
-    local argument = f.buffer and (": %s is nil"):format(f.buffer) or ""
+    local argument = f.buffer and (": %s is %s"):format(f.buffer, s.launch.is_programs and "null" or "nil") or ""
     say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], argument)
   elseif f.cause == "freed" then
     say(s, "%s %s through a pointer to memory that was freed", who(s), PAST[f.action])
+  elseif f.cause == "wild" and s.launch.is_programs then
+    say(s, "%s %s address 0x%x%s, which is in no live allocation of CUDA's", who(s), PAST[f.action], f.offset_bytes,
+      f.buffer and " through " .. f.buffer or "")
   elseif f.cause == "wild" then
     say(s, "%s %s address 0x%x, which is in no live buffer", who(s), PAST[f.action], f.offset_bytes)
   elseif f.cause == "constant" then
@@ -109,7 +114,9 @@ SENTENCES["out-of-bounds"] = function(s)
     local unit = f.array.element_type or s.element_bytes == 1 and "bytes"
       or ("elements of %d bytes"):format(s.element_bytes)
     local holds = s.length > 0 and ("holds %d %s (0 to %d)"):format(s.length, unit, s.length - 1) or "is empty"
-    local width = f.index >= 0 and f.index < s.length and ("%d bytes at "):format(f.access_bytes) or ""
+    local first = (f.array.start_bytes or 0) // s.element_bytes
+    if first ~= 0 then holds = ("reaches only from %d to %d"):format(first, s.length - 1) end
+    local width = f.index >= first and f.index < s.length and ("%d bytes at "):format(f.access_bytes) or ""
     say(s, "%s %s %s%s, but %s %s", who(s), PAST[f.action], width, element(s), f.buffer or "it", holds)
   end
   say_count(s)
@@ -127,6 +134,7 @@ end
 local FRESH_HINTS = {
   shared = "hint: shared memory starts undefined in each block; write it, then __syncthreads()",
   global = "hint: gpu.empty leaves elements unwritten; gpu.zeros does not",
+  allocated = "hint: CUDA does not clear what it allocates; fill it first, as with cudaMemset or cudaMemcpy",
 }
 
 function SENTENCES.uninitialized(s)
@@ -137,7 +145,8 @@ function SENTENCES.uninitialized(s)
     say(s, "%s read %s, which nothing had written, and used the value", who(s), element(s))
   end
   say_count(s)
-  s.lines[#s.lines + 1] = f.array and FRESH_HINTS[f.array.space]
+  local space = f.array and f.array.space
+  s.lines[#s.lines + 1] = FRESH_HINTS[space == "global" and s.launch.is_programs and "allocated" or space]
 end
 
 function SENTENCES.race(s)
@@ -254,7 +263,7 @@ function SENTENCES.idle(s)
 end
 
 ---@type string[]
-explain.KINDS = {}
+explain.KINDS = { "api", "bad-free", "crash", "host-access", "leak", "unread" }
 for kind in pairs(SENTENCES) do explain.KINDS[#explain.KINDS + 1] = kind end
 table.sort(explain.KINDS)
 
@@ -276,6 +285,7 @@ end
 
 local TITLES = {
   assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads",
+  ["bad-free"] = "bad free", ["host-access"] = "device pointer on the host", unread = "unread result",
 }
 
 --- What follows "error: " in a finding's first line.
@@ -283,6 +293,9 @@ local TITLES = {
 ---@return string
 function explain.title(finding)
   if finding.cause == "interrupt" then return "interrupted" end
+  if finding.kind == "api" then
+    return finding.cause == "failed" and "failed call" or finding.cause == "unsupported" and "unsupported call" or "doubtful call"
+  end
   local names_action = finding.action and finding.kind ~= "race"
   return TITLES[finding.kind] or finding.kind .. (names_action and " " .. finding.action or "")
 end

@@ -23,8 +23,8 @@ local results = require("cush.base.results")
 ---@field kind string
 ---@field severity "error"|"warning"
 ---@field message string
----@field kernel string
----@field found_by "simulator"|"guard"
+---@field kernel? string
+---@field found_by "simulator"|"guard"|"runtime"
 ---@field buffer? string its name in the kernel
 ---@field index? integer in the elements of the kernel's pointer
 ---@field count? integer of threads
@@ -32,7 +32,7 @@ local results = require("cush.base.results")
 ---@field declared? cush.Party where the kernel is, for a finding that has no line
 ---@field cause? string which mistake of its kind
 ---@field text? string an assertion's condition
----@field array? {space: string, element_type: string?, element_bytes: integer, bytes: integer, is_dynamic: boolean}
+---@field array? {space: string, element_type: string?, element_bytes: integer, bytes: integer, is_dynamic: boolean, start_bytes: integer?}
 ---@field offset_bytes? integer
 ---@field least_offset_bytes? integer
 ---@field greatest_offset_bytes? integer
@@ -50,6 +50,14 @@ local results = require("cush.base.results")
 ---@field least_cost? number
 ---@field busy_threads? integer of a launch with idle ones
 ---@field total_threads? integer
+---@field within? string in a whole program, the host's function of a finding that is about no kernel
+---@field call? string the API's function
+---@field stack? cush.HostPlace[] the host's calls, innermost first
+---@field launched_at? cush.HostPlace
+---@field allocated? {name: string?, file: string?, line: integer?, bytes: integer, address: integer?}
+---@field times? integer how often it happened
+---@field launch? cush.Launch
+---@field args? any[] that launch's, as they were before it
 ---@field figures number[] the fields from `align_bytes` on that it has, or its callers' lines, and then zeros
 local finding_methods = {}
 
@@ -58,13 +66,24 @@ local finding_methods = {}
 ---@field findings cush.Finding[] errors first
 local report_methods = {}
 
-local Report = { __name = "cush.report", noun = "a report", __index = report_methods }
-local Finding = { __name = "cush.finding", noun = "a finding", __index = finding_methods }
+local Report = { __name = "cush.report", noun = "a report", __index = report_methods, is_report = true }
+local Finding = { __name = "cush.finding", noun = "a finding" }
+
+--- For each finding of a program, its `launch` and `args`, or the function that makes them.
+---@type table<cush.Finding, table|fun(): table>
+local replays = setmetatable({}, { __mode = "k" })
+
+function Finding.__index(finding, key)
+  local replay = (key == "launch" or key == "args") and replays[finding]
+  if type(replay) == "function" then replays[finding] = replay() end
+  return replay and replays[finding][key] or finding_methods[key]
+end
 
 ---@param finding cush.Finding
 ---@return string
 local function title(finding)
-  return ("%s: %s in %s"):format(finding.severity, explain.title(finding), finding.kernel)
+  local within = finding.within or finding.kernel
+  return ("%s: %s%s"):format(finding.severity, explain.title(finding), within and " in " .. within or "")
 end
 
 ---@param party cush.Party
@@ -101,7 +120,8 @@ results.printable(Report, show_report)
 ---@param form fun(self: any): string
 ---@return string
 local function render(self, class, method, form)
-  if getmetatable(self) ~= class then args.fail("%s: call it with a colon, as in report:%s()", method, method) end
+  local meta = getmetatable(self)
+  if meta ~= class and not (class.is_report and type(meta) == "table" and meta.is_report) then args.fail("%s: call it with a colon, as in report:%s()", method, method) end
   return results.render(form, self)
 end
 
@@ -180,8 +200,18 @@ end
 ---@field file? string where the kernel starts
 ---@field line? integer
 ---@field unit? cush.Job that holds its source; with none, lines are quoted from their files
+---@field is_programs? boolean it was made by C++, so hints speak that
 
-local reports = {}
+local reports = { methods = report_methods }
+
+--- Makes a finding of a table that is complete.
+---@param finding cush.Finding
+function reports.adopt(finding) setmetatable(finding, Finding) end
+
+--- Says how to make a finding's `launch` and `args`, when they are first asked for.
+---@param finding cush.Finding
+---@param make fun(): table
+function reports.defer(finding, make) replays[finding] = make end
 
 --- Makes a report of findings as the engine gives them, and completes them.
 ---@param findings cush.Finding[]

@@ -20,7 +20,7 @@ local request = {}
 ---@param value any
 ---@param subject string
 ---@return string[]
-local function strings(value, subject)
+function request.strings(value, subject)
   if value == nil then return {} end
   if not args.is_plain_table(value) then return { args.text(value, subject) } end
   local list = {}
@@ -51,17 +51,16 @@ local function literal(value)
   return text:find("[.e]") and text or text .. ".0"
 end
 
---- Source to go before the user's. The compiler's -D would also reach its own header, where a
---- macro named T does harm.
+--- Checks the option `defines`.
 ---@param defines any
 ---@param operation string
----@return string
-local function define_lines(defines, operation)
-  if defines == nil then return "" end
+---@return [string, string][] macros each one's name and text, in order
+function request.defines(defines, operation)
+  if defines == nil then return {} end
   if not args.is_plain_table(defines) then
     args.fail("%s: defines must be a table, such as {N = 26}; got %s", operation, args.describe(defines))
   end
-  local lines = {}
+  local macros = {}
   for name, value in pairs(defines) do
     if type(name) ~= "string" or not name:find("^[%a_][%w_]*$") and not name:find("^[%a_][%w_]*%b()$") then
       args.fail("%s: defines: %s is not a macro's name; write {N = 26}", operation, args.describe(name))
@@ -69,9 +68,23 @@ local function define_lines(defines, operation)
     local subject = ("%s: defines.%s"):format(operation, name)
     if type(value) == "boolean" then value = value and 1 or 0 end
     if type(value) == "number" then value = literal(args.finite(value, subject)) end
-    lines[#lines + 1] = ("#define %s %s\n"):format(name, (args.text(value, subject):gsub("\r?\n", " \\\n")))
+    macros[#macros + 1] = { name, args.text(value, subject) }
   end
-  table.sort(lines)
+  table.sort(macros, function(a, b) return a[1] < b[1] end)
+  return macros
+end
+
+--- Source to go before the user's. The compiler's -D would also reach its own header, where a
+--- macro named T does harm.
+---@param defines any
+---@param operation string
+---@return string
+local function define_lines(defines, operation)
+  if defines == nil then return "" end
+  local lines = {}
+  for i, macro in ipairs(request.defines(defines, operation)) do
+    lines[i] = ("#define %s %s\n"):format(macro[1], (macro[2]:gsub("\r?\n", " \\\n")))
+  end
   return ('%s#line 1 "%s"\n'):format(table.concat(lines), compile.SOURCE_FILE)
 end
 
@@ -89,12 +102,12 @@ function request.new(text, options, operation, path)
     folders[1] = script.folder()
   end
   folders[#folders + 1] = "."
-  for _, folder in ipairs(strings(options.include, operation .. ": include")) do flags[#flags + 1] = "-I" .. folder end
-  for _, flag in ipairs(strings(options.flags, operation .. ": flags")) do
+  for _, folder in ipairs(request.strings(options.include, operation .. ": include")) do flags[#flags + 1] = "-I" .. folder end
+  for _, flag in ipairs(request.strings(options.flags, operation .. ": flags")) do
     for word in flag:gmatch(type(options.flags) == "string" and "%S+" or ".+") do flags[#flags + 1] = word end
   end
   return {
-    text = text, names = strings(options.name, operation .. ": name"), flags = flags, folders = folders,
+    text = text, names = request.strings(options.name, operation .. ": name"), flags = flags, folders = folders,
     defines = args.is_plain_table(options.defines) and merged(options.defines) or options.defines,
     origin = path and { file = path, lines_before = 0, prefix = "", suffix = "" } or script.origin_of(text),
     is_file = path ~= nil, path = path,

@@ -1,0 +1,110 @@
+/* Findings as plain data, which lua/cush/cuda/report.lua completes. */
+#include "base/record.h"
+#include "model/launch.h"
+
+static void set_place(Text *out, const char *key, uint64_t number, const uint32_t sizes[3]) {
+  record_open(out, key);
+  record_integer(out, "x", (int64_t)(number % sizes[0]));
+  record_integer(out, "y", (int64_t)(number / sizes[0] % sizes[1]));
+  record_integer(out, "z", (int64_t)(number / sizes[0] / sizes[1]));
+  record_close(out);
+}
+
+static void set_line(Text *out, SourceLine at) {
+  record_string(out, "file", at.file);
+  if (at.line) record_integer(out, "line", at.line);
+}
+
+static void set_party(Text *out, const Party *party, const LaunchShape *shape) {
+  set_line(out, party->at);
+  if (party->has_action) record_string(out, "action", access_action(party->action));
+  if (!party->has_thread) return;
+  set_place(out, "thread", party->who.thread, shape->block);
+  set_place(out, "block", party->who.block, shape->grid);
+}
+
+static void set_array(Text *out, const ArrayLabel *array) {
+  record_string(out, "buffer", array->name);
+  record_open(out, "array");
+  record_string(out, "space", ptx_space_names[array->space]);
+  record_string(out, "element_type", array->element_type);
+  record_integer(out, "element_bytes", (int64_t)array->element_bytes);
+  record_integer(out, "bytes", (int64_t)array->bytes);
+  record_boolean(out, "is_dynamic", array->is_dynamic);
+  record_close(out);
+}
+
+static void set_caller(Text *out, SourceLine at) {
+  if (!at.line) return;
+  record_open(out, "caller");
+  set_line(out, at);
+  record_close(out);
+}
+
+static void set_details(Text *out, const Finding *f) {
+  switch (f->cause) {
+    case CAUSE_RANGE:
+    case CAUSE_NULL:
+    case CAUSE_FREED:
+    case CAUSE_WILD:
+    case CAUSE_CONSTANT:
+    case CAUSE_MISALIGNED:
+      if (f->align_bytes) record_integer(out, "align_bytes", f->align_bytes);
+      break;
+    case CAUSE_ASSERT: record_string(out, "text", f->condition); break;
+    case CAUSE_MASK:
+    case CAUSE_DEADLOCK:
+      if (f->mask || f->cause == CAUSE_MASK) record_integer(out, "mask", f->mask);
+      break;
+    case CAUSE_ABSENT: record_integer(out, "source_lane", f->source_lane); break;
+    case CAUSE_DIVERGENT: set_caller(out, f->callers.first); break;
+    case CAUSE_STACK_OVERFLOW:
+      record_integer(out, "depth", f->stack.depth);
+      if (f->stack.bytes) record_integer(out, "stack_bytes", (int64_t)f->stack.bytes);
+      break;
+    case CAUSE_GRID:
+    case CAUSE_INTERRUPT:
+      if (!f->blocks.total) break;
+      record_integer(out, "done_blocks", (int64_t)f->blocks.done);
+      record_integer(out, "total_blocks", (int64_t)f->blocks.total);
+      break;
+    case CAUSE_UNWRITTEN:
+      record_integer(out, "written_elements", (int64_t)f->elements.written);
+      record_integer(out, "total_elements", (int64_t)f->elements.total);
+      break;
+    case CAUSE_UNCOALESCED:
+    case CAUSE_BANK_CONFLICT:
+      record_number(out, "cost", f->cost.paid);
+      record_number(out, "least_cost", f->cost.least);
+      break;
+    case CAUSE_IDLE:
+      record_integer(out, "busy_threads", (int64_t)f->threads.busy);
+      record_integer(out, "total_threads", (int64_t)f->threads.total);
+      break;
+    default: break;
+  }
+}
+
+void launch_describe_finding(const LaunchShape *shape, const Finding *finding, Text *out) {
+  record_string(out, "kind", finding_kind_names[finding_kind(finding)]);
+  record_string(out, "severity", finding->is_warning ? "warning" : "error");
+  record_string(out, "cause", finding_cause_names[finding->cause]);
+  record_string(out, "found_by", finding->by_guard ? "guard" : "simulator");
+
+  set_party(out, &finding->first, shape);
+  if (finding->count) record_integer(out, "count", (int64_t)finding->count);
+  if (finding->has_array) set_array(out, &finding->array);
+  if (finding->has_offset) {
+    record_integer(out, "offset_bytes", finding->offset_bytes);
+    record_integer(out, "least_offset_bytes", finding->least_offset_bytes);
+    record_integer(out, "greatest_offset_bytes", finding->greatest_offset_bytes);
+  }
+  if (finding->access_bytes) record_integer(out, "access_bytes", finding->access_bytes);
+  if (finding->second.has_thread) {
+    record_open(out, "other");
+    set_party(out, &finding->second, shape);
+    if (finding->cause == CAUSE_DIVERGENT) set_caller(out, finding->callers.second);
+    record_close(out);
+  }
+  set_details(out, finding);
+}

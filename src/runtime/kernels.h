@@ -1,0 +1,70 @@
+/* kernels.h: the program's kernels and variables, and launches of those kernels. */
+#ifndef CUSH_RUNTIME_KERNELS_H
+#define CUSH_RUNTIME_KERNELS_H
+
+#include "runtime/hazards.h"
+
+enum { DEFAULT_SHARED_BYTES = 48 << 10 };
+
+/* The PTX of one file, or of all that were compiled with -rdc. */
+typedef struct {
+  PtxModule *ptx;
+  SimModule *sim;
+  VEC(const char *) recipes; /* for each file, a record of how it was compiled */
+} Module;
+
+typedef struct Unit Unit;
+typedef struct Repeat Repeat;
+
+typedef struct CUkern_st {
+  const void *stub; /* on the host */
+  const char *symbol;
+  Unit *unit;
+  size_t max_dynamic_bytes;
+  int carveout;
+
+  /* The rest is set once it is loaded. */
+  Module *module;
+  const char *name, *recipe;
+  int function;
+  const PtxFunction *source;
+  bool *is_pointer, *is_read; /* by parameter */
+  ArrayArgument *arrays;      /* likewise, but for what a launch decides */
+  bool reads_anywhere;        /* through a pointer that is not plainly one parameter */
+  size_t static_shared_bytes, local_bytes;
+  bool prints, allocates;
+  bool polls, signals_host;
+  VEC(Repeat *) repeats;
+} Kernel;
+
+/* units.c: finds a loaded kernel by its stub or its handle. */
+cudaError_t kernels_find(const void *function, Kernel **out);
+
+/* signature.c: fills in what the kernel's PTX and its symbol tell. */
+void kernels_study(Kernel *kernel);
+unsigned kernels_max_threads(const Kernel *kernel);
+/* How many such blocks one multiprocessor holds. */
+int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes);
+
+/* launch.c */
+typedef struct {
+  Work work;
+  Kernel *kernel;
+  LaunchShape shape;
+  bool is_cooperative;
+  _Alignas(16) uint8_t params[];
+} Launch;
+
+cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void **args,
+                               size_t shared_bytes, bool is_cooperative, Work **out);
+static inline const PtxVariable *kernels_param(const Kernel *kernel, int index) {
+  return &kernel->module->ptx->variables.items[kernel->source->header.first_param + index];
+}
+/* The address that a pointer parameter was given. */
+uint64_t kernels_pointer(const Launch *launch, int index);
+
+/* A GPU prints when the host waits for it. */
+void kernels_flush_output(void);
+void kernels_conclude(Text *out, bool is_whole);
+
+#endif

@@ -1,0 +1,417 @@
+/* Launches: checks them as CUDA does, runs them in the engine, and passes on what it finds. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/interrupt.h"
+#include "runtime/repeats.h"
+#include "runtime/report.h"
+#include "runtime/snapshot.h"
+#include "sim/events.h"
+
+enum { MAX_CONFIGURATIONS = 16, MAX_HELD_OUTPUT_BYTES = 8 << 20, MAX_PLACES = 10000 };
+
+static struct {
+  Map place_numbers;
+  VEC(int64_t) place_counts;
+  int64_t count, skipped;
+  Text output;
+  Call printer; /* the last launch that added to it */
+} state;
+
+static PER_THREAD Text *own_output;
+
+uint64_t kernels_pointer(const Launch *launch, int index) {
+  return *(const uint64_t *)(launch->params + kernels_param(launch->kernel, index)->offset_bytes);
+}
+
+/* Output */
+
+static void collect(const char *text, size_t len) { text_add(own_output, text, len); }
+static void show_no_progress(const char *kernel, double done) { (void)kernel, (void)done; }
+
+void kernels_flush_output(void) {
+  if (state.output.len) fwrite(state.output.data, 1, state.output.len, stdout);
+  state.output.len = 0;
+}
+
+void kernels_conclude(Text *out, bool is_whole) {
+  const bool is_unseen = state.output.len && is_whole;
+  kernels_flush_output();
+  if (is_unseen)
+    report_doubt(
+        state.printer, "output",
+        "the program ended without waiting for this kernel, so a GPU may lose what it printed");
+  record_integer(out, "launch_count", state.count);
+  record_integer(out, "skipped_count", state.skipped);
+  record_open(out, "place_counts");
+  VEC_EACH (count, state.place_counts) record_integer(out, NULL, *count);
+  record_close(out);
+}
+
+/* Findings */
+
+static void describe_sizes(Text *out, const char *key, const uint32_t sizes[3]) {
+  record_open(out, key);
+  for (int i = 0; i < 3; i++) record_integer(out, NULL, sizes[i]);
+  record_close(out);
+}
+
+static void describe_launch(Text *out, const Launch *launch) {
+  record_string(out, "name", launch->kernel->name);
+  describe_sizes(out, "grid", launch->shape.grid);
+  describe_sizes(out, "block", launch->shape.block);
+  record_integer(out, "shared", (int64_t)launch->shape.shared_bytes);
+}
+
+static void count_launch(const Launch *launch) {
+  const uint64_t key[] = {(uintptr_t)launch->kernel, (uintptr_t)launch->work.call.stack,
+                          span_hash((Span){(const char *)&launch->shape, sizeof launch->shape})};
+  const uint64_t hash = span_hash((Span){(const char *)key, sizeof key});
+  const int number = map_get(&state.place_numbers, (Span){0}, hash);
+  state.count++;
+  if (number >= 0) state.place_counts.items[number]++;
+  if (number >= 0 || state.place_counts.count == MAX_PLACES) return;
+  map_set(&state.place_numbers, (Span){0}, hash, (int)state.place_counts.count);
+  VEC_PUSH(state.place_counts, 1);
+  Text message = {0};
+  describe_launch(&message, launch);
+  calls_describe(&message, launch->work.call);
+  report_tell("launch", &message);
+}
+
+static uint64_t key_of(const Launch *launch, const Finding *finding) {
+  const uint64_t key[] = {(uintptr_t)launch->kernel, finding_kind(finding),
+                          (uint64_t)finding->first.at.line,
+                          span_hash(span_of(finding->array.name ? finding->array.name : ""))};
+  return span_hash((Span){(const char *)key, sizeof key});
+}
+
+/* The parameter that an address in no live allocation most likely came from, or -1. */
+static int nearest_param(const Launch *launch, uint64_t address) {
+  int nearest = -1;
+  uint64_t least = (uint64_t)1 << 30;
+  for (int i = 0; i < launch->kernel->source->header.param_count; i++) {
+    const uint64_t distance =
+        launch->kernel->is_pointer[i] ? address - kernels_pointer(launch, i) : UINT64_MAX;
+    if (distance < least) nearest = i, least = distance;
+  }
+  return nearest;
+}
+
+static int send_finding(const Launch *launch, const Finding *finding, const Text *snapshot) {
+  const Kernel *kernel = launch->kernel;
+  Text message = {0};
+  if (report_is_known(launch->work.call, key_of(launch, finding)))
+    return report_send(&message, REPORT_FINDING, launch->work.call, key_of(launch, finding));
+  const bool is_stray = finding->cause == CAUSE_FREED || finding->cause == CAUSE_WILD;
+  const uint64_t address = is_stray ? (uint64_t)finding->offset_bytes : finding->array.region;
+  const char *name = finding->array.name;
+  const int param = name && *name == '#' ? (int)strtol(name + 1, NULL, 10) - 1
+                    : is_stray           ? nearest_param(launch, address)
+                                         : -1;
+  launch_describe_finding(&launch->shape, finding, &message);
+  if (allocations_near(address)) allocations_describe(&message, allocations_near(address));
+  if (param >= 0) {
+    record_integer(&message, "param", param + 1);
+    record_integer(&message, "pointer", (int64_t)kernels_pointer(launch, param));
+  }
+  record_open(&message, "launched");
+  describe_launch(&message, launch);
+  record_string(&message, "symbol", kernel->symbol);
+  text_format(&message, "recipes={%s,", kernel->recipe);
+  VEC_EACH (recipe, kernel->module->recipes)
+    if (*recipe != kernel->recipe) text_format(&message, "%s,", *recipe);
+  record_close(&message);
+  record_close(&message);
+  text_put(&message, text_span(snapshot).text);
+  return report_send(&message, REPORT_FINDING, launch->work.call, key_of(launch, finding));
+}
+
+/* Running */
+
+typedef struct {
+  Reach reach;
+  SimOptions options;
+  LaunchRequest request;
+  Findings findings;
+  Text output;
+  bool ok, was_taken_back;
+  Diag diag;
+} Run;
+
+/* So that the shell can have the arguments as they were. */
+static bool has_news(void *context) {
+  Run *run = context;
+  VEC_EACH (finding, run->findings.list)
+    run->was_taken_back |=
+        !report_is_known(run->reach.launch->work.call, key_of(run->reach.launch, finding));
+  return run->was_taken_back;
+}
+
+static void simulate(void *context) {
+  Run *run = context;
+  const Kernel *kernel = run->reach.launch->kernel;
+  own_output = &run->output;
+  signals_count_kernel(1);
+  run->ok =
+      sim_launch(kernel->module->sim, kernel->function, &run->request, &run->options, &run->diag);
+  signals_count_kernel(-1);
+}
+
+static void attempt(Run *run) {
+  const Launch *launch = run->reach.launch;
+  if (launch->work.may_wait)
+    calls_unlocked(simulate, run, true);
+  else
+    simulate(run);
+  if (run->ok) return;
+  Text message = report_begin("api", "error", "unsupported");
+  record_string(&message, "reason", run->diag.message);
+  report_send(&message, REPORT_FINDING, launch->work.call, 0);
+  report_exit(EXIT_FAILURE);
+}
+
+/* A pointer may reach all of its allocation, so p[-1] is fine where that exists. */
+static ArrayArgument *arrays_of(const Launch *launch) {
+  const Kernel *kernel = launch->kernel;
+  ArrayArgument *arrays = mem_alloc((size_t)kernel->source->header.param_count, sizeof *arrays);
+  for (int i = 0; i < kernel->source->header.param_count; i++) {
+    if (!kernel->is_pointer[i]) continue;
+    const uint64_t address = kernels_pointer(launch, i);
+    const Allocation *allocation = allocations_near(address);
+    const SimRegion *region =
+        allocation ? allocation->region : sim_region_at(allocations_memory(), address);
+    arrays[i] = kernel->arrays[i];
+    arrays[i].address = region ? region->address : address;
+    arrays[i].label.bytes = region ? region->bytes : 0;
+  }
+  return arrays;
+}
+
+static void execute(const Launch *launch, Repeat *repeat, Run *run) {
+  static const LaunchConsole CONSOLE = {collect, show_no_progress};
+  const Settings *settings = report_settings();
+  const Watcher *watchers[MAX_WATCHERS] = {
+      settings->checks_fully && (run->reach.follows_device || allocations_any_on_host())
+          ? &reach_bytes
+          : &reach_allocations};
+  const Watcher *const *checkers =
+      settings->checks_fully ? checkers_for_errors : checkers_for_faults;
+  for (int i = 0; checkers[i]; i++) watchers[i + 1] = checkers[i];
+  run->options = (SimOptions){
+      .watchers = watchers,
+      .finds_undefined = settings->checks_fully,
+      .is_uncooperative = !launch->is_cooperative,
+      .takes_back = settings->keeps_arguments && !launch->work.may_wait ? has_news : NULL,
+      .context = run};
+  run->request = (LaunchRequest){.name = launch->kernel->name,
+                                 .shape = launch->shape,
+                                 .params = (void *)launch->params,
+                                 .is_pointer = launch->kernel->is_pointer,
+                                 .arrays = arrays_of(launch),
+                                 .console = &CONSOLE,
+                                 .findings = &run->findings};
+  allocations_find_blanks();
+  attempt(run);
+  Text snapshot = {0};
+  if (run->was_taken_back) snapshot_launch(&snapshot, &run->reach);
+  if (run->was_taken_back && !interrupt_pending()) {
+    findings_free(&run->findings);
+    run->options.takes_back = NULL;
+    attempt(run);
+  }
+  if (run->output.len)
+    text_add(&state.output, run->output.data, run->output.len), state.printer = launch->work.call;
+  if (state.output.len > MAX_HELD_OUTPUT_BYTES) kernels_flush_output();
+  findings_sort(&run->findings);
+  repeat->findings.count = 0;
+  VEC_EACH (finding, run->findings.list) {
+    const int id = send_finding(launch, finding, &snapshot);
+    VEC_PUSH(repeat->findings, id);
+    if (finding_kind(finding) == FINDING_ASSERT)
+      calls_doom(finding->cause == CAUSE_TRAP ? cudaErrorLaunchFailure : cudaErrorAssert);
+  }
+  if (interrupt_pending()) signals_end_stopped();
+  findings_free(&run->findings);
+  void *blocks[] = {(void *)run->request.arrays, snapshot.data, run->output.data};
+  for (size_t i = 0; i < COUNT_OF(blocks); i++) free(blocks[i]);
+}
+
+static bool is_librarys(const Kernel *kernel) {
+  return span_starts(span_of(kernel->name), "cub::") ||
+         span_starts(span_of(kernel->name), "thrust::");
+}
+
+static void note_touches(const Launch *launch, const Repeat *repeat, bool changes,
+                         const Turn *turn) {
+  const Kernel *kernel = launch->kernel;
+  VEC_EACH (touch, repeat->reach.touches) {
+    Allocation *allocation = touch->allocation;
+    allocations_use(allocation, touch->may_read, changes && touch->has_written);
+    if (touch->has_written && !is_librarys(kernel) && !repeat->findings.count) {
+      allocation->writer = launch->work.call, allocation->writer_kernel = kernel->name;
+      allocation->was_read_since_written = false;
+    }
+    if (kernel->prints || (touch->has_written && allocation->kind != MEMORY_DEVICE))
+      allocations_note_result();
+    for (UseKind kind = 0; kind < USE_KINDS && allocation->region; kind++) {
+      const Agent agent = {launch->work.call, kernel->name, touch->lines[kind],
+                           repeat->is_settled ? repeat->number : 0, kernel->signals_host};
+      if (touch->ranges[kind]) hazards_note(allocation, touch->ranges[kind], kind, turn, &agent);
+    }
+  }
+}
+
+static void run_launch(const Work *work, const Turn *turn) {
+  const Launch *launch = (const Launch *)work;
+  count_launch(launch);
+  /* While the lock is given up, the kernel's records may change. */
+  Repeat own = {.launch = (Launch *)launch}, *repeat = work->may_wait ? &own : repeats_find(launch);
+  bool changes = false;
+  if (repeats_may_skip(repeat, !turn->is_alone)) {
+    state.skipped++;
+    VEC_EACH (id, repeat->findings) report_repeat(*id);
+  } else {
+    Run run;
+    memset(&run, 0, offsetof(Run, diag));
+    run.reach = (Reach){.launch = launch, .follows_device = !turn->is_alone};
+    repeats_before(repeat);
+    execute(launch, repeat, &run);
+    changes = repeats_after(repeat, &run.reach);
+  }
+  note_touches(launch, repeat, changes, turn);
+  repeats_stamp(repeat);
+  reach_free(&own.reach);
+  free(own.findings.items);
+}
+
+/* The API */
+
+static cudaError_t check_shape(const Kernel *kernel, const LaunchShape *shape,
+                               bool is_cooperative) {
+  static const uint32_t MAX_GRID[] = {INT32_MAX, UINT16_MAX, UINT16_MAX},
+                        MAX_BLOCK[] = {1024, 1024, 64};
+  const uint32_t *block = shape->block, most = kernels_max_threads(kernel);
+  for (int i = 0; i < 3; i++) {
+    if (!shape->grid[i] || shape->grid[i] > MAX_GRID[i])
+      return calls_fail(cudaErrorInvalidValue, "a grid has 1 to %u blocks along %c; got %u",
+                        MAX_GRID[i], "xyz"[i], shape -> grid[i]);
+    if (!block[i] || block[i] > MAX_BLOCK[i])
+      return calls_fail(cudaErrorInvalidValue, "a block has 1 to %u threads along %c; got %u",
+                        MAX_BLOCK[i], "xyz"[i], block[i]);
+  }
+  if (shape_threads(shape) > most)
+    return calls_fail(cudaErrorInvalidValue, "a block has at most %u threads%s; %u x %u x %u is %u",
+                      most,
+                      kernel->source->max_threads ? ", by the kernel's __launch_bounds__" : "",
+                      block[0], block[1], block[2], shape_threads(shape));
+  if (kernel->static_shared_bytes > DEFAULT_SHARED_BYTES)
+    return calls_fail(
+        cudaErrorInvalidPtx,
+        "a kernel may declare at most %d bytes of shared memory, and this one has %zu",
+        DEFAULT_SHARED_BYTES, kernel->static_shared_bytes);
+  if (shape->shared_bytes > kernel->max_dynamic_bytes)
+    return calls_fail(cudaErrorInvalidValue,
+                      "the kernel may have %zu bytes of dynamic shared memory, unless "
+                      "cudaFuncSetAttribute allows more; got %zu",
+                      kernel->max_dynamic_bytes, shape->shared_bytes);
+  const size_t resident =
+      (size_t)SIM_MULTIPROCESSORS *
+      (size_t)kernels_occupancy(kernel, shape_threads(shape), shape->shared_bytes);
+  if (is_cooperative && shape_blocks(shape) > resident)
+    return calls_fail(cudaErrorCooperativeLaunchTooLarge,
+                      "the device holds %zu of these blocks at once; got %zu", resident,
+                      (size_t)shape_blocks(shape));
+  return cudaSuccess;
+}
+
+cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void **args,
+                               size_t shared_bytes, bool is_cooperative, Work **out) {
+  Kernel *kernel;
+  TRY(kernels_find(function, &kernel));
+  const LaunchShape shape = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
+  TRY(check_shape(kernel, &shape, is_cooperative));
+  if (kernel->source->header.param_count) NEED(args);
+  if (kernel->source->needs_clusters)
+    calls_refuse("cush does not support clusters, which %s needs", kernel->name);
+  Launch *launch =
+      work_new(sizeof *launch + kernel->source->param_bytes, cudaGraphNodeTypeKernel, run_launch);
+  launch->kernel = kernel, launch->shape = shape, launch->is_cooperative = is_cooperative;
+  for (int i = 0; i < kernel->source->header.param_count; i++) {
+    const PtxVariable *param = kernels_param(kernel, i);
+    memcpy(launch->params + param->offset_bytes, args[i], param->bytes);
+    const Allocation *allocation = kernel->polls && kernel->is_pointer[i]
+                                       ? allocations_near(kernels_pointer(launch, i))
+                                       : NULL;
+    launch->work.may_wait |= allocation && allocation->kind != MEMORY_DEVICE;
+  }
+  *out = &launch->work;
+  return cudaSuccess;
+}
+
+static cudaError_t launch_in(const void *function, dim3 grid, dim3 block, void **args,
+                             size_t shared_bytes, cudaStream_t stream, bool is_cooperative) {
+  Work *work;
+  TRY(streams_find(stream, &stream));
+  TRY(kernels_new_launch(function, grid, block, args, shared_bytes, is_cooperative, &work));
+  return streams_submit(stream, work);
+}
+
+cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                             size_t sharedMem, cudaStream_t stream) {
+  API_CALL;
+  return launch_in(func, gridDim, blockDim, args, sharedMem, stream, false);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
+                                        size_t sharedMem, cudaStream_t stream) {
+  API_CALL;
+  return launch_in(func, gridDim, blockDim, args, sharedMem, stream, true);
+}
+
+/* The attributes that are passed over only tune a launch, or let it start sooner. */
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
+  API_CALL;
+  NEED(config);
+  bool is_cooperative = false;
+  for (const cudaLaunchAttribute *a = config->attrs; a && a < config->attrs + config->numAttrs;
+       a++) {
+    is_cooperative |= a->id == cudaLaunchAttributeCooperative && a->val.cooperative;
+    if (a->id == cudaLaunchAttributeClusterDimension &&
+        a->val.clusterDim.x * a->val.clusterDim.y * a->val.clusterDim.z > 1)
+      calls_refuse("cush does not support clusters");
+    if (a->id == cudaLaunchAttributeProgrammaticEvent ||
+        a->id == cudaLaunchAttributeLaunchCompletionEvent)
+      calls_refuse("cush does not support a launch that records an event");
+  }
+  return launch_in(func, config->gridDim, config->blockDim, args, config->dynamicSmemBytes,
+                   config->stream, is_cooperative);
+}
+
+/* What <<<...>>> becomes. A launch's arguments may make launches of their own. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+
+static PER_THREAD cudaLaunchConfig_t configurations[MAX_CONFIGURATIONS];
+static PER_THREAD unsigned configuration_count;
+
+EXPORTED unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                              cudaStream_t stream) {
+  configurations[configuration_count++ % MAX_CONFIGURATIONS] =
+      (cudaLaunchConfig_t){grid, block, shared_bytes, stream, NULL, 0};
+  return 0;
+}
+
+EXPORTED cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                                                cudaStream_t *stream) {
+  const cudaLaunchConfig_t *last = &configurations[--configuration_count % MAX_CONFIGURATIONS];
+  *grid = last->gridDim, *block = last->blockDim, *shared_bytes = last->dynamicSmemBytes,
+  *stream = last->stream;
+  return cudaSuccess;
+}
+
+EXPORTED cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **args,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  API_CALL;
+  return launch_in(function, grid, block, args, shared_bytes, stream, false);
+}
+// NOLINTEND(bugprone-reserved-identifier)

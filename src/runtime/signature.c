@@ -1,0 +1,212 @@
+/* What a kernel takes and needs, and the API's functions that ask. */
+#include <string.h>
+
+#include "ptx/effects.h"
+#include "ptx/pointers.h"
+#include "runtime/kernels.h"
+
+/* Those of an H100. Registers are not counted: a kernel is taken to need the fewest. */
+enum { MAX_THREADS = 1024, REGISTERS = 32, WARP_THREADS = 32 };
+enum {
+  SM_BLOCKS = 32,
+  SM_THREADS = 2048,
+  SM_SHARED_BYTES = 228 << 10,
+  RESERVED_BYTES = 1024,
+  SHARED_UNIT_BYTES = 128
+};
+/* A struct of unknown size is taken to have no more padding than this in one place. */
+enum { STRUCT_BYTES = 256 };
+
+static bool ends_with(Span *text, const char *suffix) {
+  const size_t len = strlen(suffix);
+  if (text->len < len || memcmp(text->text + text->len - len, suffix, len) != 0) return false;
+  text->len -= len;
+  return true;
+}
+
+static void unqualify(Span *type) {
+  while (ends_with(type, " const") || ends_with(type, " volatile") || ends_with(type, " restrict"))
+    continue;
+}
+
+static void study_type(Kernel *kernel, int param, Span type) {
+  static const char *const NUMBERS[] = {"char",   "short", "int",    "long",         "float",
+                                        "double", "bool",  "__half", "__nv_bfloat16"};
+  unqualify(&type);
+  kernel->is_pointer[param] =
+      ends_with(&type, "*") && kernels_param(kernel, param)->bytes == sizeof(uint64_t);
+  unqualify(&type);
+  for (size_t i = 0; i < COUNT_OF(NUMBERS); i++) {
+    Span rest = type;
+    if (ends_with(&rest, NUMBERS[i]) && (!rest.len || ends_with(&rest, " ")))
+      kernel->arrays[param].is_record = false;
+  }
+}
+
+/* A C++ symbol ends with the types of the parameters. They are counted off from the last. */
+static void study_symbol(Kernel *kernel) {
+  char *name = ptx_demangle(kernel->symbol), *at = name + strlen(name) - 1, *end = at;
+  int param = kernel->source->header.param_count;
+  for (int depth = 0; *end != '\0' && at > name && (depth || *at == ')'); at--) {
+    depth += (*at == ')' || *at == '>') - (*at == '(' || *at == '<');
+    if (depth > 1 || (depth && *at != ',')) continue;
+    if (--param >= 0) study_type(kernel, param, (Span){at + 1, (size_t)(end - at - 1)});
+    end = at;
+    if (!depth) *at = '\0';
+  }
+  if (param > 0 || param < -1)
+    ptx_pointer_params(kernel->module->ptx, kernel->source, kernel->is_pointer);
+  static const char *const PREFIXES[] = {"void ", "(anonymous namespace)::"};
+  for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+    if (span_starts(span_of(name), PREFIXES[i]))
+      memmove(name, name + strlen(PREFIXES[i]), strlen(name) - strlen(PREFIXES[i]) + 1);
+  kernel->name = name;
+}
+
+static void study_code(Kernel *kernel, const PtxReach *reach) {
+  const PtxModule *ptx = kernel->module->ptx;
+  for (size_t id = 0; id < ptx->functions.count; id++) {
+    if (!reach->functions[id]) continue;
+    VEC_EACH (instr, ptx->functions.items[id].instrs) {
+      const bool is_volatile = ptx_has(instr, M_volatile) && instr->spaces[0] != SPACE_SHARED;
+      kernel->polls |= (is_volatile || ptx_has(instr, M_sys)) && instr->op == OP_LD;
+      kernel->signals_host |= ptx_has(instr, M_sys) || (is_volatile && instr->op == OP_ST);
+    }
+  }
+  for (size_t id = 0; id < ptx->variables.count; id++) {
+    const PtxVariable *variable = &ptx->variables.items[id];
+    if (reach->variables[id] && variable->space == SPACE_SHARED)
+      kernel->static_shared_bytes =
+          ROUND_UP(kernel->static_shared_bytes, variable->bytes ? variable->align_bytes : 1) +
+          variable->bytes;
+  }
+}
+
+void kernels_study(Kernel *kernel) {
+  const size_t count = (size_t)kernel->source->header.param_count;
+  kernel->is_pointer = mem_alloc(count, sizeof(bool));
+  kernel->is_read = mem_alloc(count, sizeof(bool));
+  kernel->arrays = mem_alloc(count, sizeof *kernel->arrays);
+  for (size_t i = 0; i < count; i++)
+    kernel->arrays[i] = (ArrayArgument){
+        {.name = text_printf("#%zu", i + 1), .element_bytes = STRUCT_BYTES, .space = SPACE_GLOBAL},
+        .is_record = true};
+  study_symbol(kernel);
+  PtxEffect *effects = mem_alloc(count, sizeof *effects);
+  kernel->reads_anywhere =
+      ptx_effects(kernel->module->ptx, kernel->function, kernel->is_pointer, effects).reads;
+  for (size_t i = 0; i < count; i++) kernel->is_read[i] = effects[i].reads;
+  free(effects);
+  PtxReach reach = ptx_reach(kernel->module->ptx, kernel->function);
+  study_code(kernel, &reach);
+  kernel->prints = reach.prints, kernel->allocates = reach.allocates,
+  kernel->local_bytes = reach.local_bytes;
+  ptx_reach_free(&reach);
+  kernel->max_dynamic_bytes =
+      DEFAULT_SHARED_BYTES - MIN(kernel->static_shared_bytes, DEFAULT_SHARED_BYTES);
+}
+
+unsigned kernels_max_threads(const Kernel *kernel) {
+  return kernel->source->max_threads ? MIN(kernel->source->max_threads, MAX_THREADS) : MAX_THREADS;
+}
+
+int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes) {
+  if (!threads || threads > kernels_max_threads(kernel) ||
+      dynamic_bytes > kernel->max_dynamic_bytes)
+    return 0;
+  const size_t bytes =
+      ROUND_UP(kernel->static_shared_bytes + dynamic_bytes + RESERVED_BYTES, SHARED_UNIT_BYTES);
+  return (int)MIN(MIN(SM_BLOCKS, SM_THREADS / ROUND_UP(threads, WARP_THREADS)),
+                  SM_SHARED_BYTES / bytes);
+}
+
+/* The API */
+
+#define KERNEL_CALL(function) \
+  API_CALL;                   \
+  Kernel *kernel;             \
+  TRY(kernels_find(function, &kernel))
+
+cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
+  KERNEL_CALL(func);
+  NEED(attr);
+  *attr = (struct cudaFuncAttributes){
+      .sharedSizeBytes = kernel->static_shared_bytes,
+      .localSizeBytes = kernel->local_bytes,
+      .maxThreadsPerBlock = (int)kernels_max_threads(kernel),
+      .numRegs = REGISTERS,
+      .ptxVersion = (int)strtol(kernel->module->ptx->target.text + strlen("sm_"), NULL, 10),
+      .binaryVersion = SIM_ARCH,
+      .maxDynamicSharedSizeBytes = (int)kernel->max_dynamic_bytes,
+      .preferredShmemCarveout = kernel->carveout};
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, int value) {
+  KERNEL_CALL(func);
+  if (attr == cudaFuncAttributePreferredSharedMemoryCarveout) {
+    if (value < -1 || value > 100)
+      return calls_fail(cudaErrorInvalidValue, "a carveout is a percentage, or -1; got %d", value);
+    kernel->carveout = value;
+  } else if (attr == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+    if (value < 0 || kernel->static_shared_bytes + (size_t)value > SIM_MAX_SHARED_BYTES)
+      return calls_fail(cudaErrorInvalidValue,
+                        "a block has at most %d bytes of shared memory; it asks for %d, beside the "
+                        "%zu that the kernel declares",
+                        SIM_MAX_SHARED_BYTES, value, kernel->static_shared_bytes);
+    kernel->max_dynamic_bytes = (size_t)value;
+  } else {
+    calls_refuse("cush does not support clusters, which attribute %d is about", attr);
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetCacheConfig(const void *func,
+                                   __attribute__((unused)) enum cudaFuncCache cacheConfig) {
+  KERNEL_CALL(func);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetSharedMemConfig(const void *func,
+                                       __attribute__((unused)) enum cudaSharedMemConfig config) {
+  KERNEL_CALL(func);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetName(const char **name, const void *func) {
+  KERNEL_CALL(func);
+  NEED(name);
+  *name = kernel->symbol;
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+    int *numBlocks, const void *func, int blockSize, size_t dynamicSMemSize,
+    __attribute__((unused)) unsigned flags) {
+  KERNEL_CALL(func);
+  NEED(numBlocks);
+  if (blockSize < 1)
+    return calls_fail(cudaErrorInvalidValue, "a block has at least 1 thread; got %d", blockSize);
+  *numBlocks = kernels_occupancy(kernel, (size_t)blockSize, dynamicSMemSize);
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, const void *func,
+                                                          int blockSize, size_t dynamicSMemSize) {
+  API_CALL;
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(numBlocks, func, blockSize,
+                                                                dynamicSMemSize, 0);
+}
+
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize, const void *func,
+                                                      int numBlocks, int blockSize) {
+  KERNEL_CALL(func);
+  NEED(dynamicSmemSize);
+  if (numBlocks < 1 || blockSize < 1 || kernels_occupancy(kernel, (size_t)blockSize, 0) < numBlocks)
+    return calls_fail(cudaErrorInvalidValue, "a multiprocessor cannot hold %d blocks of %d threads",
+                      numBlocks, blockSize);
+  const size_t each = (size_t)(SM_SHARED_BYTES / numBlocks / SHARED_UNIT_BYTES) * SHARED_UNIT_BYTES;
+  *dynamicSmemSize =
+      MIN(each - RESERVED_BYTES - kernel->static_shared_bytes, kernel->max_dynamic_bytes);
+  return cudaSuccess;
+}
