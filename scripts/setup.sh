@@ -12,6 +12,9 @@ data_home=${XDG_DATA_HOME:-}
 CUDA_WHEELS=(nvidia-cuda-nvcc==13.0.88 nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-runtime==13.0.96
   nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-cccl==13.0.85 nvidia-curand==10.4.0.35)
 
+# Only whole programs that use cuBLAS or cuRAND's host API need these.
+LIBRARY_WHEELS=(nvidia-cublas==13.1.0.3 nvidia-curand==10.4.0.35)
+
 say() { printf 'cush: %s\n' "$*" >&2; }
 
 fail() {
@@ -82,6 +85,7 @@ install_build_tools() {
   need cmake "CMake 3.18 or later" has cmake
   need liblua5.4-dev "Lua 5.4, with its headers" has_lua_headers
   need libreadline-dev "GNU Readline, with its headers" preprocesses '#include <readline/readline.h>'
+  need binutils "GNU binutils" has addr2line
   need libdw-dev "elfutils' libdw, with its headers" preprocesses '#include <elfutils/libdw.h>'
   # The shell runs without busted, so that alone is no reason to ask for a password.
   if ((${#missing_packages[@]})) && [[ " ${missing_packages[*]} " != *" lua-busted "* ]]; then
@@ -91,6 +95,12 @@ install_build_tools() {
 }
 
 has_pip() { python3 -m pip --version >/dev/null 2>&1; }
+
+# pip_install FOLDER WHEEL...
+pip_install() {
+  PIP_ROOT_USER_ACTION=ignore PIP_USER=0 python3 -m pip install --quiet --no-deps --only-binary :all: \
+    --target "$@"
+}
 
 # The toolkit appears by a rename, so an interrupted download leaves no half of one.
 install_toolkit() {
@@ -104,16 +114,49 @@ install_toolkit() {
   draft=$(mktemp -d "$folder.XXXXXX")
   (
     trap 'rm -rf "$draft"' EXIT
-    PIP_ROOT_USER_ACTION=ignore PIP_USER=0 python3 -m pip install --quiet --no-deps --only-binary :all: \
-      --target "$draft" "${CUDA_WHEELS[@]}" || fail "could not install the CUDA toolkit"
+    pip_install "$draft" "${CUDA_WHEELS[@]}" || fail "could not install the CUDA toolkit"
     cd "$draft/nvidia/cu13" || exit
-    # Only cuRAND's headers are used. Wheels hold no links, and CMake looks for these.
+    # cuRAND's library waits until a program needs it. Wheels hold no links, and CMake looks for these.
     rm -f lib/libcurand.so.* lib/libnvrtc*.alt.so.*
     for library in lib/*.so.*; do ln -sf "${library#lib/}" "${library%%.so.*}.so"; done
     ln -s lib lib64
     rm -rf "$folder"
     mv -T "$draft/nvidia/cu13" "$folder"
   )
+}
+
+has_openblas() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep 'libopenblas\.so\.0' >/dev/null; }
+
+# cuBLAS's headers and cuRAND's library go into the toolkit that these scripts installed. Another is
+# its owner's to complete.
+add_library_wheels() {
+  local folder=$data_home/cush/cuda draft
+  [[ $(find_toolkit) -ef $folder && ! -f $folder/include/cublas_v2.h ]] || return 0
+  say "installing with pip into $folder (500 MB to download): ${LIBRARY_WHEELS[*]}"
+  draft=$(mktemp -d "$folder.XXXXXX")
+  (
+    trap 'rm -rf "$draft"' EXIT
+    pip_install "$draft" "${LIBRARY_WHEELS[@]}" || fail "could not install cuBLAS and cuRAND"
+    mv "$draft"/nvidia/cu13/lib/libcurand.so.* "$folder/lib"
+    mv "$draft"/nvidia/cu13/include/cublas*.h "$folder/include"
+  )
+}
+
+install_libraries() {
+  need libopenblas0 "OpenBLAS" has_openblas
+  install_missing
+  exclusively toolkit add_library_wheels </dev/null >&2
+}
+
+# names_libraries ARGUMENT...: whether cush's arguments, or the sources among them, ask for those.
+names_libraries() {
+  local argument
+  for argument; do
+    [[ $argument == *-lcublas* || $argument == *-lcurand* ]] && return
+    [[ $argument =~ \.(cu|cpp|cc|cxx|c)$ && -f $argument ]] || continue
+    grep -qE 'include *[<"](cublas|curand\.h)' -- "$argument" && return
+  done
+  return 1
 }
 
 # cached NAME: prints a setting of the build folder, if it has been configured.

@@ -40,14 +40,13 @@ static Call interrupted_call(const ucontext_t *context) {
  * code faults sooner, at the address's shadow. */
 static const Allocation *touched_allocation(const siginfo_t *info, const ucontext_t *context,
                                             uint64_t *address) {
-  *address = marks_subject((uintptr_t)info->si_addr);
-  const Allocation *found =
-      allocations_is_device_address(*address) ? allocations_near(*address) : NULL;
-  for (int i = REG_R8; !found && info->si_code == SI_KERNEL && i < REG_RSP; i++) {
-    *address = (uint64_t)context->uc_mcontext.gregs[i];
-    if (allocations_is_device_address(*address)) found = allocations_near(*address);
+  const uint64_t granule = *address = marks_subject((uintptr_t)info->si_addr);
+  for (int i = REG_R8; i < REG_RSP; i++) {
+    const uint64_t held = (uint64_t)context->uc_mcontext.gregs[i];
+    const bool fits = info->si_code == SI_KERNEL || held - granule < GRANULE_BYTES;
+    if (fits && allocations_is_device_address(held) && allocations_near(held)) *address = held;
   }
-  return found;
+  return allocations_is_device_address(*address) ? allocations_near(*address) : NULL;
 }
 
 static Text describe_crash(int number, const siginfo_t *info, const ucontext_t *context) {

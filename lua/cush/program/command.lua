@@ -77,6 +77,20 @@ local function offer_run(w)
   if _G.launch and finding.thread then tell("cush: try launch:trace(finding, table.unpack(args)), or launch:accesses(table.unpack(args))") end
 end
 
+---@param path string
+---@param name string
+---@param has_runtime boolean it is known to load cush's
+local function check_binary(path, name, has_runtime)
+  local bytes = system.read(path) or ""
+  if not has_runtime and not bytes:find("/libcush_runtime.", 1, true) then
+    args.fail("%s was built without cush. Give cush its sources, as in cush main.cu, or build it again with "
+      .. "cush-nvcc: make NVCC=cush-nvcc, or cmake -DCMAKE_CUDA_COMPILER=cush-nvcc", name)
+  end
+  if bytes:find("libcudart_static_", 1, true) then
+    args.fail("%s holds NVIDIA's static runtime, which hides cush's; link it without cudart_static", name)
+  end
+end
+
 --- Returns the path of the program, or nil once it has said why there is none.
 ---@param sources string[]
 ---@param options cush.CommandOptions
@@ -118,10 +132,7 @@ function command.run(words, options)
   if options.built then sources, arguments = {}, { table.unpack(words, 2) } end
   local path = #sources == 0 and core.real_path(options.built or words[1]) or prepare(sources, options, temporary)
   if not path then return 1 end
-  if #sources == 0 and not options.built and not (system.read(path) or ""):find("libcush_runtime.so", 1, true) then
-    args.fail("%s was built without cush. Give cush its sources, as in cush main.cu, or build it again with cush-nvcc: "
-      .. "make NVCC=cush-nvcc, or cmake -DCMAKE_CUDA_COMPILER=cush-nvcc", words[1])
-  end
+  if #sources == 0 then check_binary(path, words[1], options.built ~= nil) end
   local w = watch.run({
     path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments), temporary = temporary,
     stops = options.is_interactive, keeps_arguments = options.is_interactive, is_foreign = #sources == 0,

@@ -168,7 +168,7 @@ SENTENCES["bad-free"] = function(m)
     return ("%s was given a pointer to byte %d of %s, and not to its start"):format(call, m.offset_bytes, name_of(m)), origin_line(m)
   end
   if m.cause == "foreign" or not a then return ("%s was given memory that CUDA did not allocate for it"):format(call) end
-  return ("%s was given %s, which came from %s"):format(call, name_of(m), a.call), origin_line(m),
+  return ("%s was given %s, which is CUDA's %s memory"):format(call, name_of(m), a.memory), origin_line(m),
     not a.freed and "hint: free it with " .. FREERS[a.memory] or nil
 end
 

@@ -25,13 +25,15 @@ Places.__index = Places
 ---@return cush.Places
 function places.new(program) return setmetatable({ program = program, known = {}, texts = {} }, Places) end
 
---- A path from the current folder, if it is under that.
+--- A path from the current folder, if it is under that or beside it.
 ---@param path string
 ---@return string
 function places.shorten(path)
   local here = (core.real_path(".") or "") .. "/"
+  local parent = here:match("^(.+/)[^/]+/$") or here
   path = path:find("/%.%.?/") and core.real_path(path) or path
-  return path:sub(1, #here) == here and path:sub(#here + 1) or path
+  return path:sub(1, #here) == here and path:sub(#here + 1)
+    or path:sub(1, #parent) == parent and "../" .. path:sub(#parent + 1) or path
 end
 
 ---@param file string

@@ -108,6 +108,7 @@ function plan.parse(words)
     end
     at = at + 1
   end
+  command.is_foreign = command.is_foreign or command.is_verbose and #command.inputs == 0
   command.arch = choose_arch(table.concat(arches, " "))
   return command --[[@as cush.NvccCommand]]
 end

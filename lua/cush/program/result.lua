@@ -55,7 +55,10 @@ function result.summary(w)
   say(w.options.check ~= "full", "races and unwritten memory were not checked")
   say((ending.skipped_count or 0) > 0, "skipped %s that could change nothing", layout.plural(ending.skipped_count or 0, "repeat"))
   say(ending.has_times, "event times are not a GPU's")
-  say(#w.failures > 0, "the program checked %s", layout.plural(#w.failures, "failed call"))
+  local failure = w.failures[#w.failures]
+  local at = failure and w.places:stack_of(failure.frames)[1]
+  say(failure, "the program checked %s%s", layout.plural(#w.failures, "failed call"),
+    at and (", the last on %s line %d"):format(at.file, at.line) or "")
   say((ending.live_count or 0) > 0, "%s not freed at exit", layout.plural(ending.live_count or 0, "allocation"))
   return table.concat(parts, "; ")
 end

@@ -26,7 +26,9 @@ local steps = {}
 ---@field source? string the file that the last preprocessing read
 ---@field device_step? string[] the last that made PTX
 
+--- In DWARF 5, some versions of addr2line give an inline function the wrong file.
 local HOST_CHECKS = {
+  "-gdwarf-4",
   "-fsanitize=address", "-fsanitize-recover=address", "-fno-sanitize-address-use-after-scope",
   "--param=asan-use-after-return=0", "-fno-optimize-sibling-calls", "-fno-lto",
 }
@@ -51,11 +53,20 @@ local function output_of(words)
   return ""
 end
 
+--- As nvcc shows a step. CMake reads the linker's, and links with the archives that it finds there.
+---@param words string[]
+---@return string
+local function shown(words)
+  local parts = { "#$" }
+  for i, word in ipairs(words) do parts[i + 1] = (word:find("^%-L") or word:find(" ")) and '"' .. word .. '"' or word end
+  return table.concat(parts, " "):gsub("libcush_runtime%.so", "libcush_runtime.a") .. "\n"
+end
+
 ---@param build cush.Build
 ---@param words string[]
 ---@return boolean ok
 local function run(build, words)
-  if build.command.is_verbose then table.insert(build.log, "#$ " .. table.concat(words, " ") .. "\n") end
+  if build.command.is_verbose then table.insert(build.log, shown(words)) end
   local ok, output = system.run({ words = words, variables = build.variables, folder = build.folder })
   table.insert(build.log, output)
   return ok
@@ -112,8 +123,8 @@ end
 ---@return boolean ok
 local function compile_host(build, words)
   local is_cuda, object = position(words, "%.cudafe1%.cpp$"), output_of(words)
-  local all = system.extend({ words[1], "-g1" }, is_cuda and embedding(build, words) or {}, { table.unpack(words, 2) },
-    HOST_CHECKS, { "-include", system.runtime_folder() .. "/include/cush_host.h" })
+  local all = system.extend({ words[1] }, is_cuda and embedding(build, words) or {}, { table.unpack(words, 2) },
+    HOST_CHECKS, position(words, "^%-g") and {} or { "-g1" }, { "-include", system.runtime_folder() .. "/include/cush_host.h" })
   if not is_cuda then
     build.source = words[#words - 2]
     list_headers(build, all)

@@ -69,11 +69,11 @@ function system.run(options)
   end
 end
 
---- The folder of cush's runtime library: where it is installed, or in a build folder.
+--- The folder of cush's runtime library: in a build folder, or where CMake or LuaRocks installed it.
 ---@return string
 function system.runtime_folder()
   local own, installed = core.own_file()
-  for _, relative in ipairs({ "runtime", installed, "../runtime" }) do
+  for _, relative in ipairs({ "runtime", installed, "../runtime", "cush" }) do
     local library = core.real_path(("%s/%s/libcush_runtime.so"):format((core.real_path(own) or ""):match("^(.*)/"), relative))
     if library then return library:match("^(.*)/") end
   end

@@ -18,3 +18,7 @@ CUSH_EMBED(cush_unit_recipe, CUSH_UNIT ".recipe");
   __cudaFatCubinHandle = __cushRegisterUnit(cush_unit_ptx, cush_unit_recipe, CUSH_VERSION_OF_CUDA, \
                                             CUSH_IS_RELOCATABLE, CUSH_HAS_THREAD_STREAMS);         \
   (callback)(__cudaFatCubinHandle)
+
+/* With -rdc. The runtime links the PTX itself. */
+#undef ____cudaRegisterLinkedBinary
+#define ____cudaRegisterLinkedBinary __cudaRegisterBinary
