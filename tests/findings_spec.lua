@@ -105,3 +105,25 @@ describe("the simulator", function()
     end)
   end
 end)
+
+describe("an undefined value in shared memory", function()
+  it("is told, where it was first read, only if it reaches a result", function()
+    local scan = gpu.kernel([[
+      __global__ void scan(int *out, int wanted) {
+        __shared__ int s[64];
+        if (threadIdx.x < 40) s[threadIdx.x] = 1;
+        for (int gap = 1; gap < 64; gap *= 2) {
+          __syncthreads();
+          const int sum = s[threadIdx.x] + (threadIdx.x >= gap ? s[threadIdx.x - gap] : 0);
+          __syncthreads();
+          s[threadIdx.x] = sum;
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) *out = s[wanted];
+      }]])({ 1, 64 })
+    assert.is_true(scan:check(gpu.zeros(1, "i32"), 39).ok)
+    local finding = scan:check(gpu.zeros(1, "i32"), 40).findings[1]
+    assert.same({ "uninitialized", 40, 40 }, { finding.kind, finding.index, finding.thread.x })
+    assert.matches("const int sum", finding.source)
+  end)
+end)

@@ -28,7 +28,8 @@ __global__ void k(unsigned *sums, char *global, const int2 *steps, const int *of
     else if (offset < 0) continue;
     else if (action == 2) atomicAdd((unsigned *)at, 0);
     else sum += bytes == 1 ? touch<char>(at, action) : bytes == 2 ? touch<short>(at, action)
-              : bytes == 4 ? touch<int>(at, action) : bytes == 8 ? touch<long long>(at, action) : touch<int4>(at, action);
+              : bytes == 4 ? touch<int>(at, action) : bytes == 8 ? touch<long long>(at, action)
+              : touch<int4>(at, action);
   }
   sums[thread] = sum;
 }]]):format(BYTES))
@@ -57,7 +58,8 @@ local function new_model(is_shared)
   function model.races(thread, action, offset, bytes)
     for byte = offset, offset + bytes - 1 do
       for _, old in ipairs(accesses(thread, byte)) do
-        local is_ordered = old.thread == thread or old.thread // THREADS == thread // THREADS and old.phase < model.phase
+        local is_near = old.thread // THREADS == thread // THREADS
+        local is_ordered = old.thread == thread or is_near and old.phase < model.phase
         if not is_ordered and (action == WRITE or action ~= old.action) then return true end
       end
     end
@@ -118,6 +120,16 @@ describe("the race checker", function()
       assert.is_true(found > 300)
     end)
   end
+
+  it("lets the last block reset the counter, and no other", function()
+    local k = gpu.kernel([[
+      __global__ void k(unsigned *count, unsigned resetter) {
+        __threadfence();
+        if (atomicAdd(count, 1) == resetter) *count = 0;
+      }]])
+    assert.is_true(k({ 4, 1 }):check(gpu.zeros(1, "u32"), 3).ok)
+    assert.equal("race", k({ 4, 1 }):check(gpu.zeros(1, "u32"), 2).findings[1].kind)
+  end)
 
   it("orders by an mbarrier only the warps that waited for it, in any round", function()
     local k = gpu.kernel([[

@@ -40,10 +40,13 @@ static ThreadId id_of(const Checker *c, Record record) {
 
 /* Judging a pair */
 
-static inline bool is_before(const Checker *c, Record old, uint32_t thread) {
+/* Whoever has learned of another block's fence has also seen the atomic that followed it and told. So
+ * the last block to count itself may reset the counter. */
+static inline bool is_before(const Checker *c, Record old, Record new, uint32_t thread) {
   if (is_near(c, old))
     return order_is_before(&c->order, (uint32_t)thread_of(c, old), time_of(c, old), thread);
-  return c->order.each && order_is_known(&c->order, id_of(c, old), time_of(c, old), thread);
+  const bool resets = manner_of(c, old) & UPDATES && manner_of(c, new) == WRITES && time_of(c, old);
+  return c->order.each && order_is_known(&c->order, id_of(c, old), time_of(c, old) - resets, thread);
 }
 
 typedef enum { HARMLESS, DOUBTFUL, RACE } Verdict;
@@ -186,7 +189,7 @@ static bool visit_cell(Checker *c, const Visitor *v, Chunk *chunk, uint64_t offs
   for (int i = 0; i < CELL_RECORDS; i++) {
     const Record old = cell[i] = before[i] = shadow_get(chunk, i, index);
     if (!old) continue;
-    if (is_before(c, old, thread)) {
+    if (is_before(c, old, v->record, thread)) {
       earlier |= 1u << i;
       continue;
     }

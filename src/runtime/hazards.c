@@ -146,14 +146,15 @@ void hazards_note_span(Allocation *allocation, size_t start, size_t bytes, UseKi
   ranges_release(ranges);
 }
 
-/* One finding tells of all the host's accesses to what a work uses. */
+/* One finding tells of all the host's accesses to what a work uses. A kernel's volatile read is there
+ * to see the host's write. */
 void hazards_check_host(Allocation *allocation, size_t start, size_t bytes, bool is_write) {
   const UseKind kind = is_write ? USE_WRITE : USE_READ;
   bool has_raced = false;
   for (size_t i = allocation->hazards.count; i--;) {
     Hazard *old = &allocation->hazards.items[i];
     if (old->agent.signals_host || old->tick <= streams_host_may_know(old->lane) ||
-        !may_race(kind, old->kind))
+        !may_race(kind, old->kind) || old->kind == USE_STRONG_READ)
       continue;
     const Range *range = range_after(old->ranges, start);
     if (!range || range->start >= start + bytes) continue;

@@ -16,6 +16,7 @@ enum {
 };
 /* A struct of unknown size is taken to have no more padding than this in one place. */
 enum { STRUCT_BYTES = 256 };
+enum { MAX_ARGUMENT_LETTERS = 100 };
 
 static bool ends_with(Span *text, const char *suffix) {
   const size_t len = strlen(suffix);
@@ -43,9 +44,18 @@ static void study_type(Kernel *kernel, int param, Span type) {
   }
 }
 
+/* With -rdc, a static kernel's symbol starts "__nv_static_N_", and then has N more letters and a '_'. */
+static const char *plain_symbol(const char *symbol) {
+  static const char PREFIX[] = "__nv_static_";
+  char *rest;
+  if (!span_starts(span_of(symbol), PREFIX)) return symbol;
+  const size_t len = strtoul(symbol + strlen(PREFIX), &rest, 10) + 2;
+  return len < strlen(rest) ? rest + len : symbol;
+}
+
 /* A C++ symbol ends with the types of the parameters. They are counted off from the last. */
 static void study_symbol(Kernel *kernel) {
-  char *name = ptx_demangle(kernel->symbol), *at = name + strlen(name) - 1, *end = at;
+  char *name = ptx_demangle(plain_symbol(kernel->symbol)), *at = name + strlen(name) - 1, *end = at;
   int param = kernel->source->header.param_count;
   for (int depth = 0; *end != '\0' && at > name && (depth || *at == ')'); at--) {
     depth += (*at == ')' || *at == '>') - (*at == '(' || *at == '<');
@@ -60,6 +70,9 @@ static void study_symbol(Kernel *kernel) {
   for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
     if (span_starts(span_of(name), PREFIXES[i]))
       memmove(name, name + strlen(PREFIXES[i]), strlen(name) - strlen(PREFIXES[i]) + 1);
+  /* A library's template arguments can fill a screen. */
+  char *open = strchr(name, '<');
+  if (open && strlen(open) > MAX_ARGUMENT_LETTERS) memcpy(open, "<...>", sizeof "<...>");
   kernel->name = name;
 }
 

@@ -10,7 +10,8 @@
 #include "runtime/kernels.h"
 
 /* Work that may wait for the host gets this long to end before the host goes on. */
-#define PATIENCE_S 0.2
+#define KERNEL_PATIENCE_S 0.005
+#define HOST_PATIENCE_S 0.05
 enum { HIGHEST_PRIORITY = -5 };
 
 typedef struct {
@@ -182,9 +183,10 @@ cudaError_t streams_submit(Stream *stream, Work *work) {
       work, {lane, tick, .is_alone = stream == state.legacy && !state.has_had_nonblocking}, false};
   clock_join(&held->turn.clock, &stream->clock);
   const bool runs_aside = work->may_wait && is_ready(&held->turn);
+  const double patience_s = work->type == cudaGraphNodeTypeKernel ? KERNEL_PATIENCE_S : HOST_PATIENCE_S;
   VEC_PUSH(state.held, held);
   run_all_ready();
-  for (const double end_s = runs_aside ? clock_seconds() + PATIENCE_S : 0;
+  for (const double end_s = runs_aside ? clock_seconds() + patience_s : 0;
        runs_aside && clock_at(&state.done, lane) < tick && clock_seconds() < end_s;)
     calls_sleep(end_s - clock_seconds());
   return cudaSuccess;

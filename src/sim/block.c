@@ -101,6 +101,7 @@ static void finish_block(Exec *x, Block *block) {
   for (int i = 0; i < run->watcher_count; i++)
     if (run->options.watchers[i]->finish_block)
       run->options.watchers[i]->finish_block(block->watcher_states[i]);
+  if (block->stash) undefined_forget_shared(block);
   if (block->output.len) {
     pthread_mutex_lock(&run->watched.lock);
     VEC_PUSH(run->outputs, (BlockOutput){block->number, block->output});

@@ -76,6 +76,7 @@ typedef struct Block {
   Barrier barriers[BARRIER_COUNT];
   uint8_t *shared, *bank;
   uint8_t *shared_written; /* NULL unless undefined values are followed */
+  struct Stash *stash; /* where its undefined values came from; NULL until it has any */
   void *watcher_states[MAX_WATCHERS];
   Text output;
   struct Block *next_free;
@@ -315,6 +316,7 @@ bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count);
 /* Marks a value that a shuffle took from a lane that was not there. */
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane);
 void undefined_forget(Warp *warp, Frame *frame);
+void undefined_forget_shared(Block *block);
 
 /* async.c: performs the copies that these lanes have not waited for. */
 void async_flush(Exec *x, uint32_t mask);

@@ -1,6 +1,7 @@
 /* Reading what was never written is a mistake only if the value is used: the optimiser loads
  * speculatively, and structs have padding. So each register carries which of its bits are
- * undefined and where they came from, until they reach a branch, an address or a store. */
+ * undefined and where they came from, until they reach a branch, an address or a store. Shared
+ * memory passes them on, since scans and reductions compute much that they never use. */
 #include <ctype.h>
 
 #include "sim/access.h"
@@ -16,7 +17,13 @@ typedef struct {
   bool is_copy;         /* still a plain copy of what may be a struct's padding */
   uint32_t local_bytes; /* of a local array */
   LocalPlace local;
+  uint16_t reader; /* once it has been in shared memory, 1 more than the thread that first read it */
 } Origin;
+
+struct Stash {
+  Map places; /* in shared memory */
+  VEC(Origin) origins;
+};
 
 struct Taint {
   uint32_t *lanes;  /* by unit of the frame */
@@ -69,10 +76,34 @@ void undefined_forget(Warp *warp, Frame *frame) {
   frame->taint = NULL;
 }
 
+void undefined_forget_shared(Block *block) {
+  map_free(&block->stash->places);
+  free(block->stash->origins.items);
+  free(block->stash);
+  block->stash = NULL;
+}
+
+static Origin *stashed(const Block *block, uint64_t at) {
+  const int number = block->stash ? map_get(&block->stash->places, (Span){0}, at) : -1;
+  return number < 0 ? NULL : &block->stash->origins.items[number];
+}
+
+static void stash(Block *block, uint64_t at, Origin origin) {
+  if (stashed(block, at)) {
+    *stashed(block, at) = origin;
+    return;
+  }
+  if (!block->stash) block->stash = mem_alloc(1, sizeof *block->stash);
+  map_set(&block->stash->places, (Span){0}, at, (int)block->stash->origins.count);
+  VEC_PUSH(block->stash->origins, origin);
+}
+
 static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line) {
+  const unsigned warp = origin->reader ? (origin->reader - 1u) / WARP_LANES : x->warp->index;
+  if (origin->reader) lane = (origin->reader - 1u) % WARP_LANES;
   int64_t offsets[WARP_LANES];
   offsets[lane] = origin->offset_bytes;
-  Mistake mistake = {.actor = {x->block->number, x->warp->index, 1u << lane,
+  Mistake mistake = {.actor = {x->block->number, warp, 1u << lane,
                                origin->line ? origin->line : use_line}};
   if (origin->cause == FROM_SHUFFLE) {
     mistake.finding =
@@ -114,7 +145,12 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
   for (unsigned k = 0; k < MIN(part_bytes, 8); k++)
     if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
       origin.bits |= (uint64_t)0xff << 8 * k;
-  if (origin.bits && array->label.space == SPACE_LOCAL) {
+  const Origin *earlier = origin.bits && array->label.space == SPACE_SHARED ? stashed(x->block, at) : NULL;
+  if (earlier && earlier->reader) {
+    const uint64_t bits = origin.bits;
+    origin = *earlier;
+    origin.bits = bits;
+  } else if (origin.bits && array->label.space == SPACE_LOCAL) {
     origin.local = access_local_place(x, array);
     origin.local_bytes = (uint32_t)array->label.bytes;
   }
@@ -163,9 +199,18 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
           !to->use && (!op->line || op->line != op->outer_line) && origin->space != SPACE_GLOBAL;
       /* Setting a bit-field reads and writes back the bits around it. */
       const bool sets_field = is_partial && to->is_record;
-      if (bits && !sets_field && !(origin->is_copy && (may_pad || is_staged))) {
+      const bool is_mistake = bits && !sets_field && !(origin->is_copy && (may_pad || is_staged));
+      const bool may_wait = to->label.space == SPACE_SHARED && !is_partial;
+      if (is_mistake && !may_wait) {
         report(x, origin, lane, access->actor.line);
         continue;
+      }
+      if (may_wait) {
+        Origin kept = *origin;
+        if (is_mistake && !kept.reader) kept.reader = (uint16_t)(x->warp->index * WARP_LANES + lane + 1);
+        kept.is_copy &= !is_mistake;
+        if (!kept.line) kept.line = access->actor.line;
+        stash(x->block, access_offset(access, lane) + (size_t)i * part_bytes, kept);
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
         if ((bits >> 8 * k & 0xff) == 0xff)

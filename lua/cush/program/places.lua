@@ -80,7 +80,7 @@ end
 ---@return boolean
 local function is_users(file)
   return not (file:find("^%?%?") or file:find("^/usr/include/") or file:find("^/usr/lib/") or file:find("/bin/%.%./")
-    or file:find("/tmpxft_") or file:find(core.toolkit().include, 1, true))
+    or file:find("/tmpxft_") or file:find("/include/cccl/") or file:find(core.toolkit().include, 1, true))
 end
 
 --- nvcc turns a kernel's own definition into a function that calls its stub, and that is no call of the user's.
