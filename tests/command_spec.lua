@@ -34,7 +34,8 @@ describe("#unsanitized", function()
 
   describe("cush FILE.cu", function()
     it("gives the program its streams, arguments and status, prints one line, and leaves no file", function()
-      assert.same({ out = "3 echo x\n", err = "cush: no findings in 1 launch\n", status = 0 }, echo({ "echo.cu", stdin = "x" }))
+      assert.same({ out = "3 echo x\n", err = "cush: no findings in 1 launch\n", status = 0 },
+        echo({ "echo.cu", stdin = "x" }))
       local failed = echo({ "echo.cu", "--", "7", stdin = "y" })
       assert.same({ "3 7 y\n", 7 }, { failed.out, failed.status })
       assert.equal("", (box:shell("ls tmp")))
@@ -51,7 +52,8 @@ error: out-of-bounds write in fill, echo.cu line 4
   hint: the grid (5 threads) is larger than the data; let threads from 4 on return
 cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
 ]], text.err)
-      assert.matches("^echo.cu:4: error: [^\n]*\ncush: 1 error", echo({ "--format", "oneline", "echo.cu", "0", "0" }).err)
+      assert.matches("^echo.cu:4: error: [^\n]*\ncush: 1 error",
+        echo({ "--format", "oneline", "echo.cu", "0", "0" }).err)
       assert.matches('^{"findings":[^\n]*}\n$', echo({ "--format", "json", "echo.cu", "0", "0" }).err)
     end)
 
@@ -139,7 +141,8 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
         project(app C CXX CUDA)
         add_executable(app main.cu table.cu chosen.c)
         set_target_properties(app PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES "80;90")]])
-      local output, status = box:shell(("(cmake -B b -DCMAKE_CUDA_COMPILER=%s && cmake --build b -j2) 2>&1"):format(NVCC))
+      local output, status = box:shell(("(cmake -B b -DCMAKE_CUDA_COMPILER=%s && cmake --build b -j2) 2>&1")
+        :format(NVCC))
       assert.equal(0, status, output)
       assert_checked("b/app")
     end)

@@ -21,7 +21,9 @@ local function flags_of(options)
   local plan, system = require("cush.program.plan"), require("cush.program.system")
   local flags = request.strings(options.flags, "run: flags")
   if type(options.flags) == "string" then flags = system.split(flags[1]) end
-  for _, folder in ipairs(request.strings(options.include, "run: include")) do system.extend(flags, { "-I", plan.disguise(folder) }) end
+  for _, folder in ipairs(request.strings(options.include, "run: include")) do
+    system.extend(flags, { "-I", plan.disguise(folder) })
+  end
   for _, define in ipairs(request.defines(options.defines, "run")) do
     system.extend(flags, { "-D", plan.disguise(define[1] .. "=" .. define[2]:gsub("\r?\n", " ")) })
   end
@@ -31,9 +33,13 @@ end
 ---@param list any
 ---@return string[]
 local function arguments_of(list)
-  if list ~= nil and not args.is_plain_table(list) then args.fail("run: args must be a list; got %s", args.describe(list)) end
+  if list ~= nil and not args.is_plain_table(list) then
+    args.fail("run: args must be a list; got %s", args.describe(list))
+  end
   local words = {}
-  for i, item in ipairs(list or {}) do words[i] = type(item) == "number" and tostring(item) or args.text(item, ("run: args[%d]"):format(i)) end
+  for i, item in ipairs(list or {}) do
+    words[i] = type(item) == "number" and tostring(item) or args.text(item, ("run: args[%d]"):format(i))
+  end
   return words
 end
 
@@ -65,7 +71,8 @@ function program.run(paths, options)
   local path, reason = require("cush.program.build").program(paths, flags_of(options), temporary)
   if not path then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
   local w = require("cush.program.watch").run({
-    path = path --[[@as string]], words = words, temporary = temporary, input = temporary .. "/stdin", captures = true, check = check,
+    path = path --[[@as string]], words = words, temporary = temporary, input = temporary .. "/stdin", captures = true,
+    check = check,
     timeout = options.timeout, keeps_arguments = true,
   })
   local run = require("cush.program.result").of(w)

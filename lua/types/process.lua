@@ -2,7 +2,7 @@
 --- The functions of src/bind/process.c.
 
 ---@class cush.core
-local core
+local core = {}
 
 --- A running program, or a temporary folder. Closing it ends the one, and removes the other.
 ---@class cush.Process
@@ -78,3 +78,5 @@ function core.own_file() end
 --- What the command line chose. A `timeout` of 0 is none.
 ---@return {device: string?, check: string?, timeout: number}
 function core.settings() end
+
+return core

@@ -2,6 +2,7 @@
 #include "base/interrupt.h"
 #include "runtime/graphs.h"
 #include "runtime/kernels.h"
+#include "runtime/report.h"
 
 static bool were_timed;
 
@@ -50,6 +51,7 @@ cudaError_t events_record(Stream *stream, Event *event) {
   work->event = event;
   TRY(streams_submit(stream, &work->work));
   event->was_recorded = true;
+  event->lane = stream->lane;
   event->capture = NULL;
   event->clock.count = 0;
   clock_join(&event->clock, &stream->clock);
@@ -108,6 +110,8 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) 
     return calls_fail(cudaErrorInvalidResourceHandle, "the %s event was never recorded",
                       start->was_recorded ? "second" : "first");
   if (!streams_is_done(&start->clock) || !streams_is_done(&end->clock)) return cudaErrorNotReady;
+  if (clock_at(&end->clock, end->lane) > streams_host_may_know(end->lane))
+    report_doubt(calls_current(), "early", "nothing has waited for the second event, so on a GPU it may fail with cudaErrorNotReady");
   were_timed = true;
   *ms = (float)(1e3 * (end->time_s - start->time_s));
   return cudaSuccess;

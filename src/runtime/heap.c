@@ -97,10 +97,11 @@ EXPORTED void *_Znam(size_t bytes) {
 static void refuse_free(void *block) {
   LOCKED("free");
   const Allocation *allocation = allocations_near((uintptr_t)block);
-  Text message = report_begin("bad-free", "error", allocation ? "function" : "twice");
+  const bool is_wild = !allocation && allocations_is_cudas((uintptr_t)block);
+  Text message = report_begin("bad-free", "error", allocation ? "function" : is_wild ? "foreign" : "twice");
   if (allocation)
     allocations_describe(&message, allocation);
-  else if (!allocations_is_device_address((uintptr_t)block))
+  else if (!is_wild)
     marks_describe(&message, block, block);
   report_send(&message, REPORT_FINDING, calls_current(), 0);
 }

@@ -8,28 +8,18 @@
 
 enum { KEPT_DOWNLOADS = 256 };
 
-/* A stretch of the host's memory that got bytes which nothing had written. */
-typedef struct {
-  const uint8_t *start;
-  size_t bytes, offset_bytes;
-  const Allocation *from;
-  Call call;
-} Download;
-
 static Download downloads[KEPT_DOWNLOADS];
 static size_t download_count;
 
 /* Copying them is no mistake, so the words are made blank and marked, to see whether they are read.
- * A last granule that is partly in the array stays as it is. */
-void host_expect_blank(void *to, size_t bytes, const Allocation *from, size_t offset_bytes,
-                       Call call) {
-  const size_t skew = -(uintptr_t)to % sizeof(uint32_t);
-  uint8_t *start = (uint8_t *)to + skew;
-  if (bytes < skew || !(bytes = marks_fill_blank(start, bytes - skew))) return;
-  marks_replace(start, bytes, 0, MARK_BLANK);
-  marks_replace(start + bytes - 1, 1, sizeof(uint32_t), MARK_BLANK);
-  downloads[download_count++ % KEPT_DOWNLOADS] =
-      (Download){start, bytes, offset_bytes + skew, from, call};
+ * The mark also takes the place of one for half a granule. */
+void host_expect_blank(Download download) {
+  const size_t skew = -(uintptr_t)download.start % sizeof(uint32_t);
+  download.start += skew, download.offset_bytes += skew;
+  if (download.bytes < skew || !(download.bytes = marks_fill_blank(download.start, download.bytes - skew))) return;
+  marks_replace(download.start, download.bytes, 0, MARK_BLANK);
+  marks_replace(download.start + download.bytes - 1, 1, sizeof(uint32_t), MARK_BLANK);
+  downloads[download_count++ % KEPT_DOWNLOADS] = download;
 }
 
 static bool is_blank(const uint8_t *address) {
@@ -46,12 +36,13 @@ static void check_blank(const uint8_t *address, size_t bytes, bool writes) {
   for (size_t age = 1; age <= MIN(download_count, KEPT_DOWNLOADS); age++) {
     const Download *download = &downloads[(download_count - age) % KEPT_DOWNLOADS];
     if ((size_t)(address - download->start) >= download->bytes) continue;
-    Text message = report_begin("uninitialized", "error", "download");
+    Text message = report_begin("uninitialized", "error", download->is_beyond ? "short" : "download");
     allocations_describe(&message, download->from);
     record_integer(&message, "offset_bytes",
                    (int64_t)download->offset_bytes + (address - download->start));
     record_integer(&message, "access_bytes", (int64_t)bytes);
     record_integer(&message, "blank_bytes", (int64_t)download->bytes);
+    record_integer(&message, "copied_bytes", (int64_t)download->offset_bytes);
     record_open(&message, "other");
     calls_describe(&message, calls_current());
     record_close(&message);

@@ -62,9 +62,17 @@ void marks_describe(Text *out, const void *inside, const void *stray);
 /* heap.c: the stack of one call that allocated the block, or NULL. */
 const Stack *heap_origin(const void *block);
 
-/* host.c: notes that bytes which nothing had written were copied to the host. */
-struct Allocation;
-void host_expect_blank(void *to, size_t bytes, const struct Allocation *from, size_t offset_bytes,
-                       Call call);
+/* A stretch of the host's memory that a copy left without values. */
+typedef struct {
+  uint8_t *start;
+  size_t bytes;
+  const struct Allocation *from;
+  size_t offset_bytes; /* there */
+  bool is_beyond;      /* the copy stopped before it; or else nothing had written what it brought */
+  Call call;
+} Download;
+
+/* host.c: reports it if the host reads any of that. */
+void host_expect_blank(Download download);
 
 #endif

@@ -145,6 +145,7 @@ void report_exit(int status) {
 
 /* A library's destructors run after the program's own. */
 __attribute__((destructor)) static void finish(void) {
+  if (getpid() != state.process) return;
   LOCKED("exit");
   report_finish(true);
 }

@@ -54,6 +54,7 @@ typedef struct CUstream_st {
 typedef struct CUevent_st {
   unsigned flags;
   bool was_recorded;
+  size_t lane;
   Clock clock;
   double time_s;
   Capture *capture; /* in which it was last recorded */

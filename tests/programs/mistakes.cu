@@ -160,6 +160,24 @@ CASE(blank_download) {
   for (int i = 0; i < (wrong ? N : 64); i++) sum += values[i];
   printf("%d\n", sum > 0);
 }
+CASE(short_download) {
+  float *values = new float[N];
+  cudaMemcpy(values, zeros(), wrong ? N : BYTES, cudaMemcpyDeviceToHost); // short_download
+  printf("%d\n", values[N - 1] == 0);
+}
+CASE(counted_download) {
+  float *x = zeros();
+  cudaMemcpy(global_values, x, N, cudaMemcpyDeviceToHost); // counted_download
+  if (!wrong) cudaMemcpy(global_values + N / 4, x + N / 4, 3 * N, cudaMemcpyDeviceToHost);
+}
+CASE(early_time) {
+  cudaEvent_t event;
+  float ms;
+  cudaEventCreate(&event);
+  cudaEventRecord(event);
+  if (!wrong) cudaEventSynchronize(event);
+  cudaEventElapsedTime(&ms, event, event); // early_time
+}
 CASE(stripes) {
   float *x = zeros();
   stripe<<<1, 32, 0, stream()>>>(x, 0);

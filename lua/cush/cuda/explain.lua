@@ -294,7 +294,8 @@ local TITLES = {
 function explain.title(finding)
   if finding.cause == "interrupt" then return "interrupted" end
   if finding.kind == "api" then
-    return finding.cause == "failed" and "failed call" or finding.cause == "unsupported" and "unsupported call" or "doubtful call"
+    return finding.cause == "failed" and "failed call" or finding.cause == "unsupported" and "unsupported call"
+      or "doubtful call"
   end
   local names_action = finding.action and finding.kind ~= "race"
   return TITLES[finding.kind] or finding.kind .. (names_action and " " .. finding.action or "")

@@ -121,7 +121,9 @@ results.printable(Report, show_report)
 ---@return string
 local function render(self, class, method, form)
   local meta = getmetatable(self)
-  if meta ~= class and not (class.is_report and type(meta) == "table" and meta.is_report) then args.fail("%s: call it with a colon, as in report:%s()", method, method) end
+  if meta ~= class and not (class.is_report and type(meta) == "table" and meta.is_report) then
+    args.fail("%s: call it with a colon, as in report:%s()", method, method)
+  end
   return results.render(form, self)
 end
 

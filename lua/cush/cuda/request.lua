@@ -102,7 +102,9 @@ function request.new(text, options, operation, path)
     folders[1] = script.folder()
   end
   folders[#folders + 1] = "."
-  for _, folder in ipairs(request.strings(options.include, operation .. ": include")) do flags[#flags + 1] = "-I" .. folder end
+  for _, folder in ipairs(request.strings(options.include, operation .. ": include")) do
+    flags[#flags + 1] = "-I" .. folder
+  end
   for _, flag in ipairs(request.strings(options.flags, operation .. ": flags")) do
     for word in flag:gmatch(type(options.flags) == "string" and "%S+" or ".+") do flags[#flags + 1] = word end
   end

@@ -9,7 +9,8 @@ local build = {}
 
 --- These change what the compilers do.
 local VARIABLES = {
-  "PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH",
+  "PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
+  "LIBRARY_PATH",
 }
 
 --- The folders that an option names, as `-Ia` or `-I a,b`.
@@ -20,7 +21,9 @@ local function values_of(flags, option)
   local values = {}
   for i, flag in ipairs(flags) do
     local list = flag:match("^" .. option .. "=?(.*)")
-    for value in (list == "" and flags[i + 1] or list or ""):gmatch("[^,]+") do values[#values + 1] = plan.reveal(value) end
+    for value in (list == "" and flags[i + 1] or list or ""):gmatch("[^,]+") do
+      values[#values + 1] = plan.reveal(value)
+    end
   end
   return values
 end
@@ -30,10 +33,12 @@ end
 ---@return string[]
 local function files_behind(job)
   local flags, files = job.command.flags, system.extend({ system.runtime_library(), system.nvcc() }, job.command.inputs)
-  local folders = system.extend(values_of(flags, "%-I"), values_of(flags, "%-isystem"), values_of(flags, "%-%-include%-path"))
+  local folders = system.extend(values_of(flags, "%-I"), values_of(flags, "%-isystem"),
+    values_of(flags, "%-%-include%-path"))
   for _, input in ipairs(job.command.inputs) do folders[#folders + 1] = input:match("^(.*)/") or "." end
   for _, list in ipairs(job.header_lists) do
-    local text = (system.read(list) or ""):gsub("^all:", ""):gsub("\\\n", " "):gsub("%$%$", "$"):gsub("\\([ #\t])", plan.disguise)
+    local text = (system.read(list) or ""):gsub("^all:", ""):gsub("\\\n", " "):gsub("%$%$", "$")
+      :gsub("\\([ #\t])", plan.disguise)
     for word in text:gmatch("%S+") do
       local path = plan.reveal(word)
       files[#files + 1] = path
@@ -71,7 +76,8 @@ end
 ---@return cush.Product? product
 ---@return string? log
 local function cached(job, make)
-  local settings = { core.version, job.folder or core.real_path("."), job.command, system.nvcc(), system.runtime_library() }
+  local settings = { core.version, job.folder or core.real_path("."), job.command, system.nvcc(),
+    system.runtime_library() }
   for _, name in ipairs(VARIABLES) do settings[name] = os.getenv(name) end
   local key = system.encode(settings)
   local head, start = (core.cache_get(key) or ""):match("^([^\n]+)\n(.*)")
@@ -84,13 +90,16 @@ local function cached(job, make)
   local _, started_ns = core.stamp(job.command.output)
   local ok, log, notes = make()
   if not ok then return nil, log end
-  local product, stamps, is_steady = { bytes = system.read(job.command.output) or "", notes = notes or {}, warnings = log }, {}, true
+  local product, stamps,
+    is_steady = { bytes = system.read(job.command.output) or "", notes = notes or {}, warnings = log }, {}, true
   for _, path in ipairs(files_behind(job)) do
     local stamp, changed_ns = stamp_of(job, path)
     stamps[path], is_steady = stamp, is_steady and changed_ns <= started_ns
   end
   -- A file that was saved meanwhile may not be the one that was compiled.
-  if is_steady then core.cache_put(key, system.encode({ stamps = stamps, notes = product.notes }) .. "\n" .. product.bytes) end
+  if is_steady then
+    core.cache_put(key, system.encode({ stamps = stamps, notes = product.notes }) .. "\n" .. product.bytes)
+  end
   return product
 end
 
@@ -121,7 +130,8 @@ function build.program(paths, flags, temporary)
     return ok_now, second_log, notes
   end)
   if not product and log--[[@as string]]:find("undefined reference to .main'") then
-    return nil, ("%s has no main, so it is no whole program; cush -i %s gives its kernels at the prompt"):format(paths[1], paths[1]), true
+    return nil, ("%s has no main, so it is no whole program; cush -i %s gives its kernels at the prompt")
+      :format(paths[1], paths[1]), true
   end
   if not product then return nil, removed.explain(log --[[@as string]]) end
   local path = temporary .. "/program"
@@ -136,7 +146,8 @@ end
 function build.debug_ptx(recipe)
   local _ <close>, temporary = system.temporary_folder()
   local command = {
-    flags = system.extend({ "-G" }, recipe.flags), inputs = { recipe.source }, arch = recipe.arch, mode = "ptx", dependencies = {},
+    flags = system.extend({ "-G" }, recipe.flags), inputs = { recipe.source }, arch = recipe.arch, mode = "ptx",
+    dependencies = {},
   }
   local job = { command = command, temporary = temporary, folder = recipe.folder }
   local product = cached(job, function() return steps.take_all(job) end)

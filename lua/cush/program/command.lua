@@ -24,7 +24,8 @@ local command = {}
 local function tell(text)
   text = text:gsub("[\0-\8\11-\31\127]", function(byte) return ("\\%d"):format(byte:byte()) end)
   io.stderr:write((text:gsub("^(%l+): [^\n]*", function(severity)
-    return (severity == "error" or severity == "warning") and style.paint(text:match("[^\n]*"), severity, io.stderr) or nil
+    return (severity == "error" or severity == "warning") and style.paint(text:match("[^\n]*"), severity, io.stderr)
+      or nil
   end)), "\n")
 end
 
@@ -56,7 +57,8 @@ local function offer_kernels(path, flags)
   end
   table.sort(names)
   _G.kernels = module
-  tell(("cush: %s has no main; its kernels are in `kernels`%s"):format(path, #names > 0 and ", and the globals " .. table.concat(names, ", ") or ""))
+  tell(("cush: %s has no main; its kernels are in `kernels`%s")
+    :format(path, #names > 0 and ", and the globals " .. table.concat(names, ", ") or ""))
 end
 
 --- Sets the prompt's globals, and says what they are.
@@ -72,9 +74,13 @@ local function offer_run(w)
   _G.launch, _G.args = finding and finding.launch, finding and finding.args
   for name in pairs(_G.vars) do names[#names + 1] = name end
   table.sort(names)
-  tell(("cush: stopped %s; `run` is the report, and `vars` holds %s"):format(w.was_stopped and "at that error" or "at the end",
-    #names > 0 and table.concat(names, ", ", 1, math.min(#names, 12)) .. (#names > 12 and ", ..." or "") or "no live allocation"))
-  if _G.launch and finding.thread then tell("cush: try launch:trace(finding, table.unpack(args)), or launch:accesses(table.unpack(args))") end
+  tell(("cush: stopped %s; `run` is the report, and `vars` holds %s")
+    :format(w.was_stopped and "at that error" or "at the end",
+    #names > 0 and table.concat(names, ", ", 1, math.min(#names, 12)) .. (#names > 12 and ", ..." or "")
+      or "no live allocation"))
+  if _G.launch and finding.thread then
+    tell("cush: try launch:trace(finding, table.unpack(args)), or launch:accesses(table.unpack(args))")
+  end
 end
 
 ---@param path string
@@ -113,10 +119,12 @@ local function conclude(w, format, again)
   if format == "json" then return io.stderr:write(result.of(w):json(), "\n") end
   for _, finding in ipairs(w.findings) do
     if (finding.times or 1) > 1 then
-      tell(("cush: the %s on %s line %s happened %d times"):format(finding.severity, finding.file, finding.line, finding.times))
+      tell(("cush: the %s on %s line %s happened %d times")
+        :format(finding.severity, finding.file, finding.line, finding.times))
     end
   end
-  local offer = again and result.count_errors(w) > 0 and not w.stop_cause and ("; %s stops there, at the prompt"):format(again)
+  local offer = again and result.count_errors(w) > 0 and not w.stop_cause
+    and ("; %s stops there, at the prompt"):format(again)
   tell("cush: " .. result.summary(w) .. (offer or ""))
 end
 
@@ -126,7 +134,8 @@ end
 ---@return integer status
 function command.run(words, options)
   local chosen = options.format or os.getenv("CUSH_FORMAT")
-  local format = args.choice(chosen ~= "" and chosen or nil, options.format and "--format" or "CUSH_FORMAT", { "text", "oneline", "json" })
+  local format = args.choice(chosen ~= "" and chosen or nil, options.format and "--format" or "CUSH_FORMAT",
+    { "text", "oneline", "json" })
   local _ <close>, temporary = system.temporary_folder()
   local sources, arguments = split_words(words)
   if options.built then sources, arguments = {}, { table.unpack(words, 2) } end
@@ -134,13 +143,15 @@ function command.run(words, options)
   if not path then return 1 end
   if #sources == 0 then check_binary(path, words[1], options.built ~= nil) end
   local w = watch.run({
-    path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments), temporary = temporary,
+    path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments),
+    temporary = temporary,
     stops = options.is_interactive, keeps_arguments = options.is_interactive, is_foreign = #sources == 0,
     show = function(finding)
       if format ~= "json" then tell(format == "text" and tostring(finding) or finding:oneline()) end
     end,
   })
-  conclude(w, format, not options.is_interactive and "cush -i " .. (#sources > 0 and table.concat(sources, " ") or words[1]) or nil)
+  conclude(w, format, not options.is_interactive and "cush -i "
+    .. (#sources > 0 and table.concat(sources, " ") or words[1]) or nil)
   if options.is_interactive then offer_run(w) end
   return w.status == 0 and math.min(result.count_errors(w), 1) or w.status
 end

@@ -33,6 +33,7 @@ local explain = {}
 ---@field writer? string
 ---@field was_checked? boolean the program saw the failure, and ended badly
 ---@field blank_bytes? integer
+---@field copied_bytes? integer
 ---@field leaked_count? integer
 ---@field leaked_bytes? integer
 ---@field address? integer
@@ -70,7 +71,9 @@ end
 
 ---@param m cush.Message
 ---@return string?
-local function origin_line(m) return origin_of(m) and ("%s was %s"):format(name_of(m), origin_of(m)):gsub(" was a var", " is a var") end
+local function origin_line(m)
+  return origin_of(m) and ("%s was %s"):format(name_of(m), origin_of(m)):gsub(" was a var", " is a var")
+end
 
 ---@param bytes integer
 ---@return string
@@ -96,12 +99,16 @@ end
 ---@type table<string, fun(m: cush.Message): ...: string?>
 local SENTENCES = {}
 
+local DOUBTS = {
+  value = "hint: fill the array with a kernel, or copy it from the host",
+  count = "hint: the size counts bytes; is a sizeof missing?",
+  early = "hint: call cudaEventSynchronize on it first",
+}
+
 function SENTENCES.api(m)
   local call = explain.call_name(m.call)
   if m.cause == "unsupported" then return m.reason, "the program was stopped there" end
-  if m.cause == "value" then
-    return ("%s succeeds, but %s"):format(call, m.reason), "hint: fill the array with a kernel, or copy it from the host"
-  end
+  if DOUBTS[m.cause] then return ("%s succeeds, but %s"):format(call, m.reason), DOUBTS[m.cause] end
   if m.cause == "output" then return m.reason, "hint: call cudaDeviceSynchronize() before main returns" end
   return ("%s failed with %s: %s"):format(call, m.status, m.reason)
 end
@@ -109,7 +116,9 @@ end
 SENTENCES["out-of-bounds"] = function(m)
   local a, who = m.allocation, m.cause == "host" and "the host" or explain.call_name(m.call)
   local operand = m.operand and " for " .. m.operand or ""
-  if not a then return ("%s was given %s%s"):format(who, m.offset_bytes == 0 and "a null pointer" or "the host's memory", operand) end
+  if not a then
+    return ("%s was given %s%s"):format(who, m.offset_bytes == 0 and "a null pointer" or "the host's memory", operand)
+  end
   local what = ("%s %s %s"):format(who, m.status and "would " .. m.action or PAST[m.action], counted(m.access_bytes))
   local from = m.offset_bytes ~= 0 and (" at byte %d"):format(m.offset_bytes) or ""
   local holds = a.freed and "was freed" or "holds " .. counted(a.bytes)
@@ -120,14 +129,24 @@ end
 ---@return string?
 local function hint_for_blank(m)
   local upload = m.allocation.blank_upload
-  return upload and ("%s%s brought bytes that the host had never written"):format(explain.call_name(upload.call), on_line(m, upload.at))
+  return upload and ("%s%s brought bytes that the host had never written")
+    :format(explain.call_name(upload.call), on_line(m, upload.at))
 end
 
 function SENTENCES.uninitialized(m)
   local call = explain.call_name(m.call)
   if m.operand then
-    return ("%s read byte %d of %s for %s, which nothing had written"):format(call, m.offset_bytes, name_of(m), m.operand),
+    return ("%s read byte %d of %s for %s, which nothing had written")
+      :format(call, m.offset_bytes, name_of(m), m.operand),
       origin_line(m), hint_for_blank(m)
+  end
+  if m.cause == "short" then
+    local is_count = SIZES[m.allocation.bytes // m.copied_bytes] and lacks_sizeof(m.at)
+    return ("%s fetched only %d of the %s of %s,")
+      :format(call, m.copied_bytes, counted(m.allocation.bytes), name_of(m)),
+      ("and the host read byte %d of its own array%s, which nothing had written")
+        :format(m.offset_bytes, on_line(m, m.other.at)),
+      is_count and DOUBTS.count or nil
   end
   return ("%s fetched %s of %s that nothing had written,"):format(call, counted(m.blank_bytes), name_of(m)),
     ("and the host read byte %d%s"):format(m.offset_bytes, on_line(m, m.other.at)), origin_line(m), hint_for_blank(m)
@@ -146,16 +165,19 @@ function SENTENCES.race(m)
   local other = m.other --[[@as cush.HostCall]]
   local first = ("%s %s byte %d of %s,"):format(agent(m, m), PAST[m.action], m.offset_bytes, name_of(m))
   if m.cause == "host" then
-    return first, ("while %s may still have been %s it"):format(agent(m, other), other.action == "read" and "reading" or "writing"),
+    return first, ("while %s may still have been %s it")
+      :format(agent(m, other), other.action == "read" and "reading" or "writing"),
       origin_line(m), "hint: wait for that first, with cudaStreamSynchronize or cudaDeviceSynchronize"
   end
-  return first, ("and %s %s it in another stream, with nothing to order the two"):format(agent(m, other), PAST[other.action]),
+  return first, ("and %s %s it in another stream, with nothing to order the two")
+    :format(agent(m, other), PAST[other.action]),
     origin_line(m), "hint: use one stream, or record an event after the first and wait for it with cudaStreamWaitEvent"
 end
 
 SENTENCES["host-access"] = function(m)
   local who = m.call and explain.call_name(m.call) .. " was given" or "the host used"
-  return ("%s a pointer to byte %d of %s, which is device memory; the program cannot go on"):format(who, m.offset_bytes, name_of(m)),
+  return ("%s a pointer to byte %d of %s, which is device memory; the program cannot go on")
+    :format(who, m.offset_bytes, name_of(m)),
     origin_line(m), not m.call and "hint: copy it with cudaMemcpy, or allocate it with cudaMallocManaged" or nil
 end
 
@@ -163,17 +185,24 @@ local FREERS = { device = "cudaFree", managed = "cudaFree", pinned = "cudaFreeHo
 
 SENTENCES["bad-free"] = function(m)
   local call, a = m.call == "free" and "free or delete" or explain.call_name(m.call), m.allocation
-  if m.cause == "twice" then return ("%s was given %s, which was freed before"):format(call, name_of(m)), origin_line(m) end
-  if m.cause == "inside" then
-    return ("%s was given a pointer to byte %d of %s, and not to its start"):format(call, m.offset_bytes, name_of(m)), origin_line(m)
+  if m.cause == "twice" then
+    return ("%s was given %s, which was freed before"):format(call, name_of(m)), origin_line(m)
   end
-  if m.cause == "foreign" or not a then return ("%s was given memory that CUDA did not allocate for it"):format(call) end
+  if m.cause == "inside" then
+    return ("%s was given a pointer to byte %d of %s, and not to its start"):format(call, m.offset_bytes, name_of(m)),
+      origin_line(m)
+  end
+  if m.cause == "foreign" or not a then
+    return ("%s was given a pointer that %s did not allocate for it")
+      :format(call, m.call == "free" and "the host" or "CUDA")
+  end
   return ("%s was given %s, which is CUDA's %s memory"):format(call, name_of(m), a.memory), origin_line(m),
     not a.freed and "hint: free it with " .. FREERS[a.memory] or nil
 end
 
 function SENTENCES.leak(m)
-  return ("%d allocations of %s pile up, %s in all, and none is freed"):format(m.leaked_count, name_of(m), counted(m.leaked_bytes)),
+  return ("%d allocations of %s pile up, %s in all, and none is freed")
+    :format(m.leaked_count, name_of(m), counted(m.leaked_bytes)),
     ("hint: call %s on each after its last use, or allocate it once"):format(FREERS[m.allocation.memory])
 end
 
@@ -193,7 +222,8 @@ local CRASHES = {
 function SENTENCES.crash(m)
   local text = m.reason or CRASHES[m.cause] or ("the host's code used address 0x%x, which it may not"):format(m.address)
   return text .. (m.call and ", in " .. explain.call_name(m.call) or ""),
-    m.cause == "stack" and "hint: look for a large local array, which could be a std::vector, or an endless recursion" or nil
+    m.cause == "stack" and "hint: look for a large local array, which could be a std::vector, or an endless recursion"
+      or nil
 end
 
 --- The lines that are not nil, with hints last.
@@ -226,24 +256,35 @@ local function shape_text(sizes)
   return ("dim3(%s)"):format(table.concat(sizes, ", ", 1, sizes[3] > 1 and 3 or 2))
 end
 
+--- The upper half of a pointer that nothing has written, as src/runtime/marks.h has them.
+local BLANK_HALVES = { [0xfefefefe] = true, [0xfefefeff] = true, [0xffd9c3a5] = true, [0xffd9c3a6] = true }
+
 --- A hint that is better than the kernel's own, since it knows the host's side.
 ---@param m cush.Message
 ---@return string?
 local function hint_for_kernel(m)
   local a, array = m.allocation, m.array
+  if m.cause == "wild" and BLANK_HALVES[m.offset_bytes >> 32] then
+    return "hint: that pointer was never given a value"
+  end
   if m.cause == "wild" and not a and m.offset_bytes >= 0 and m.offset_bytes < 1 << 47 then
     return "hint: a kernel cannot reach the host's memory; pass a copy that cudaMalloc and cudaMemcpy made"
   end
   if not (a and array and array.element_type and array.element_bytes > 1) or array.start_bytes then return nil end
   local size, greatest = array.element_bytes, m.greatest_offset_bytes // array.element_bytes
   local question = ("is `sizeof(%s)` missing"):format(array.element_type)
-  if m.cause == "range" and greatest < a.bytes and 2 * greatest >= a.bytes and (size > 2 or greatest + 1 == a.bytes) then
-    return ("hint: %s is %s; %s%s?"):format(counted(a.bytes), layout.plural(a.bytes // size, array.element_type), question, on_line(m, a.at))
+  if m.cause == "range" and greatest < a.bytes and 2 * greatest >= a.bytes
+    and (size > 2 or greatest + 1 == a.bytes) then
+    return ("hint: %s is %s; %s%s?")
+      :format(counted(a.bytes), layout.plural(a.bytes // size, array.element_type), question, on_line(m, a.at))
   end
   if m.kind == "uninitialized" and a.written_start_bytes * size == a.bytes and not a.blank_upload then
-    return ("hint: only its first %s were written; %s from a cudaMemcpy or a cudaMemset?"):format(counted(a.written_start_bytes), question)
+    return ("hint: only its first %s were written; %s from a cudaMemcpy or a cudaMemset?")
+      :format(counted(a.written_start_bytes), question)
   end
-  if a.pitch_bytes then return ("hint: its rows are %d bytes apart, which is the pitch that %s gave"):format(a.pitch_bytes, a.call) end
+  if a.pitch_bytes then
+    return ("hint: its rows are %d bytes apart, which is the pitch that %s gave"):format(a.pitch_bytes, a.call)
+  end
 end
 
 --- Adds the host's side to the message of a kernel's finding.
@@ -251,11 +292,13 @@ end
 ---@param launch cush.ReportedLaunch
 ---@return string
 function explain.kernel(m, launch)
-  local a, shape = m.allocation, { shape_text(launch.grid), shape_text(launch.block), launch.shared > 0 and launch.shared or nil }
+  local a, shape = m.allocation,
+    { shape_text(launch.grid), shape_text(launch.block), launch.shared > 0 and launch.shared or nil }
   local launched = ("launched%s as <<<%s>>>"):format(on_line(m, m.at), table.concat(shape, ", "))
   if a and origin_of(m) then
     local is_renamed = a.name and m.buffer and m.buffer ~= a.name
-    local subject = is_renamed and ("%s %s %s, "):format(m.buffer, m.array and m.array.start_bytes and "points into" or "is", a.name)
+    local subject = is_renamed
+      and ("%s %s %s, "):format(m.buffer, m.array and m.array.start_bytes and "points into" or "is", a.name)
       or (m.buffer or a.name or "it") .. (a.symbol and " is " or " was ")
     launched = ("%s%s; %s"):format(subject, origin_of(m), launched)
   end

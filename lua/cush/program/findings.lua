@@ -40,7 +40,9 @@ local function name_array(m, param)
   local skipped = allocation and m.pointer - allocation.address or 0
   if skipped == 0 or not m.offset_bytes then return end
   array.start_bytes, array.bytes = -skipped, array.bytes - skipped
-  for _, field in ipairs({ "offset_bytes", "least_offset_bytes", "greatest_offset_bytes" }) do m[field] = m[field] - skipped end
+  for _, field in ipairs({ "offset_bytes", "least_offset_bytes", "greatest_offset_bytes" }) do
+    m[field] = m[field] - skipped
+  end
 end
 
 ---@param m table
@@ -57,14 +59,17 @@ local function complete_kernel(m, timeout)
   launched.timeout, launched.is_programs = timeout, true
   reports.new({ m }, launched)
   m.message, m.launched_at = explain.kernel(m, launched), m.at
-  if snapshot and replay.keep(snapshot) then reports.defer(m, function() return replay.launch(launched, snapshot) end) end
+  if snapshot and replay.keep(snapshot) then
+    reports.defer(m, function() return replay.launch(launched, snapshot) end)
+  end
 end
 
 ---@param m table
 local function complete_host(m)
   local other = m.other
   if m.at then m.file, m.line, m.source, m.within = m.at.file, m.at.line, m.at.source, m.at.name end
-  m.buffer, m.kernel, m.found_by = m.allocation and m.allocation.name, m.inside and m.inside.kernel or m.writer, "runtime"
+  m.buffer, m.kernel, m.found_by = m.allocation and m.allocation.name, m.inside and m.inside.kernel or m.writer,
+    "runtime"
   m.message = explain.host(m)
   if other then
     local at = other.at or {}
@@ -80,7 +85,8 @@ end
 ---@return cush.Finding
 function findings.complete(m, known, timeout)
   if m.host then
-    m.allocation = { memory = "host", bytes = m.host.bytes, name = m.host.name, frames = m.host.frames, freed = m.host.was_freed and {} or nil }
+    m.allocation = { memory = "host", bytes = m.host.bytes, name = m.host.name, frames = m.host.frames,
+      freed = m.host.was_freed and {} or nil }
   end
   local allocation = m.allocation
   known:learn({ m.frames or {}, allocation and allocation.frames or {}, m.other and m.other.frames or {} })
@@ -89,7 +95,8 @@ function findings.complete(m, known, timeout)
   if allocation then
     findings.place_allocation(known, allocation)
     local at = allocation.at or {}
-    m.allocated = { name = allocation.name, file = at.file, line = at.line, bytes = allocation.bytes, address = allocation.address }
+    m.allocated = { name = allocation.name, file = at.file, line = at.line, bytes = allocation.bytes,
+      address = allocation.address }
   end
   if m.launched then complete_kernel(m, timeout) else complete_host(m) end
   for field in ("allocation at host id inside launched param pointer reason snapshot type was_checked was_noticed writer"):gmatch("%S+") do

@@ -41,7 +41,9 @@ end
 function Places:lines_of(file)
   if not self.texts[file] then
     self.texts[file] = {}
-    for line in ((core.read_regular_file(file) or "") .. "\n"):gmatch("(.-)\r?\n") do table.insert(self.texts[file], line) end
+    for line in ((core.read_regular_file(file) or "") .. "\n"):gmatch("(.-)\r?\n") do
+      table.insert(self.texts[file], line)
+    end
   end
   return self.texts[file]
 end
@@ -94,7 +96,8 @@ function Places:stack_of(frames)
       local is_stub = place.name:find("__device_stub") ~= nil
       if is_users(place.file) and place.line > 0 and not is_stub and not follows_stub then
         local file = places.shorten(place.file)
-        local name = place.name:gsub("%(anonymous namespace%)::", ""):gsub("%b<>", ""):match("([^%s(]*)[^%s(]*%(") or place.name
+        local name = place.name:gsub("%(anonymous namespace%)::", ""):gsub("%b<>", ""):match("([^%s(]*)[^%s(]*%(")
+          or place.name
         stack[#stack + 1] = { file = file, line = place.line, name = name, source = self:lines_of(file)[place.line] }
       end
       follows_stub = is_stub
@@ -128,7 +131,9 @@ function Places:calls_at(place, name)
   local text, first, last = self:around(place)
   local calls = {}
   for start, arguments, stop in text:gmatch("()%f[%w_]" .. name .. "[%w_]*%s*(%b())()") do
-    if start <= last and stop > first then calls[#calls + 1] = { before = text:sub(1, start - 1), arguments = arguments } end
+    if start <= last and stop > first then
+      calls[#calls + 1] = { before = text:sub(1, start - 1), arguments = arguments }
+    end
   end
   return calls
 end
@@ -169,7 +174,8 @@ function Places:name_of(stack, call)
     local arguments = calls[1] and calls[1].arguments or line
     local name = arguments:match("[(),]%s*&%s*%(?%s*(" .. LVALUE .. ")%s*%)?%s*[,)]")
       or call == "cudaHostRegister" and arguments:match("^%(%s*([%w_.]+)")
-      or not calls[1] and (line:match("([%a_][%w_.]*)%s*=[^=]") or line:match("^%s*[%w_:]+%s*%b<>%s*([%a_][%w_]*)%s*[({][^,]*$"))
+      or not calls[1] and (line:match("([%a_][%w_.]*)%s*=[^=]")
+        or line:match("^%s*[%w_:]+%s*%b<>%s*([%a_][%w_]*)%s*[({][^,]*$"))
     if #calls > 1 then return nil end
     if name then return name end
   end

@@ -143,7 +143,8 @@ function plan.make(command, temporary, folder)
   local words = system.extend({ system.nvcc(), "--dryrun", "-cudart=none", "-cudadevrt=none" }, command.flags)
   local flags = " " .. table.concat(command.flags, " ") .. " "
   system.extend(words, { ("-gencode=arch=compute_%s,code=compute_%s"):format(command.arch, command.arch) },
-    { "-" .. (command.mode or "nodlink") }, (flags:find(" %-G ") or flags:find(" %-%-device%-debug ")) and {} or { "-lineinfo" },
+    { "-" .. (command.mode or "nodlink") }, (flags:find(" %-G ") or flags:find(" %-%-device%-debug ")) and {}
+      or { "-lineinfo" },
     command.output and { "-o", plan.disguise(command.output) } or {})
   for _, input in ipairs(command.inputs) do words[#words + 1] = plan.disguise(input) end
   local ok, listing = system.run({ words = words, folder = "/", variables = { "TMPDIR=" .. temporary } })

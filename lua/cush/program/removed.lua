@@ -15,22 +15,28 @@ local PRINTF = "cuPrintf is gone: call printf in the kernel, and drop cuPrintf.c
 local TEXTURES = "texture references are gone: read the array through a `const __restrict__` pointer, or use a cudaTextureObject_t"
 local function attribute(field, name)
   return { 'has no member "' .. field .. '"',
-    ("cudaDeviceProp has no %s any more: use cudaDeviceGetAttribute(&value, cudaDevAttr%s, device)"):format(field, name) }
+    ("cudaDeviceProp has no %s any more: use cudaDeviceGetAttribute(&value, cudaDevAttr%s, device)")
+      :format(field, name) }
 end
 
 --- A pattern of the compiler's log, and what it means.
 local GONE = {
-  { "cuPrintf%.cuh?: No such file", PRINTF }, { '"cuPrintf" is undefined', PRINTF }, { '"cudaPrintf%a+" is undefined', PRINTF },
+  { "cuPrintf%.cuh?: No such file", PRINTF }, { '"cuPrintf" is undefined', PRINTF },
+  { '"cudaPrintf%a+" is undefined', PRINTF },
   { "texture is not a template", TEXTURES }, { '"cuda[BU]n?b?indTexture%w*" is undefined', TEXTURES },
-  { "cutil[%w_]*%.h: No such file", "cutil.h is gone: drop it, and test each call's cudaError_t in place of CUDA_SAFE_CALL and cutilSafeCall" },
-  { '"cuda[CS]%a+ureCall" is undefined', "cudaConfigureCall and cudaLaunch are gone: use <<<...>>> or cudaLaunchKernel" },
-  { 'host__ function%("cudaDeviceSynchronize"%)', "a kernel can no longer call cudaDeviceSynchronize: wait on the host" },
+  { "cutil[%w_]*%.h: No such file",
+    "cutil.h is gone: drop it, and test each call's cudaError_t in place of CUDA_SAFE_CALL and cutilSafeCall" },
+  { '"cuda[CS]%a+ureCall" is undefined',
+    "cudaConfigureCall and cudaLaunch are gone: use <<<...>>> or cudaLaunchKernel" },
+  { 'host__ function%("cudaDeviceSynchronize"%)',
+    "a kernel can no longer call cudaDeviceSynchronize: wait on the host" },
   attribute("clockRate", "ClockRate"), attribute("memoryClockRate", "MemoryClockRate"),
   attribute("deviceOverlap", "AsyncEngineCount"), attribute("computeMode", "ComputeMode"),
   attribute("kernelExecTimeoutEnabled", "KernelExecTimeout"),
 }
 local MISSING = {
-  { "helper_%a+%.h: No such file", 'that header is in the Common folder of NVIDIA\'s cuda-samples; pass --flags "-I FOLDER"' },
+  { "helper_%a+%.h: No such file",
+    'that header is in the Common folder of NVIDIA\'s cuda-samples; pass --flags "-I FOLDER"' },
   { "cublas[%w_]*%.h: No such file", "this toolkit has no cuBLAS; scripts/run --libraries installs it" },
 }
 

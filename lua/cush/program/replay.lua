@@ -12,8 +12,10 @@ local PTX_LINK = '\n.pragma "cush_link";\n'
 
 local DTYPES = {
   float = "f32", double = "f64", int = "i32", ["unsigned int"] = "u32", char = "char", ["signed char"] = "i8",
-  ["unsigned char"] = "u8", bool = "u8", short = "i16", ["unsigned short"] = "u16", long = "i64", ["unsigned long"] = "u64",
-  ["long long"] = "i64", ["unsigned long long"] = "u64", __half = "f16", half = "f16", __nv_bfloat16 = "bf16", pointers = "u64",
+  ["unsigned char"] = "u8", bool = "u8", short = "i16", ["unsigned short"] = "u16", long = "i64",
+  ["unsigned long"] = "u64",
+  ["long long"] = "i64", ["unsigned long long"] = "u64", __half = "f16", half = "f16", __nv_bfloat16 = "bf16",
+  pointers = "u64",
   unsigned = "u32", uint = "u32", uchar = "u8", ushort = "u16", size_t = "u64", longlong = "i64", ulonglong = "u64",
 }
 
@@ -120,7 +122,9 @@ local function restore(list, homes)
         core.write(part(start, #bytes), bytes)
       end
     end
-    for _, at in ipairs(saved.file and saved.pointers or {}) do core.write(part(at, 8), redirected(list, core.read(part(at, 8)))) end
+    for _, at in ipairs(saved.file and saved.pointers or {}) do
+      core.write(part(at, 8), redirected(list, core.read(part(at, 8))))
+    end
   end
 end
 
@@ -158,11 +162,14 @@ function replay.launch(launched, snapshot)
   local k = replay.kernel(launched, true) or snapshot.ptx_file and kernel_in(snapshot.ptx_file:read("a"), launched)
   if not k then return {} end
   local homes, values = {}, {}
-  for name, id in pairs((core.globals(k.unit.program))) do homes[name:match("[^:]*$")] = core.variable(k.unit.program, id) end
+  for name, id in pairs((core.globals(k.unit.program))) do
+    homes[name:match("[^:]*$")] = core.variable(k.unit.program, id)
+  end
   restore(snapshot.allocations, homes)
   for i, param in ipairs(k.params) do values[i] = argument_of(param, snapshot.params[i], snapshot.allocations) end
   -- What the arguments point into must last as long as they do.
-  return { launch = kernel.launch(k, launched.grid, launched.block, launched.shared), args = setmetatable(values, { snapshot }) }
+  return { launch = kernel.launch(k, launched.grid, launched.block, launched.shared),
+    args = setmetatable(values, { snapshot }) }
 end
 
 --- The type of an allocation's elements, by the declaration of its pointer or the sizeof in its size.
@@ -174,8 +181,10 @@ local function declared_dtype(saved, places)
   local name, lines = (saved.name or ""):gsub("%b[]", ""):match("([%w_]*)$"), places:lines_of(saved.at.file)
   for number = saved.at.line, 1, -1 do
     local line = (lines[number] or ""):gsub("%f[%w_]const ", ""):gsub("%f[%w_]static ", ""):gsub("std::", "")
-    local declared = name ~= "" and line:find("%*%s*" .. name .. "%f[^%w_]") and line:match("^%s*([%w_ ]*[%w_])[%s*]+[%a_]")
-    local sized = number == saved.at.line and (line:match("sizeof%s*%(%s*([%w_ ]+)%)") or line:match("vector<([%w_ ]+)>"))
+    local declared = name ~= "" and line:find("%*%s*" .. name .. "%f[^%w_]")
+      and line:match("^%s*([%w_ ]*[%w_])[%s*]+[%a_]")
+    local sized = number == saved.at.line
+      and (line:match("sizeof%s*%(%s*([%w_ ]+)%)") or line:match("vector<([%w_ ]+)>"))
     local dtype = replay.dtype_of(sized or nil) or replay.dtype_of(declared or nil)
     if dtype then return dtype end
   end
@@ -193,7 +202,8 @@ function replay.variables(list, places, known)
     local name = saved.name or saved.at and "line" .. saved.at.line or "unnamed"
     counts[name] = (counts[name] or 0) + 1
     if saved.copy then
-      vars[counts[name] > 1 and name .. "_" .. counts[name] or name] = view_of(saved, 0, known[saved.address] or declared_dtype(saved, places))
+      vars[counts[name] > 1 and name .. "_" .. counts[name] or name] = view_of(saved, 0,
+        known[saved.address] or declared_dtype(saved, places))
     end
   end
   return vars

@@ -22,7 +22,8 @@ local Run = { __name = "cush.run", noun = "a report", __index = methods, is_repo
 function methods:json()
   if getmetatable(self) ~= Run then args.fail("json: call it with a colon, as in run:json()") end
   return results.render(function()
-    return json.encode({ ok = self.ok, status = self.status, findings = self.findings, launches = self.launches, summary = self.summary })
+    return json.encode({ ok = self.ok, status = self.status, findings = self.findings, launches = self.launches,
+      summary = self.summary })
   end, self)
 end
 
@@ -49,11 +50,13 @@ function result.summary(w)
   counts[1] = errors > 0 and layout.plural(errors, "error") or nil
   counts[#counts + 1] = #w.findings > errors and layout.plural(#w.findings - errors, "warning") or nil
   local launches = ending.launch_count or #w.launches
-  local parts = { ("%s in %d launch%s"):format(#counts > 0 and table.concat(counts, " and ") or "no findings", launches, launches == 1 and "" or "es") }
+  local parts = { ("%s in %d launch%s")
+    :format(#counts > 0 and table.concat(counts, " and ") or "no findings", launches, launches == 1 and "" or "es") }
   local function say(is_so, format, ...) parts[#parts + 1] = is_so and format:format(...) or nil end
-  say(w.status ~= 0 and not w.was_stopped and not w.live, "the program's status is %d", w.status)
+  say(w.status ~= 0 and not w.stop_cause and not w.live, "the program's status is %d", w.status)
   say(w.options.check ~= "full", "races and unwritten memory were not checked")
-  say((ending.skipped_count or 0) > 0, "skipped %s that could change nothing", layout.plural(ending.skipped_count or 0, "repeat"))
+  say((ending.skipped_count or 0) > 0, "skipped %s that could change nothing",
+    layout.plural(ending.skipped_count or 0, "repeat"))
   say(ending.has_times, "event times are not a GPU's")
   local failure = w.failures[#w.failures]
   local at = failure and w.places:stack_of(failure.frames)[1]
@@ -71,7 +74,8 @@ function result.of(w)
     for _, finding in ipairs(w.findings) do sorted[#sorted + 1] = finding.severity == severity and finding or nil end
   end
   return setmetatable({
-    ok = result.count_errors(w) == 0 and w.status == 0, findings = sorted, status = w.status, summary = result.summary(w),
+    ok = result.count_errors(w) == 0 and w.status == 0, findings = sorted, status = w.status,
+    summary = result.summary(w),
     stdout = table.concat(w.stdout), stderr = table.concat(w.stderr), launches = watch.launches(w),
   }, Run --[[@as metatable]])
 end

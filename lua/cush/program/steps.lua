@@ -58,7 +58,9 @@ end
 ---@return string
 local function shown(words)
   local parts = { "#$" }
-  for i, word in ipairs(words) do parts[i + 1] = (word:find("^%-L") or word:find(" ")) and '"' .. word .. '"' or word end
+  for i, word in ipairs(words) do
+    parts[i + 1] = (word:find("^%-L") or word:find(" ")) and '"' .. word .. '"' or word
+  end
   return table.concat(parts, " "):gsub("libcush_runtime%.so", "libcush_runtime.a") .. "\n"
 end
 
@@ -124,7 +126,8 @@ end
 local function compile_host(build, words)
   local is_cuda, object = position(words, "%.cudafe1%.cpp$"), output_of(words)
   local all = system.extend({ words[1] }, is_cuda and embedding(build, words) or {}, { table.unpack(words, 2) },
-    HOST_CHECKS, position(words, "^%-g") and {} or { "-g1" }, { "-include", system.runtime_folder() .. "/include/cush_host.h" })
+    HOST_CHECKS, position(words, "^%-g") and {} or { "-g1" },
+      { "-include", system.runtime_folder() .. "/include/cush_host.h" })
   if not is_cuda then
     build.source = words[#words - 2]
     list_headers(build, all)
@@ -177,7 +180,8 @@ function steps.take_all(build)
   local command = build.command
   build.log, build.header_lists = {}, {}
   if command.mode == "dlink" then
-    return run(build, { "as", "--noexecstack", "-o", command.output or "a_dlink.o", "/dev/null" }), table.concat(build.log)
+    return run(build, { "as", "--noexecstack", "-o", command.output or "a_dlink.o", "/dev/null" }),
+      table.concat(build.log)
   end
   local made, complaints = plan.make(command, build.temporary, build.folder)
   if not made then return false, complaints end

@@ -23,7 +23,8 @@ local HEADERS = {
 ---@param word string
 ---@return boolean
 function stubs.is_replaced(word)
-  local name = word:match("^%-l(.+)") or word:match("%f[^/\0]lib([%w_-]+)%.a$") or word:match("%f[^/\0]lib([%w_-]+)%.so[%d.]*$")
+  local name = word:match("^%-l(.+)") or word:match("%f[^/\0]lib([%w_-]+)%.a$")
+    or word:match("%f[^/\0]lib([%w_-]+)%.so[%d.]*$")
   return name ~= nil and (LIBRARIES[name:gsub("_static$", "")] ~= nil or name:find("^npp%l+$") ~= nil)
 end
 
@@ -56,7 +57,9 @@ local REFUSAL = 'lea 1f(%%rip), %%rdi\njmp __cushRefuse@PLT\n1: .asciz "%s"'
 ---@return string?
 function stubs.source_for(objects)
   local is_defined, lines = {}, {}
-  for _, symbol in ipairs(symbols_of({ "-D", "--defined-only", system.runtime_library() })) do is_defined[symbol] = true end
+  for _, symbol in ipairs(symbols_of({ "-D", "--defined-only", system.runtime_library() })) do
+    is_defined[symbol] = true
+  end
   for _, symbol in ipairs(symbols_of(system.extend({ "-u", "--" }, objects))) do
     local plain = symbol:match("^(.*)_pt[sd][sz]$")
     local code = is_defined[plain] and ("jmp %s@PLT"):format(plain)

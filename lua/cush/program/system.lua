@@ -74,7 +74,8 @@ end
 function system.runtime_folder()
   local own, installed = core.own_file()
   for _, relative in ipairs({ "runtime", installed, "../runtime", "cush" }) do
-    local library = core.real_path(("%s/%s/libcush_runtime.so"):format((core.real_path(own) or ""):match("^(.*)/"), relative))
+    local library = core.real_path(("%s/%s/libcush_runtime.so")
+      :format((core.real_path(own) or ""):match("^(.*)/"), relative))
     if library then return library:match("^(.*)/") end
   end
   args.fail("cannot find libcush_runtime.so, which whole programs need; it is built and installed with cush, on x86-64")
@@ -87,7 +88,9 @@ function system.runtime_library() return system.runtime_folder() .. "/libcush_ru
 ---@return string
 function system.nvcc()
   local path = (core.toolkit().ptxas or ""):gsub("ptxas$", "nvcc")
-  if not core.stamp(path) then args.fail("whole programs need nvcc, and the toolkit of %s has none", core.toolkit().include) end
+  if not core.stamp(path) then
+    args.fail("whole programs need nvcc, and the toolkit of %s has none", core.toolkit().include)
+  end
   return path
 end
 

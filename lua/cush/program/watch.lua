@@ -42,6 +42,8 @@ local watch = {}
 ---@field live? cush.Saved[]
 ---@field status integer
 
+--- As timeout(1) has it.
+local EXIT_TIMED_OUT = 124
 local MAX_OUTPUT_BYTES, GRACE_S, LOOK_S = 64 << 20, 2, 0.05
 
 ---@param w cush.Watch
@@ -58,11 +60,13 @@ local function add(w, m)
   if m.kind == "timeout" then
     w.stop_cause = w.stop_cause or "interrupt"
     m.cause = w.stop_cause == "interrupt" and "interrupt" or m.thread and "loop" or "grid"
-    m.reason = m.reason or ("the host was still %s %s"):format(m.call and "in " .. explain.call_name(m.call) or "running this line", when_stopped(w))
+    m.reason = m.reason or ("the host was still %s %s")
+      :format(m.call and "in " .. explain.call_name(m.call) or "running this line", when_stopped(w))
   end
   local id = m.id
   local finding = findings.complete(m, w.places, w.options.timeout)
-  local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "", finding.kernel or "" }, "\0")
+  local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "",
+    finding.kernel or "" }, "\0")
   if id then w.by_id[id] = w.by_place[key] or finding end
   if w.by_place[key] then return end
   w.by_place[key], w.findings[#w.findings + 1] = finding, finding
@@ -76,7 +80,8 @@ end
 local function judge_failures(w, fatal)
   local kept = {}
   for _, m in ipairs(w.failures) do
-    local is_dropped = m.call == "__cudaLaunchKernel" or w.places:drops_result(w.places:stack_of(m.frames)[1], explain.call_name(m.call))
+    local is_dropped = m.call == "__cudaLaunchKernel"
+      or w.places:drops_result(w.places:stack_of(m.frames)[1], explain.call_name(m.call))
     local is_ignored = is_dropped and not m.was_noticed
     m.was_checked = not is_ignored
     if is_ignored or m.id == fatal then add(w, m) else kept[#kept + 1] = m end
@@ -91,7 +96,10 @@ local HANDLERS = {}
 --- An earlier failure may be the cause, so it is told first.
 function HANDLERS.finding(w, m)
   judge_failures(w)
-  add(w, m)
+  -- A size with a sizeof in it does not count elements by mistake.
+  local at = m.cause == "count" and w.places:stack_of(m.frames)[1]
+  local call = at and w.places:calls_at(at, m.call)[1]
+  if m.cause ~= "count" or call and not call.arguments:find("sizeof") then add(w, m) end
   return true
 end
 
@@ -148,7 +156,9 @@ local function listen(w)
     if event == "exit" then return value, signal end
     if event == "channel" then
       unread = unread .. value
-      if value:find("\n", 1, true) then unread = unread:gsub("([^\n]*)\n", function(line) return receive(w, line) or "" end) end
+      if value:find("\n", 1, true) then
+        unread = unread:gsub("([^\n]*)\n", function(line) return receive(w, line) or "" end)
+      end
     elseif event == "interrupt" then
       stop(w, "interrupt")
     elseif event and w.output_bytes < MAX_OUTPUT_BYTES then
@@ -174,7 +184,8 @@ local function explain_end(w, signal)
   if w.stop_cause and w.stop_cause ~= "memory" and w.status ~= 0 then
     add(w, { kind = "timeout", severity = "error", reason = "the program was stopped " .. when_stopped(w) })
   elseif signal and signal ~= "Broken pipe" then
-    local reason = w.stop_cause and "the program took all of the machine's memory, and was stopped" or "a signal ended the program: " .. signal
+    local reason = w.stop_cause and "the program took all of the machine's memory, and was stopped"
+      or "a signal ended the program: " .. signal
     add(w, { kind = "crash", severity = "error", cause = w.stop_cause or "signal", reason = reason })
   end
 end
@@ -184,7 +195,8 @@ end
 local function variables_for(options)
   local library = system.runtime_library()
   local preloads = options.is_foreign and not os.getenv("LD_PRELOAD") and not library:find("[%s:]")
-  local modes = (options.check == "full" and "full " or "") .. (options.keeps_arguments and "arguments " or "") .. (preloads and "preloaded" or "")
+  local modes = (options.check == "full" and "full " or "") .. (options.keeps_arguments and "arguments " or "")
+    .. (preloads and "preloaded" or "")
   return {
     "CUSH_RUN_CHANNEL=3", "CUSH_RUN_FOLDER=" .. options.temporary, "CUSH_RUN_OPTIONS=" .. modes,
     "CUSH_RUN_LIBRARIES=" .. core.toolkit().nvrtc:match("^(.*)/"), preloads and "LD_PRELOAD=" .. library or nil,
@@ -197,8 +209,11 @@ local function settle(options)
   local settings = core.settings()
   local function variable(name) return os.getenv(name) ~= "" and os.getenv(name) or nil end
   local limit = variable("CUSH_TIMEOUT")
-  if limit and (tonumber(limit) or 0) <= 0 then args.fail("CUSH_TIMEOUT must be a number of seconds above 0; got '%s'", limit) end
-  options.check = args.choice(options.check or settings.check or variable("CUSH_CHECK"), "CUSH_CHECK", { "full", "guard", "off" })
+  if limit and (tonumber(limit) or 0) <= 0 then
+    args.fail("CUSH_TIMEOUT must be a number of seconds above 0; got '%s'", limit)
+  end
+  options.check = args.choice(options.check or settings.check or variable("CUSH_CHECK"), "CUSH_CHECK",
+    { "full", "guard", "off" })
   options.timeout = options.timeout or settings.timeout > 0 and settings.timeout or tonumber(limit)
 end
 
@@ -220,6 +235,7 @@ function watch.run(options)
   w.status = status
   judge_failures(w, status ~= 0 and not w.was_stopped and not w.stop_cause and w.ending.last_failure or nil)
   explain_end(w, signal)
+  if status ~= 0 and (w.stop_cause == "time" or w.stop_cause == "output") then w.status = EXIT_TIMED_OUT end
   for id, finding in pairs(w.by_id) do finding.times = (finding.times or 0) + ((w.ending.counts or {})[id + 1] or 1) end
   return w
 end
