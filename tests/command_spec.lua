@@ -60,11 +60,17 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
     it("stops at the first error with -i, where a mended kernel runs on the same data", function()
       local session = echo({ "-i", "echo.cu", "0", "0", stdin = [[
         print(finding.index, launch.block[1], #args, vars.d_out.dtype, vars.d_out[3], #run.findings)
+        print(launch:trace(finding, table.unpack(args)).ok, vars.d_out:max())
         gpu.kernel("__global__ void k(int *x) { if (threadIdx.x < 4) x[threadIdx.x] = 2; }"){1, 5}(args[1])
         print(args[1]:sum())
       ]] })
-      assert.matches("4\t5\t1\ti32\t3\t1\n.*8\n", session.out)
+      assert.matches("4\t5\t1\ti32\t3\t1\n.*false\t3\n.*8\n", session.out)
       assert.not_matches("3 0 -", session.out, 1, true)
+    end)
+
+    it("prints for the README's example what the README shows", function()
+      local shown = assert(io.open("README.md")):read("a"):match("%$ cush examples/squares.cu\n(.-)```")
+      assert.equal(shown, (process.shell(process.quote(process.CUSH) .. " examples/squares.cu 2>&1")))
     end)
 
     it("builds again when a header changes, or when a new one comes before it", function()
@@ -116,7 +122,9 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
         extern "C" int chosen(void);
         __global__ void show(int i) { table[0] = 4; printf("%d\n", look_up(i)); }
         int main(int argc, char **) { show<<<1, 1>>>(chosen() + argc); return cudaDeviceSynchronize(); }]])
-      box:write("table.cu", "__device__ int table[2] = {1, 2};\n__device__ int look_up(int i) { return table[0] + table[i]; }")
+      box:write("table.cu", [[
+        __device__ int table[2] = {1, 2};
+        __device__ int look_up(int i) { return table[0] + table[i]; }]])
       box:write("chosen.c", "int chosen(void) { return 0; }")
     end)
 

@@ -18,7 +18,8 @@ end
 
 describe("the C code", function()
   local rank = ranks_of({
-    "base", "ptx", "model", "compile", "sim", "check", "device", "guard", "launch", "bind", "module", "shell",
+    "base", "ptx", "model", "compile", "sim", "check", "runtime", "device", "guard", "launch", "bind", "module",
+    "shell",
   })
   local function rank_of(path) return assert(rank[path:match("^src/(%a+)")], path) end
 
@@ -28,8 +29,14 @@ describe("the C code", function()
     end)
   end)
 
-  it("keeps the compiler out of the simulator and its checkers", function()
-    each_match("src/sim src/check", '^#include "(%a+)/', function(path, used) assert(used ~= "compile", path) end)
+  it("keeps the compiler out of the simulator, its checkers and the runtime", function()
+    each_match("src/sim src/check src/runtime", '^#include "(%a+)/', function(path, used)
+      assert(used ~= "compile", path)
+    end)
+  end)
+
+  it("keeps the runtime out of the shell, which is another process", function()
+    each_match("src", '^#include "(runtime)/', function(path) assert(rank_of(path) == rank.runtime, path) end)
   end)
 
   it("keeps Lua out of the core, and Readline in the shell", function()

@@ -68,12 +68,11 @@ function program.run(paths, options)
   local words = system.extend({ (paths[1]:gsub("%.%w+$", "")) }, arguments_of(options.args))
   local _ <close>, temporary = system.temporary_folder()
   system.write(temporary .. "/stdin", args.string(options.stdin or "", "run: stdin"))
-  local path, reason = require("cush.program.build").program(paths, flags_of(options), temporary)
-  if not path then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
+  local product, reason = require("cush.program.build").program(paths, flags_of(options), temporary)
+  if not product then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
   local w = require("cush.program.watch").run({
-    path = path --[[@as string]], words = words, temporary = temporary, input = temporary .. "/stdin", captures = true,
-    check = check,
-    timeout = options.timeout, keeps_arguments = true,
+    path = assert(product).path, words = words, temporary = temporary, input = temporary .. "/stdin", captures = true,
+    check = check, timeout = options.timeout, keeps_arguments = true,
   })
   local run = require("cush.program.result").of(w)
   if w.stop_cause == "interrupt" then error(run) end

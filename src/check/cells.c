@@ -46,7 +46,8 @@ static inline bool is_before(const Checker *c, Record old, Record new, uint32_t 
   if (is_near(c, old))
     return order_is_before(&c->order, (uint32_t)thread_of(c, old), time_of(c, old), thread);
   const bool resets = manner_of(c, old) & UPDATES && manner_of(c, new) == WRITES && time_of(c, old);
-  return c->order.each && order_is_known(&c->order, id_of(c, old), time_of(c, old) - resets, thread);
+  return c->order.each &&
+         order_is_known(&c->order, id_of(c, old), time_of(c, old) - resets, thread);
 }
 
 typedef enum { HARMLESS, DOUBTFUL, RACE } Verdict;

@@ -39,9 +39,9 @@ static void restore(const Entry *entry, uint64_t block, Access *access) {
     steps[lane] = at;
 }
 
-#define EACH_ENTRY(entry, phase, from_bytes)                                 \
+#define EACH_ENTRY(entry, phase, from_bytes)                              \
   for (const Entry *entry = (const Entry *)((phase)->log + (from_bytes)); \
-       (const uint8_t *)entry < (phase)->log + (phase)->log_bytes; \
+       (const uint8_t *)entry < (phase)->log + (phase)->log_bytes;        \
        entry = (const Entry *)((const uint8_t *)entry + entry_bytes(entry->pattern)))
 
 /* The sieve */

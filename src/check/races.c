@@ -99,8 +99,9 @@ static void finish_block(void *state) {
   BlockRaces *own = state;
   Checker *checker = &own->checker;
   forget_shared(own);
-  if (checker->pool->taken_bytes &&
-      (own->races->taken_bytes += checker->pool->taken_bytes) > checker->launch->spare_bytes)
+  const size_t taken = checker->pool->taken_bytes;
+  if (taken &&
+      atomic_fetch_add(&own->races->taken_bytes, taken) + taken > checker->launch->spare_bytes)
     checker->launch->is_starved = true;
   checker->pool->taken_bytes = 0;
   tally_finish(&checker->tally);

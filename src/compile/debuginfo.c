@@ -111,9 +111,9 @@ static void add_variable(DebugInfo *info, const PtxModule *module, Dwarf_Die *di
   const uint64_t home = (ops[0].number >> PTX_SECTION_VARIABLE_SHIFT) - 1;
   if (home >= module->variables.count) return;
   if (module->variables.items[home].space == SPACE_LOCAL)
-    VEC_PUSH(info->variables,
-             (SourceVariable){arena_string(&info->arena, name, strlen(name)), (int)home,
-                              count == 2 ? ops[1].number : 0, bytes, scope, has_members(type), NULL, 0});
+    VEC_PUSH(info->variables, (SourceVariable){arena_string(&info->arena, name, strlen(name)),
+                                               (int)home, count == 2 ? ops[1].number : 0, bytes,
+                                               scope, has_members(type), NULL, 0});
 }
 
 static void add_param(DebugInfo *info, Dwarf_Die *die, const char *name, int home) {

@@ -280,8 +280,10 @@ void allocations_conclude(Text *out) {
   VEC_EACH (entry, state.all) {
     report_unread(*entry);
     if ((*entry)->short_download.name)
-      report_doubt((*entry)->short_download, "count", "it fetches %zu bytes, where both arrays have %zu, and the rest is never fetched",
-                   (*entry)->short_bytes, (*entry)->bytes);
+      report_doubt(
+          (*entry)->short_download, "count",
+          "it fetches %zu bytes, where both arrays have %zu, and the rest is never fetched",
+          (*entry)->short_bytes, (*entry)->bytes);
     if ((*entry)->region && is_programs(*entry)) count++, bytes += (int64_t)(*entry)->bytes;
   }
   report_leaks();

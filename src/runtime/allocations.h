@@ -33,8 +33,9 @@ typedef struct Allocation {
   bool was_read, was_read_since_written;
   Call writer; /* the last launch that wrote to it */
   const char *writer_kernel;
-  const Stack *downloader; /* the one call that copied it to the host, or an empty one for several */
-  Call short_download;     /* if that call seems to count elements */
+  const Stack
+      *downloader;     /* the one call that copied it to the host, or an empty one for several */
+  Call short_download; /* if that call seems to count elements */
   size_t short_bytes;
 
   VEC(Hazard) hazards;

@@ -156,7 +156,7 @@ void calls_refuse(const char *format, ...) {
 }
 
 /* The build sends here each function that this library lacks. */
-EXPORTED void __cushRefuse(const char *name) { // NOLINT(bugprone-reserved-identifier)
+EXPORTED void __cushRefuse(const char *name) {
   LOCKED(name);
   calls_refuse("cush does not support %s", name);
 }

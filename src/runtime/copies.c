@@ -154,7 +154,8 @@ static bool copy_row(End to, End from, size_t bytes, Call call) {
        follows && from.region &&
        (len = sim_find_stretch(from.region, false, &at, from.offset_bytes + bytes));
        at += len)
-    host_expect_blank((Download){to.data + (at - from.offset_bytes), len, from.allocation, at, false, call});
+    host_expect_blank(
+        (Download){to.data + (at - from.offset_bytes), len, from.allocation, at, false, call});
   return true;
 }
 
@@ -164,16 +165,21 @@ static void note_download(const Copy *copy, End to, End from) {
   const size_t bytes = copy->size.width, all = allocation->bytes;
   allocations_note_result();
   allocation->short_download = (Call){0};
-  const bool is_first = allocation->downloader == NULL || allocation->downloader == copy->work.call.stack;
-  allocation->downloader = is_first && !from.offset_bytes ? copy->work.call.stack : calls_stack_of(NULL, 0);
-  if (from.offset_bytes || copy->size.height > 1 || bytes == all || !report_settings()->checks_fully ||
-      all / MAX_SHORTFALL_RATIO > bytes || marks_extent(to.data, all + 1, true) != all)
+  const bool is_first =
+      allocation->downloader == NULL || allocation->downloader == copy->work.call.stack;
+  allocation->downloader =
+      is_first && !from.offset_bytes ? copy->work.call.stack : calls_stack_of(NULL, 0);
+  if (from.offset_bytes || copy->size.height > 1 || bytes == all ||
+      !report_settings()->checks_fully || all / MAX_SHORTFALL_RATIO > bytes ||
+      marks_extent(to.data, all + 1, true) != all)
     return;
   size_t at = 0;
   const size_t len = marks_find_blank(to.data + bytes, &at, MIN(all - bytes, MAX_SHORTFALL_BYTES));
   if (len && at < sizeof(uint32_t))
-    host_expect_blank((Download){to.data + bytes + at, len, allocation, bytes + at, true, copy->work.call});
-  else if (is_first && bytes > sizeof(double) && (all == bytes * sizeof(float) || all == bytes * sizeof(double)))
+    host_expect_blank(
+        (Download){to.data + bytes + at, len, allocation, bytes + at, true, copy->work.call});
+  else if (is_first && bytes > sizeof(double) &&
+           (all == bytes * sizeof(float) || all == bytes * sizeof(double)))
     allocation->short_download = copy->work.call, allocation->short_bytes = bytes;
 }
 

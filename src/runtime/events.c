@@ -111,7 +111,9 @@ cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) 
                       start->was_recorded ? "second" : "first");
   if (!streams_is_done(&start->clock) || !streams_is_done(&end->clock)) return cudaErrorNotReady;
   if (clock_at(&end->clock, end->lane) > streams_host_may_know(end->lane))
-    report_doubt(calls_current(), "early", "nothing has waited for the second event, so on a GPU it may fail with cudaErrorNotReady");
+    report_doubt(
+        calls_current(), "early",
+        "nothing has waited for the second event, so on a GPU it may fail with cudaErrorNotReady");
   were_timed = true;
   *ms = (float)(1e3 * (end->time_s - start->time_s));
   return cudaSuccess;

@@ -36,10 +36,11 @@ cudaGraphNodeType graphs_type(const Step *step);
 /* Adds the node unless the list has it. */
 void nodes_include(Nodes *nodes, Node *node);
 
-#define NEED_HANDLE(handle, kind, noun)                                                   \
-  if (!handle_is(handle, kind))                                                           \
-  return calls_fail(cudaErrorInvalidValue, "the " noun " was never created, or has been " \
-                                                       "destroyed")
+#define NEED_HANDLE(handle, kind, noun)                                       \
+  if (!handle_is(handle, kind))                                               \
+  return calls_fail(cudaErrorInvalidValue, "the " noun                        \
+                                           " was never created, or has been " \
+                                           "destroyed")
 
 /* exec.c: the node's copy in an executable graph, or NULL. */
 Node *exec_find(cudaGraphExec_t exec, const Node *original);

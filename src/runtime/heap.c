@@ -1,7 +1,6 @@
 /* The program's malloc and free: the C library's, with marks around each block and blanks in it.
  *
  * A block keeps the address that the C library gave it, so either free can take either's. */
-// NOLINTBEGIN(bugprone-reserved-identifier)
 #include <errno.h>
 #include <malloc.h>
 #include <stdatomic.h>
@@ -98,7 +97,10 @@ static void refuse_free(void *block) {
   LOCKED("free");
   const Allocation *allocation = allocations_near((uintptr_t)block);
   const bool is_wild = !allocation && allocations_is_cudas((uintptr_t)block);
-  Text message = report_begin("bad-free", "error", allocation ? "function" : is_wild ? "foreign" : "twice");
+  Text message = report_begin("bad-free", "error",
+                              allocation ? "function"
+                              : is_wild  ? "foreign"
+                                         : "twice");
   if (allocation)
     allocations_describe(&message, allocation);
   else if (!is_wild)
@@ -134,4 +136,3 @@ EXPORTED void *realloc(void *block, size_t bytes) {
   if (moved || !bytes) free(block);
   return moved;
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -1,5 +1,4 @@
 /* Judges the host's accesses to memory that has a mark. */
-// NOLINTBEGIN(bugprone-reserved-identifier): the compiler calls these by name
 #include <string.h>
 
 #include "runtime/hazards.h"
@@ -16,7 +15,9 @@ static size_t download_count;
 void host_expect_blank(Download download) {
   const size_t skew = -(uintptr_t)download.start % sizeof(uint32_t);
   download.start += skew, download.offset_bytes += skew;
-  if (download.bytes < skew || !(download.bytes = marks_fill_blank(download.start, download.bytes - skew))) return;
+  if (download.bytes < skew ||
+      !(download.bytes = marks_fill_blank(download.start, download.bytes - skew)))
+    return;
   marks_replace(download.start, download.bytes, 0, MARK_BLANK);
   marks_replace(download.start + download.bytes - 1, 1, sizeof(uint32_t), MARK_BLANK);
   downloads[download_count++ % KEPT_DOWNLOADS] = download;
@@ -36,7 +37,8 @@ static void check_blank(const uint8_t *address, size_t bytes, bool writes) {
   for (size_t age = 1; age <= MIN(download_count, KEPT_DOWNLOADS); age++) {
     const Download *download = &downloads[(download_count - age) % KEPT_DOWNLOADS];
     if ((size_t)(address - download->start) >= download->bytes) continue;
-    Text message = report_begin("uninitialized", "error", download->is_beyond ? "short" : "download");
+    Text message =
+        report_begin("uninitialized", "error", download->is_beyond ? "short" : "download");
     allocations_describe(&message, download->from);
     record_integer(&message, "offset_bytes",
                    (int64_t)download->offset_bytes + (address - download->start));
@@ -91,15 +93,16 @@ static void check_range(const void *address, size_t bytes, bool writes) {
   EXPORTED void __asan_##action##size##_noabort(const void *address) {                   \
     if (marks_extent(address, size, false) < (size)) check(address, size, writes, true); \
   }
-#define ALL_CHECKS(action, writes)                                                              \
-  CHECKS(action, writes, 1)                                                                     \
-  CHECKS(action, writes, 2) CHECKS(action, writes, 4) CHECKS(action, writes, 8)                 \
-      CHECKS(action, writes, 16)                                                                \
-          EXPORTED void __asan_report_##action##_n_noabort(const void *address, size_t bytes) { \
-    check_range(address, bytes, writes);                                                        \
-  }                                                                                             \
-  EXPORTED void __asan_##action##N_noabort(const void *address, size_t bytes) {                 \
-    check_range(address, bytes, writes);                                                        \
+#define ALL_CHECKS(action, writes)                                                          \
+  CHECKS(action, writes, 1)                                                                 \
+  CHECKS(action, writes, 2)                                                                 \
+  CHECKS(action, writes, 4)                                                                 \
+  CHECKS(action, writes, 8) CHECKS(action, writes, 16)                                      \
+      EXPORTED void __asan_report_##action##_n_noabort(const void *address, size_t bytes) { \
+    check_range(address, bytes, writes);                                                    \
+  }                                                                                         \
+  EXPORTED void __asan_##action##N_noabort(const void *address, size_t bytes) {             \
+    check_range(address, bytes, writes);                                                    \
   }
 ALL_CHECKS(load, false)
 ALL_CHECKS(store, true)
@@ -118,4 +121,3 @@ EXPORTED void *__cushMemset(void *to, int value, size_t bytes) {
   check_range(to, bytes, true);
   return memset(to, value, bytes);
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -389,7 +389,6 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
 }
 
 /* What <<<...>>> becomes. A launch's arguments may make launches of their own. */
-// NOLINTBEGIN(bugprone-reserved-identifier)
 
 static PER_THREAD cudaLaunchConfig_t configurations[MAX_CONFIGURATIONS];
 static PER_THREAD unsigned configuration_count;
@@ -414,4 +413,3 @@ EXPORTED cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 bl
   API_CALL;
   return launch_in(function, grid, block, args, shared_bytes, stream, false);
 }
-// NOLINTEND(bugprone-reserved-identifier)

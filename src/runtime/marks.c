@@ -1,4 +1,3 @@
-// NOLINTBEGIN(bugprone-reserved-identifier): the compiler calls these by name
 #include "runtime/marks.h"
 
 #include <dlfcn.h>
@@ -225,4 +224,3 @@ size_t marks_find_blank(const uint8_t *start, size_t *at, size_t bytes) {
   }
   return 0;
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -35,8 +35,7 @@ static struct {
 const Settings *report_settings(void) { return &state.settings; }
 
 bool report_is_own_code(const void *address) {
-  extern const char __ehdr_start[],
-      etext[] __attribute__((visibility("hidden"))); // NOLINT(bugprone-reserved-identifier)
+  extern const char __ehdr_start[], etext[] __attribute__((visibility("hidden")));
   return (const char *)address >= __ehdr_start && (const char *)address < etext;
 }
 

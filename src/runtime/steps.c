@@ -117,8 +117,6 @@ static cudaError_t replace(Node *node, Step step) {
   return cudaSuccess;
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 /* `make` is a call that fills in `step`. */
 #define ADDER(name, make, ...)                                                                    \
   cudaError_t name(Node **node, Graph *graph, Node *const *before, size_t count, ##__VA_ARGS__) { \
@@ -196,4 +194,3 @@ cudaError_t cudaGraphKernelNodeGetParams(Node *node, struct cudaKernelNodeParams
                                        NULL};
   return cudaSuccess;
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

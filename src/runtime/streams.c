@@ -183,7 +183,8 @@ cudaError_t streams_submit(Stream *stream, Work *work) {
       work, {lane, tick, .is_alone = stream == state.legacy && !state.has_had_nonblocking}, false};
   clock_join(&held->turn.clock, &stream->clock);
   const bool runs_aside = work->may_wait && is_ready(&held->turn);
-  const double patience_s = work->type == cudaGraphNodeTypeKernel ? KERNEL_PATIENCE_S : HOST_PATIENCE_S;
+  const double patience_s =
+      work->type == cudaGraphNodeTypeKernel ? KERNEL_PATIENCE_S : HOST_PATIENCE_S;
   VEC_PUSH(state.held, held);
   run_all_ready();
   for (const double end_s = runs_aside ? clock_seconds() + patience_s : 0;
@@ -277,14 +278,13 @@ cudaError_t cudaStreamQuery(cudaStream_t stream) {
                                                             : cudaErrorNotReady;
 }
 
-#define STREAM_GETTER(name, Type, value)                                                          \
-  cudaError_t name(cudaStream_t stream,                                                           \
-                   Type *out) { /* NOLINT(readability-inconsistent-declaration-parameter-name) */ \
-    API_CALL;                                                                                     \
-    NEED(out);                                                                                    \
-    TRY(streams_find(stream, &stream));                                                           \
-    *out = (value);                                                                               \
-    return cudaSuccess;                                                                           \
+#define STREAM_GETTER(name, Type, value)             \
+  cudaError_t name(cudaStream_t stream, Type *out) { \
+    API_CALL;                                        \
+    NEED(out);                                       \
+    TRY(streams_find(stream, &stream));              \
+    *out = (value);                                  \
+    return cudaSuccess;                              \
   }
 STREAM_GETTER(cudaStreamGetFlags, unsigned, stream->flags)
 STREAM_GETTER(cudaStreamGetPriority, int, stream->priority)

@@ -1,6 +1,5 @@
 /* What nvcc's code registers before main: each file's PTX, kernels and variables. PTX is read only when
  * something of it is used. */
-// NOLINTBEGIN(bugprone-reserved-identifier): nvcc's code calls these by name
 #include <string.h>
 
 #include "runtime/kernels.h"
@@ -197,4 +196,3 @@ cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol) {
   *size = allocation->bytes;
   return cudaSuccess;
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -88,7 +88,8 @@ static void heed_watchers(SimRun *run) {
 bool crew_tick(Exec *x) {
   SimRun *run = x->run;
   /* The first look comes at the second tick, so that a run that is already late stops at once. */
-  if ((x->slices++ % TICKS_PER_CLOCK == 1 || (x->slices > 1 && interrupt_pending())) && x == &run->first_worker) {
+  if ((x->slices++ % TICKS_PER_CLOCK == 1 || (x->slices > 1 && interrupt_pending())) &&
+      x == &run->first_worker) {
     watch_clock(run);
     if (mem_is_short()) run->watched.is_starved = true;
   }

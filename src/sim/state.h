@@ -76,7 +76,7 @@ typedef struct Block {
   Barrier barriers[BARRIER_COUNT];
   uint8_t *shared, *bank;
   uint8_t *shared_written; /* NULL unless undefined values are followed */
-  struct Stash *stash; /* where its undefined values came from; NULL until it has any */
+  struct Stash *stash;     /* where its undefined values came from; NULL until it has any */
   void *watcher_states[MAX_WATCHERS];
   Text output;
   struct Block *next_free;

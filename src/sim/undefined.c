@@ -17,7 +17,8 @@ typedef struct {
   bool is_copy;         /* still a plain copy of what may be a struct's padding */
   uint32_t local_bytes; /* of a local array */
   LocalPlace local;
-  uint16_t reader; /* once it has been in shared memory, 1 more than the thread that first read it */
+  uint16_t
+      reader; /* once it has been in shared memory, 1 more than the thread that first read it */
 } Origin;
 
 struct Stash {
@@ -103,8 +104,8 @@ static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line
   if (origin->reader) lane = (origin->reader - 1u) % WARP_LANES;
   int64_t offsets[WARP_LANES];
   offsets[lane] = origin->offset_bytes;
-  Mistake mistake = {.actor = {x->block->number, warp, 1u << lane,
-                               origin->line ? origin->line : use_line}};
+  Mistake mistake = {
+      .actor = {x->block->number, warp, 1u << lane, origin->line ? origin->line : use_line}};
   if (origin->cause == FROM_SHUFFLE) {
     mistake.finding =
         (Finding){.cause = CAUSE_ABSENT, .source_lane = (unsigned)origin->offset_bytes};
@@ -145,7 +146,8 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
   for (unsigned k = 0; k < MIN(part_bytes, 8); k++)
     if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
       origin.bits |= (uint64_t)0xff << 8 * k;
-  const Origin *earlier = origin.bits && array->label.space == SPACE_SHARED ? stashed(x->block, at) : NULL;
+  const Origin *earlier =
+      origin.bits && array->label.space == SPACE_SHARED ? stashed(x->block, at) : NULL;
   if (earlier && earlier->reader) {
     const uint64_t bits = origin.bits;
     origin = *earlier;
@@ -207,7 +209,8 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       }
       if (may_wait) {
         Origin kept = *origin;
-        if (is_mistake && !kept.reader) kept.reader = (uint16_t)(x->warp->index * WARP_LANES + lane + 1);
+        if (is_mistake && !kept.reader)
+          kept.reader = (uint16_t)(x->warp->index * WARP_LANES + lane + 1);
         kept.is_copy &= !is_mistake;
         if (!kept.line) kept.line = access->actor.line;
         stash(x->block, access_offset(access, lane) + (size_t)i * part_bytes, kept);

@@ -78,7 +78,7 @@ void undo_finish(RegionUse *use, bool restores) {
     const size_t bytes = MIN(PAGE_BYTES, use->bytes - start);
     const uintptr_t saved = backup[start / PAGE_BYTES];
     if (saved == PAGE_BLANK || saved == PAGE_ZERO) memset(use->data + start, 0, bytes);
-    if (saved == PAGE_BLANK) memset(use->written + start, 0, bytes);
+    if (saved == PAGE_BLANK && use->written) memset(use->written + start, 0, bytes);
     if (saved <= PAGE_ZERO) continue;
     const uint8_t *copy = (const uint8_t *)saved; // NOLINT(performance-no-int-to-ptr)
     memcpy(use->data + start, copy, bytes);

@@ -12,7 +12,8 @@ int main(int argc, char **argv) {
   SimMemory *memory = sim_memory_new(0);
   if (!ptx || !sim_map(memory, values, sizeof values, &diag)) return puts(diag.message), 1;
   SimModule *module = sim_module_new(memory, ptx, NULL);
-  LaunchRequest request = {.shape = {{1, 1, 1}, {6, 1, 1}}, .params = params, .findings = &findings};
+  LaunchRequest request = {
+      .shape = {{1, 1, 1}, {6, 1, 1}}, .params = params, .findings = &findings};
   SimOptions options = {.watchers = checkers_for_errors};
   SimRun *run = sim_start(module, ptx_find_function(ptx, "fill"), &request, &options, &diag);
   for (; run && sim_advance(run, 1); steps++)

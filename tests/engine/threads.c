@@ -36,7 +36,8 @@ static void launch(Host *host, uint64_t steps) {
 }
 
 static void *work(void *host) {
-  for (int round = 0; round < ROUNDS; round++) launch(host, round % 2 ? SIM_TO_THE_END : round + 1u);
+  for (int round = 0; round < ROUNDS; round++)
+    launch(host, round % 2 ? SIM_TO_THE_END : round + 1u);
   return NULL;
 }
 

@@ -18,6 +18,14 @@ local results = require("cush.base.results")
 ---@field block? cush.Place
 ---@field caller? cush.Party of threads that wait at one barrier by different calls: the call
 
+---@class cush.ReportedArray
+---@field space string
+---@field element_type? string
+---@field element_bytes integer
+---@field bytes integer
+---@field is_dynamic boolean
+---@field start_bytes? integer where its allocation starts, if that is before the kernel's pointer
+
 --- There is one for each kind, line and buffer, and it names the lowest thread.
 ---@class cush.Finding: cush.Party
 ---@field kind string
@@ -32,7 +40,7 @@ local results = require("cush.base.results")
 ---@field declared? cush.Party where the kernel is, for a finding that has no line
 ---@field cause? string which mistake of its kind
 ---@field text? string an assertion's condition
----@field array? {space: string, element_type: string?, element_bytes: integer, bytes: integer, is_dynamic: boolean, start_bytes: integer?}
+---@field array? cush.ReportedArray
 ---@field offset_bytes? integer
 ---@field least_offset_bytes? integer
 ---@field greatest_offset_bytes? integer

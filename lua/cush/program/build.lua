@@ -68,6 +68,7 @@ end
 ---@class cush.Product
 ---@field bytes string
 ---@field notes string[]
+---@field path? string of a program
 ---@field warnings? string the compilers', if they ran
 
 --- Returns what the command makes, from the cache if none of its files has changed.
@@ -76,8 +77,8 @@ end
 ---@return cush.Product? product
 ---@return string? log
 local function cached(job, make)
-  local settings = { core.version, job.folder or core.real_path("."), job.command, system.nvcc(),
-    system.runtime_library() }
+  local folder = job.folder or core.real_path(".")
+  local settings = { core.version, folder, job.command, system.nvcc(), system.runtime_library() }
   for _, name in ipairs(VARIABLES) do settings[name] = os.getenv(name) end
   local key = system.encode(settings)
   local head, start = (core.cache_get(key) or ""):match("^([^\n]+)\n(.*)")
@@ -90,8 +91,8 @@ local function cached(job, make)
   local _, started_ns = core.stamp(job.command.output)
   local ok, log, notes = make()
   if not ok then return nil, log end
-  local product, stamps,
-    is_steady = { bytes = system.read(job.command.output) or "", notes = notes or {}, warnings = log }, {}, true
+  local product = { bytes = system.read(job.command.output) or "", notes = notes or {}, warnings = log }
+  local stamps, is_steady = {}, true
   for _, path in ipairs(files_behind(job)) do
     local stamp, changed_ns = stamp_of(job, path)
     stamps[path], is_steady = stamp, is_steady and changed_ns <= started_ns
@@ -107,8 +108,8 @@ end
 ---@param paths string[]
 ---@param flags string[]
 ---@param temporary string
----@return string? path
----@return cush.Product|string product or why there is none
+---@return cush.Product? product
+---@return string reason why there is none
 ---@return boolean? lacks_main
 function build.program(paths, flags, temporary)
   local job = { command = plan.parse(flags), temporary = temporary }
@@ -134,10 +135,10 @@ function build.program(paths, flags, temporary)
       :format(paths[1], paths[1]), true
   end
   if not product then return nil, removed.explain(log --[[@as string]]) end
-  local path = temporary .. "/program"
-  system.write(path, product.bytes)
-  core.make_executable(path)
-  return path, product
+  product.path = temporary .. "/program"
+  system.write(product.path, product.bytes)
+  core.make_executable(product.path)
+  return product, ""
 end
 
 --- Compiles a file again with -G, which keeps its names. Returns nil if that fails.

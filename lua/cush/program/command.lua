@@ -61,9 +61,13 @@ local function offer_kernels(path, flags)
     :format(path, #names > 0 and ", and the globals " .. table.concat(names, ", ") or ""))
 end
 
+local SHOWN_NAMES = 12
+
 --- Sets the prompt's globals, and says what they are.
 ---@param w cush.Watch
 local function offer_run(w)
+  -- The library gives buffers and launches their methods.
+  require("cush.init")
   local run, known, names = result.of(w), {}, {}
   local finding = run.findings[1]
   for _, saved in ipairs(w.live or {}) do findings.place_allocation(w.places, saved) end
@@ -74,10 +78,9 @@ local function offer_run(w)
   _G.launch, _G.args = finding and finding.launch, finding and finding.args
   for name in pairs(_G.vars) do names[#names + 1] = name end
   table.sort(names)
+  local listed = table.concat(names, ", ", 1, math.min(#names, SHOWN_NAMES)) .. (#names > SHOWN_NAMES and ", ..." or "")
   tell(("cush: stopped %s; `run` is the report, and `vars` holds %s")
-    :format(w.was_stopped and "at that error" or "at the end",
-    #names > 0 and table.concat(names, ", ", 1, math.min(#names, 12)) .. (#names > 12 and ", ..." or "")
-      or "no live allocation"))
+    :format(w.was_stopped and "at that error" or "at the end", #names > 0 and listed or "no live allocation"))
   if _G.launch and finding.thread then
     tell("cush: try launch:trace(finding, table.unpack(args)), or launch:accesses(table.unpack(args))")
   end
@@ -104,12 +107,12 @@ end
 ---@return string?
 local function prepare(sources, options, temporary)
   local flags = system.split(table.concat(options --[[@as string[] ]], " "))
-  local path, product, lacks_main = build.program(sources, flags, temporary)
+  local product, reason, lacks_main = build.program(sources, flags, temporary)
   if lacks_main and options.is_interactive then return offer_kernels(sources[1], flags) end
-  if not path then return tell(product:find("\n") and product .. "\ncush: the build failed" or "cush: " .. product) end
+  if not product then return tell(reason:find("\n") and reason .. "\ncush: the build failed" or "cush: " .. reason) end
   if product.warnings and product.warnings:find("%S") then tell((product.warnings:gsub("%s+$", ""))) end
   for _, note in ipairs(product.notes) do tell("cush: " .. note) end
-  return path
+  return product.path
 end
 
 ---@param w cush.Watch
@@ -144,14 +147,14 @@ function command.run(words, options)
   if #sources == 0 then check_binary(path, words[1], options.built ~= nil) end
   local w = watch.run({
     path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments),
-    temporary = temporary,
-    stops = options.is_interactive, keeps_arguments = options.is_interactive, is_foreign = #sources == 0,
+    temporary = temporary, is_foreign = #sources == 0,
+    stops = options.is_interactive, keeps_arguments = options.is_interactive,
     show = function(finding)
       if format ~= "json" then tell(format == "text" and tostring(finding) or finding:oneline()) end
     end,
   })
-  conclude(w, format, not options.is_interactive and "cush -i "
-    .. (#sources > 0 and table.concat(sources, " ") or words[1]) or nil)
+  local again = "cush -i " .. (#sources > 0 and table.concat(sources, " ") or words[1])
+  conclude(w, format, not options.is_interactive and again or nil)
   if options.is_interactive then offer_run(w) end
   return w.status == 0 and math.min(result.count_errors(w), 1) or w.status
 end

@@ -292,8 +292,8 @@ end
 ---@param launch cush.ReportedLaunch
 ---@return string
 function explain.kernel(m, launch)
-  local a, shape = m.allocation,
-    { shape_text(launch.grid), shape_text(launch.block), launch.shared > 0 and launch.shared or nil }
+  local a = m.allocation
+  local shape = { shape_text(launch.grid), shape_text(launch.block), launch.shared > 0 and launch.shared or nil }
   local launched = ("launched%s as <<<%s>>>"):format(on_line(m, m.at), table.concat(shape, ", "))
   if a and origin_of(m) then
     local is_renamed = a.name and m.buffer and m.buffer ~= a.name

@@ -68,15 +68,19 @@ end
 local function complete_host(m)
   local other = m.other
   if m.at then m.file, m.line, m.source, m.within = m.at.file, m.at.line, m.at.source, m.at.name end
-  m.buffer, m.kernel, m.found_by = m.allocation and m.allocation.name, m.inside and m.inside.kernel or m.writer,
-    "runtime"
-  m.message = explain.host(m)
+  m.buffer, m.kernel = m.allocation and m.allocation.name, m.inside and m.inside.kernel or m.writer
+  m.message, m.found_by = explain.host(m), "runtime"
   if other then
     local at = other.at or {}
     m.other = { file = at.file, line = at.line, source = at.source, action = other.action, call = other.call }
   end
   reports.adopt(m)
 end
+
+local PRIVATE_FIELDS = {
+  "allocation", "at", "host", "id", "inside", "launched", "param", "pointer", "reason", "snapshot", "type",
+  "was_checked", "was_noticed", "writer",
+}
 
 --- Completes a message in place.
 ---@param m table
@@ -99,9 +103,7 @@ function findings.complete(m, known, timeout)
       address = allocation.address }
   end
   if m.launched then complete_kernel(m, timeout) else complete_host(m) end
-  for field in ("allocation at host id inside launched param pointer reason snapshot type was_checked was_noticed writer"):gmatch("%S+") do
-    m[field] = nil
-  end
+  for _, field in ipairs(PRIVATE_FIELDS) do m[field] = nil end
   return m
 end
 

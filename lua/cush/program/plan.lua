@@ -35,10 +35,12 @@ local LONG_NAMES = {
   ["generate-line-info"] = "lineinfo", ["dlink-time-opt"] = "dlto", ["compiler-options"] = "Xcompiler",
   ["linker-options"] = "Xlinker", ["ptxas-options"] = "Xptxas", ["pre-include"] = "include", ["device-w"] = "dw",
 }
-local TAKES_VALUE = set_of("o arch gencode code optf MF MT t cudart cudadevrt keep-dir include Xcompiler Xlinker Xptxas I L D")
+local TAKES_VALUE = set_of([[o arch gencode code optf MF MT t cudart cudadevrt keep-dir include
+  Xcompiler Xlinker Xptxas I L D]])
 local DROPPED = set_of("code t cudart cudadevrt keep keep-dir save-temps lineinfo dlto")
 local MODES = set_of("c dc dw dlink lib")
-local FOREIGN = set_of("V h help M MM E ptx cubin fatbin cuda optix-ir dryrun list-gpu-arch list-gpu-code arch-ls code-ls")
+local FOREIGN = set_of([[V h help M MM E ptx cubin fatbin cuda optix-ir dryrun
+  list-gpu-arch list-gpu-code arch-ls code-ls]])
 local INPUT_ENDINGS = set_of("cu c cc cpp cxx C o a so obj")
 local OLDEST_ARCH, SIMULATED_ARCH = 75, 90
 
@@ -99,8 +101,10 @@ function plan.parse(words)
     elseif MODES[name] then
       command.mode = name == "dlink" and name or name == "lib" and name or "c"
       if name == "dc" then table.insert(command.flags, "-rdc=true") end
-    elseif name == "v" or FOREIGN[name] then
-      command[name == "v" and "is_verbose" or "is_foreign"] = true
+    elseif name == "v" then
+      command.is_verbose = true
+    elseif FOREIGN[name] then
+      command.is_foreign = true
     elseif TAKES_VALUE[name] and not DROPPED[name] then
       system.extend(command.flags, { "-" .. name, plan.disguise(value, name:find("^X") and IN_TOOL_FLAG or IN_FLAG) })
     elseif not DROPPED[name] then
@@ -142,9 +146,9 @@ end
 function plan.make(command, temporary, folder)
   local words = system.extend({ system.nvcc(), "--dryrun", "-cudart=none", "-cudadevrt=none" }, command.flags)
   local flags = " " .. table.concat(command.flags, " ") .. " "
+  local has_lines = flags:find(" %-G ") or flags:find(" %-%-device%-debug ")
   system.extend(words, { ("-gencode=arch=compute_%s,code=compute_%s"):format(command.arch, command.arch) },
-    { "-" .. (command.mode or "nodlink") }, (flags:find(" %-G ") or flags:find(" %-%-device%-debug ")) and {}
-      or { "-lineinfo" },
+    { "-" .. (command.mode or "nodlink") }, has_lines and {} or { "-lineinfo" },
     command.output and { "-o", plan.disguise(command.output) } or {})
   for _, input in ipairs(command.inputs) do words[#words + 1] = plan.disguise(input) end
   local ok, listing = system.run({ words = words, folder = "/", variables = { "TMPDIR=" .. temporary } })

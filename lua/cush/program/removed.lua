@@ -11,8 +11,10 @@ for _, name in ipairs({ "__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__b
   SUPPLIED[name] = name .. "_sync(mask, ...)"
 end
 
-local PRINTF = "cuPrintf is gone: call printf in the kernel, and drop cuPrintf.cu, cudaPrintfInit, cudaPrintfDisplay and cudaPrintfEnd"
-local TEXTURES = "texture references are gone: read the array through a `const __restrict__` pointer, or use a cudaTextureObject_t"
+local PRINTF = "cuPrintf is gone: call printf in the kernel, and drop cuPrintf.cu, cudaPrintfInit, "
+  .. "cudaPrintfDisplay and cudaPrintfEnd"
+local TEXTURES = "texture references are gone: read the array through a `const __restrict__` pointer, "
+  .. "or use a cudaTextureObject_t"
 local function attribute(field, name)
   return { 'has no member "' .. field .. '"',
     ("cudaDeviceProp has no %s any more: use cudaDeviceGetAttribute(&value, cudaDevAttr%s, device)")

@@ -3,6 +3,7 @@ local build = require("cush.program.build")
 local compile = require("cush.cuda.compile")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
+local host_places = require("cush.program.places")
 local kernel = require("cush.cuda.kernel")
 
 local replay = {}
@@ -13,10 +14,9 @@ local PTX_LINK = '\n.pragma "cush_link";\n'
 local DTYPES = {
   float = "f32", double = "f64", int = "i32", ["unsigned int"] = "u32", char = "char", ["signed char"] = "i8",
   ["unsigned char"] = "u8", bool = "u8", short = "i16", ["unsigned short"] = "u16", long = "i64",
-  ["unsigned long"] = "u64",
-  ["long long"] = "i64", ["unsigned long long"] = "u64", __half = "f16", half = "f16", __nv_bfloat16 = "bf16",
-  pointers = "u64",
-  unsigned = "u32", uint = "u32", uchar = "u8", ushort = "u16", size_t = "u64", longlong = "i64", ulonglong = "u64",
+  ["unsigned long"] = "u64", ["long long"] = "i64", ["unsigned long long"] = "u64", __half = "f16", half = "f16",
+  __nv_bfloat16 = "bf16", pointers = "u64", unsigned = "u32", uint = "u32", uchar = "u8", ushort = "u16",
+  size_t = "u64", longlong = "i64", ulonglong = "u64",
 }
 
 --- The dtype for the values of a C++ type, or for those of its vectors.
@@ -52,6 +52,9 @@ function replay.kernel(launched, is_linked)
   for i = 1, is_linked and #launched.recipes or 1 do
     texts[i] = build.debug_ptx(launched.recipes[i])
     if not texts[i] then return nil end
+    texts[i] = texts[i]:gsub('(\n%s*%.file%s+%d+%s+")([^"\\]*%.cu)"', function(head, path)
+      return head .. host_places.shorten(path) .. '"'
+    end)
     if i > 1 then texts[i] = texts[i]:gsub("%.section%s+%.debug[%w_]*%s*%b{}", "") end
   end
   return kernel_in(table.concat(texts, PTX_LINK), launched)
@@ -202,8 +205,8 @@ function replay.variables(list, places, known)
     local name = saved.name or saved.at and "line" .. saved.at.line or "unnamed"
     counts[name] = (counts[name] or 0) + 1
     if saved.copy then
-      vars[counts[name] > 1 and name .. "_" .. counts[name] or name] = view_of(saved, 0,
-        known[saved.address] or declared_dtype(saved, places))
+      local dtype = known[saved.address] or declared_dtype(saved, places)
+      vars[counts[name] > 1 and name .. "_" .. counts[name] or name] = view_of(saved, 0, dtype)
     end
   end
   return vars

@@ -127,7 +127,7 @@ local function compile_host(build, words)
   local is_cuda, object = position(words, "%.cudafe1%.cpp$"), output_of(words)
   local all = system.extend({ words[1] }, is_cuda and embedding(build, words) or {}, { table.unpack(words, 2) },
     HOST_CHECKS, position(words, "^%-g") and {} or { "-g1" },
-      { "-include", system.runtime_folder() .. "/include/cush_host.h" })
+    { "-include", system.runtime_folder() .. "/include/cush_host.h" })
   if not is_cuda then
     build.source = words[#words - 2]
     list_headers(build, all)
