@@ -1,5 +1,6 @@
 #include "runtime/allocations.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
@@ -258,7 +259,8 @@ static void report_leaks(void) {
       map_set(&numbers, (Span){0}, key, number = (int)piles.count);
       VEC_PUSH(piles, (Pile){0});
     }
-    Pile *pile = &piles.items[number]; // NOLINT(clang-analyzer-core.NullDereference)
+    assert(piles.items);
+    Pile *pile = &piles.items[number];
     pile->left_behind += pile->latest && pile->latest->holder == allocation->holder &&
                          pile->latest->used_at < allocation->made_at;
     *pile = (Pile){allocation, pile->count + 1, pile->left_behind, pile->bytes + allocation->bytes};

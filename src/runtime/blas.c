@@ -60,7 +60,7 @@ static void run_one(const BlasWork *blas, int nth, const Turn *turn) {
   bool ok = true;
   for (int i = 0; i < MAX_OPERANDS && blas->operands[i].name; i++) {
     Operand operand = blas->operands[i];
-    if (operand.is_scaled && ok && is_zero(arrays[i - 1], &blas->operands[i - 1]))
+    if (i && operand.is_scaled && ok && is_zero(arrays[i - 1], &blas->operands[i - 1]))
       operand.is_read = false;
     ok &= (arrays[i] = operands_load(&operand, nth, blas->work.call, turn)) != NULL;
   }

@@ -1,5 +1,6 @@
 #include "runtime/copies.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "runtime/hazards.h"
@@ -162,6 +163,7 @@ static bool copy_row(End to, End from, size_t bytes, Call call) {
 /* A copy from the start of an allocation into an array of the same size may have been meant for all. */
 static void note_download(const Copy *copy, End to, End from) {
   Allocation *allocation = from.allocation;
+  assert(allocation);
   const size_t bytes = copy->size.width, all = allocation->bytes;
   allocations_note_result();
   allocation->short_download = (Call){0};
@@ -304,14 +306,14 @@ static cudaError_t submit(Work *work, cudaStream_t handle, bool is_async) {
 static cudaError_t copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                            size_t width, size_t height, enum cudaMemcpyKind kind,
                            cudaStream_t stream, bool is_async) {
-  Work *work;
+  Work *work = NULL;
   TRY(copies_new((Layout){(uintptr_t)to, to_pitch, 0}, (Layout){(uintptr_t)from, from_pitch, 0},
                  (struct cudaExtent){width, height, 1}, kind, &work));
   return submit(work, stream, is_async);
 }
 
 static cudaError_t copy_3d(const struct cudaMemcpy3DParms *p, cudaStream_t stream, bool is_async) {
-  Work *work;
+  Work *work = NULL;
   TRY(copies_new_3d(p, &work));
   return submit(work, stream, is_async);
 }
@@ -338,7 +340,7 @@ static cudaError_t copy_symbol(const void *symbol, void *other, size_t bytes, si
 
 static cudaError_t fill(void *to, size_t pitch, size_t rows, int value, struct cudaExtent size,
                         cudaStream_t stream, bool is_async) {
-  Work *work;
+  Work *work = NULL;
   TRY(copies_new_fill((Layout){(uintptr_t)to, pitch, pitch * rows}, (uint8_t)value, 1, size,
                       &work));
   const uint32_t repeated = (uint8_t)value * 0x01010101u;

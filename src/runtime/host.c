@@ -97,7 +97,8 @@ static void check_range(const void *address, size_t bytes, bool writes) {
   CHECKS(action, writes, 1)                                                                 \
   CHECKS(action, writes, 2)                                                                 \
   CHECKS(action, writes, 4)                                                                 \
-  CHECKS(action, writes, 8) CHECKS(action, writes, 16)                                      \
+  CHECKS(action, writes, 8)                                                                 \
+  CHECKS(action, writes, 16)                                                                \
       EXPORTED void __asan_report_##action##_n_noabort(const void *address, size_t bytes) { \
     check_range(address, bytes, writes);                                                    \
   }                                                                                         \

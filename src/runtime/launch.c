@@ -351,7 +351,7 @@ cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void
 
 static cudaError_t launch_in(const void *function, dim3 grid, dim3 block, void **args,
                              size_t shared_bytes, cudaStream_t stream, bool is_cooperative) {
-  Work *work;
+  Work *work = NULL;
   TRY(streams_find(stream, &stream));
   TRY(kernels_new_launch(function, grid, block, args, shared_bytes, is_cooperative, &work));
   return streams_submit(stream, work);

@@ -1,5 +1,6 @@
 #include "runtime/marks.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
@@ -120,6 +121,7 @@ EXPORTED void __asan_allocas_unpoison(const char *top, const char *bottom) {
 
 /* A frame starts with a magic word and a list: "count (offset size length name[:line])*". */
 static void describe_local(Text *out, const char *array) {
+  assert(array);
   const char *frame = array;
   while (is_on_stack(frame) && *marks_of(frame - 1) != MARK_FRAME_START) frame -= GRANULE_BYTES;
   while (is_on_stack(frame) && *marks_of(frame - 1) == MARK_FRAME_START) frame -= GRANULE_BYTES;
