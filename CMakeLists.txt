@@ -52,7 +52,7 @@ endforeach()
 file(GLOB engine_sources CONFIGURE_DEPENDS src/base/*.c src/ptx/*.c src/model/*.c src/sim/*.c
      src/check/*.c)
 add_library(cush_engine STATIC ${engine_sources})
-target_link_libraries(cush_engine PUBLIC Threads::Threads m)
+target_link_libraries(cush_engine PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Its inner loops are built for each instruction set, and chosen at run time.
 function(add_lane_set name)

@@ -52,7 +52,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION interpreters)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdw1, g++, binutils, libopenblas0")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libdw1, g++, binutils, libopenblas0")
 # The toolkit is found at run time, and often comes from outside dpkg.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
     "cuda-toolkit (>= 12.8) | nvidia-cuda-toolkit (>= 12.8), lua5.4, lua-busted")

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "compile/extract.h"
-#include "compile/includes.h"
+#include "compile/quick.h"
 #include "compile/scan.h"
 
 static void scan(const char *source) {
@@ -36,25 +36,16 @@ static void extract(const char *source, char *header) {
       extract_new(&(ExtractJob){source, "k", "#define N 2\n", "t<float>\n", read_header, header});
   for (int attempt = 0; attempt < 2; attempt++) {
     if (count_lines(extract_result(extractor)->source) != count_lines(source)) abort();
-    extract_drop_rejected(extractor, header);
+    extract_learn(extractor, header);
   }
   extract_free(extractor);
-}
-
-/* With no slash in the source, no header can be a file outside this folder, which does not exist. */
-static void describe_headers(char *source) {
-  static const char *const FLAGS[] = {"-I/cush/fuzz"};
-  for (char *slash = source; (slash = strchr(slash, '/'));) *slash = '|';
-  Text key = {0};
-  includes_describe(source, FLAGS, COUNT_OF(FLAGS), &key);
-  free(key.data);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len) {
   char *source = mem_string((const char *)data, len);
   scan(source);
   extract(source, source + MIN(strlen(source) + 1, len));
-  describe_headers(source);
+  quick_survey(source, NULL, 0);
   free(source);
   return 0;
 }

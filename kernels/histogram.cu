@@ -7,17 +7,23 @@
 // Limit     The rate of atomics in shared memory.
 // Accuracy  A guess at the bin is corrected against the edges low + k x step. As in NumPy, floats
 //           meet those edges rounded to their own type, so 0.7f is in the bin that starts at 0.7.
+//           With IS_NARROW each operation on the way to an edge is rounded too.
 #include <cush/common.cuh>
 using namespace cush;
 
-template <class T>
+template <class T, bool IS_NARROW>
 struct Bins {
   using Edge = If<is_float<T>, Number<T>, double>;
   int count;
   double low, high, step, scale;
 
   __device__ static Edge rounded(double edge) { return convert<If<is_float<T>, T, double>>(edge); }
-  __device__ Edge edge(int k) const { return rounded(__dadd_rn(__dmul_rn(k, step), low)); }
+  __device__ Edge edge(int k) const {
+    if constexpr (IS_NARROW)
+      return convert<T>(__fadd_rn(Edge(convert<T>(__fmul_rn(k, step))), rounded(low)));
+    else
+      return rounded(__dadd_rn(__dmul_rn(k, step), low));
+  }
 
   // -1 for a value outside them all. The last bin holds `high` too.
   __device__ int of(Edge value) const {
@@ -29,14 +35,14 @@ struct Bins {
   }
 };
 
-template <class T, bool IS_PRIVATE>
+template <class T, bool IS_PRIVATE, bool IS_NARROW>
 __global__ void __launch_bounds__(256)
     histogram(u64 *__restrict__ counts, const T *__restrict__ in, i64 count, i64 per_block,
-              int bin_count, double low, double high) {
+              int bin_count, double low, double high, double step) {
   constexpr int N = per_vector<T>;
   constexpr bool IS_BYTE = sizeof(T) == 1;
   extern __shared__ unsigned slots[];
-  const Bins<T> bins{bin_count, low, high, (high - low) / bin_count, bin_count / (high - low)};
+  const Bins<T, IS_NARROW> bins{bin_count, low, high, step, bin_count / (high - low)};
   const int slot_count = !IS_PRIVATE ? 0 : IS_BYTE ? 256 : bin_count;
   for (int k = threadIdx.x; k < slot_count; k += 256) slots[k] = 0;
   __syncthreads();

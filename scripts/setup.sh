@@ -85,6 +85,7 @@ install_build_tools() {
   need cmake "CMake 3.18 or later" has cmake
   need liblua5.4-dev "Lua 5.4, with its headers" has_lua_headers
   need libreadline-dev "GNU Readline, with its headers" preprocesses '#include <readline/readline.h>'
+  need libarchive13 "libarchive" has_library libarchive.so.13
   need binutils "GNU binutils" has addr2line
   need libdw-dev "elfutils' libdw, with its headers" preprocesses '#include <elfutils/libdw.h>'
   # The shell runs without busted, so that alone is no reason to ask for a password.
@@ -125,7 +126,7 @@ install_toolkit() {
   )
 }
 
-has_openblas() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep 'libopenblas\.so\.0' >/dev/null; }
+has_library() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -F "$1" >/dev/null; }
 
 # cuBLAS's headers and cuRAND's library go into the toolkit that these scripts installed. Another is
 # its owner's to complete.
@@ -143,7 +144,7 @@ add_library_wheels() {
 }
 
 install_libraries() {
-  need libopenblas0 "OpenBLAS" has_openblas
+  need libopenblas0 "OpenBLAS" has_library libopenblas.so.0
   install_missing
   exclusively toolkit add_library_wheels </dev/null >&2
 }

@@ -1,6 +1,6 @@
 local process = require("tests.process")
 
--- Prints what a kernel computes, and whether this process had to load the compiler.
+-- Prints what a kernel computes, and whether this process had to run a compiler, which is a child.
 local SCRIPT = [==[
 local source = [=[
 #include "outer.h"
@@ -12,7 +12,8 @@ local given = load("return {" .. (... or "") .. "}")()
 local options = { include = given.include, defines = { DEFINE = given.define or 0 }, flags = given.flags }
 local out = gpu.array({ 0 })
 gpu.kernel((source:gsub("SOURCE", given.source or "0")), options){ 1, 1 }(out)
-print(out[0] .. (io.open("/proc/self/maps"):read("a"):find("libnvrtc") and " compiled" or " cached"))
+print(out[0] .. (io.open("/proc/self/stat"):read("a"):match("%) " .. ("%S+ "):rep(8) .. "(%d+)") == "0" and " cached"
+  or " compiled"))
 ]==]
 
 describe("the disk cache", function()
@@ -33,7 +34,7 @@ describe("the disk cache", function()
     return names
   end
 
-  it("spares a second shell from loading the compiler", function()
+  it("spares a second shell from running the compiler", function()
     assert.equal("1 compiled", run())
     assert.equal("1 cached", run())
   end)
@@ -64,6 +65,18 @@ describe("the disk cache", function()
     box:write("first/outer.h", "#define HEADER 3\n")
     assert.equal("3 compiled", run("include = 'first'"))
   end)
+
+  it("misses when a header changes that a macro or an odd directive names, or one appears beside its includer",
+    function()
+      box:shell("mkdir sub")
+      box:write("outer.h", '#define NAME "sub/middle.h"\n#include NAME\n')
+      box:write("sub/middle.h", '# /* settings */ include "inner.h"\n')
+      assert.equal("1 compiled", run())
+      box:write("inner.h", "#define HEADER 2\n")
+      assert.equal("2 compiled", run())
+      box:write("sub/inner.h", "#define HEADER 3\n")
+      assert.equal("3 compiled", run())
+    end)
 
   for name, damage in pairs({
     emptied = function() return "" end,

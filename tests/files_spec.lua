@@ -27,9 +27,8 @@ describe("files", function()
       gpu.save({ { 1, 2 } }, box:path("A.NPY"))
       assert.same({ { 1, 2 } }, gpu.load(box:path("A.NPY")):totable())
       assert.equal(136, #gpu.load(box:path("A.NPY"), { format = "raw" }))
-      box:write("a.npz", "PK\3\4")
-      raises(function() gpu.load(box:path("a.npz")) end, ".npz archive")
-      assert.equal(4, #gpu.load(box:path("a.npz"), "u8"))
+      gpu.save({ 1, 2 }, box:path("a.npz"))
+      assert.same({ 1, 2 }, gpu.load(box:path("a.npz"), "i32"):totable())
     end)
 
     it("reads a file that does not know its size", function()
@@ -49,7 +48,7 @@ describe("files", function()
       raises(function() gpu.load(3) end, "the path must be a string")
       raises(function() gpu.load("a\0b") end, "zero byte")
       raises(function() gpu.load("a", "f33") end, "did you mean 'f32'")
-      raises(function() gpu.load("a", nil, { format = "png" }) end, "raw, npy, pgm, ppm")
+      raises(function() gpu.load("a", nil, { format = "png" }) end, "raw, npy, npz, pgm, ppm")
     end)
   end)
 
@@ -105,6 +104,16 @@ describe("files", function()
   end)
 
   describe("a long read or write", function()
+    it("leaves no draft behind when a signal ends it", function()
+      for _, signal in ipairs({ "TERM", "HUP" }) do
+        local output = box:shell(([[
+          "$CUSH" --device sim -e 'b = gpu.empty(2^26, "u8") while true do b:save("big") end' & shell=$!
+          until kill -STOP $shell; ls -A | grep -q '^.cush-'; do kill -CONT $shell; sleep 0.01; done
+          kill -%s $shell; kill -CONT $shell; wait $shell 2>/dev/null; kill -l $?; rm -f big]]):format(signal))
+        assert.same({ signal .. "\n", "" }, { output, listing() })
+      end
+    end)
+
     it("shows its progress on a terminal, and Ctrl-C stops it", function()
       local terminal = require("tests.terminal")(box)
       local _ <close> = setmetatable({}, { __close = function() terminal:close() end })
@@ -131,21 +140,21 @@ describe("files", function()
       return textfile.load(box:path("text"), "read"):bytes()
     end
 
-    it("comes from long UTF-16 whole, though a pair straddles two pieces", function()
+    it("comes from long UTF-16 whole", function()
       for mark, unit in pairs({ ["\255\254"] = "<I2I2I2", ["\254\255"] = ">I2I2I2" }) do
         local three = unit:pack(0x4E2D, 0xD83D, 0xDE00)
         assert.is_true(text_of(mark .. three:rep(600000)) == ("中😀"):rep(600000))
       end
     end)
 
-    it("is refused when it is UTF-16 or UTF-32 with no mark, in any script, but not for stray zeros", function()
+    it("is refused when it has the zeros of UTF-16 or UTF-32, but not for a stray one or those of saved words", function()
       for _, text in ipairs({ "one\ntwo\n", "один\nдва\nтри\n", "中文字典 词语列表\r\n" }) do
         for _, unit in ipairs({ "<I2", ">I2", "<I4", ">I4" }) do
           local bytes = text:gsub(utf8.charpattern, function(c) return unit:pack(utf8.codepoint(c)) end)
-          assert.error_matches(function() text_of(bytes) end, "UTF%-" .. 8 * unit:packsize())
+          assert.error_matches(function() text_of(bytes) end, "holds zero bytes")
         end
       end
-      for _, text in ipairs({ "a\0b c", "ab\0 cd\0 ef\0 gh", "caf\233\0 au lait", "\0" }) do
+      for _, text in ipairs({ "a\0b c", "a\0b\nc\0\0d\n", "caf\233\0 au lait", "\0" }) do
         assert.equal(text, text_of(text))
       end
     end)

@@ -5,10 +5,10 @@ local programs = require("tests.programs")
 local raises = helpers.raises
 
 local PROGRAM = [=[
-#include <iostream>
+#include <cstdio>
 /* café { */
 void report(int x) {
-  std::cout << x;
+  printf("%d", x);
 }
 __global__ void k(int *out) {
   out[0] = 42;
@@ -43,7 +43,11 @@ end
 
 describe("a whole program", function()
   for feature, source in pairs(programs) do
-    it("may have " .. feature, function() assert.equal(42, result(gpu.kernel(source))) end)
+    it("that nvcc cannot build may have " .. feature, function()
+      local k = gpu.kernel("#include <torch/extension.h>\n" .. source)
+      assert.equal(42, result(k))
+      assert.matches("nvcc cannot build this source.*torch/extension.h", k.warnings)
+    end)
   end
 
   for form, text in pairs({
@@ -88,7 +92,7 @@ describe("a whole program", function()
   it("comes from the cache the second time, and not once a header has changed", function()
     box:write("program.cu", '#include "value.h"\n__global__ void k(int *out) { *out = VALUE; }\nint main() {}')
     local run = { "-e", [[local out = gpu.array{0}; gpu.import("program.cu").k{1, 1}(out)
-      print(out[0], io.open("/proc/self/maps"):read("a"):find("libnvrtc") ~= nil)]] }
+      print(out[0], io.open("/proc/self/stat"):read("a"):match("%) " .. ("%S+ "):rep(8) .. "(%d+)") ~= "0")]] }
     for value = 1, 2 do
       box:write("value.h", ("#include <map>\nconst int VALUE = %d;"):format(value))
       assert.equal(value .. "\ttrue\n", box:output(run))
@@ -136,22 +140,37 @@ describe("a program's templates", function()
       struct Local {};
       cudaMemcpy(a, host, 4, cudaMemcpyHostToDevice);
       launch(a, b);
-      sum<real, width><<<1, 1>>>(0, 0);
+      sum<real, width><<<1, 1>>>(nullptr, nullptr);
       apply<<<dim3(1, 1), 1>>>(counts, Add());
       scale<<<1, 1>>>(b + 1, 2.0f);
       scale<<<1, 1>>>((char *)a, 'a');
       scale<Local><<<1, 1>>>(0, Local());
     }]=]
 
-  it("have the instances that the host launches, and any other on demand", function()
-    local m, names = import(TEMPLATES), {}
-    for name in pairs(m) do names[#names + 1] = name end
-    table.sort(names)
-    assert.same({ "apply<unsigned long long, Add>", "scale<char>", "scale<float>", "sum<double, 32>",
-      "sum<float, WIDE, true>", "sum<int, WIDE, true>" }, names)
-    assert.equal(m["apply<unsigned long long, Add>"], m.apply)
-    assert.equal(5, result(m["unused<5>"]))
-    raises(function() return m.scale end, "scale is a template", 'm["scale<')
+  -- nvcc refuses a kernel for a local type.
+  for route, source in pairs({ nvcc = TEMPLATES:gsub("scale<Local>[^\n]*", ""), lenient = TEMPLATES }) do
+    it("have the instances that the host launches, and any other on demand: " .. route, function()
+      local m, names = import(source), {}
+      for name in pairs(m) do names[#names + 1] = name end
+      table.sort(names)
+      assert.same({ "apply<unsigned long long, Add>", "scale<char>", "scale<float>", "sum<double, 32>",
+        "sum<float, WIDE, true>", "sum<int, WIDE, true>" }, names)
+      assert.equal(route, m.apply.unit.route)
+      assert.equal(m["apply<unsigned long long, Add>"], m.apply)
+      assert.equal(m["sum<int, WIDE, true>"], m["sum<int, 64, true>"])
+      assert.equal(5, result(m["unused<5>"]))
+      raises(function() return m.scale end, "scale is a template", 'm["scale<')
+    end)
+  end
+
+  it("have instances that only the compiler can work out", function()
+    local m = import("template <int N> __global__ void k(int *x) { *x = N; }\n"
+      .. "template <int N> void go() { k<N * N><<<1, 1>>>(0); if constexpr (N < 3) go<N + 1>(); }\n"
+      .. "int main() { go<2>(); }")
+    assert.same({ 4, 9 }, { result(rawget(m, "k<4>") or m["k<2 * 2>"]), result(rawget(m, "k<9>") or m["k<3 * 3>"]) })
+    local count = 0
+    for _ in pairs(m) do count = count + 1 end
+    assert.equal(2, count)
   end)
 end)
 
@@ -167,7 +186,7 @@ describe("a wrong program", function()
 
   it("never loses part of a kernel to a stray or missing brace", function()
     raises(function() import((PROGRAM:gsub("42;", "42; }", 1))) end, "line 9: expected a declaration")
-    raises(function() import((PROGRAM:gsub("x;\n}", "x;\n"))) end, "line 3: a bracket in this is never closed")
+    raises(function() import((PROGRAM:gsub("x%);\n}", "x);\n"))) end, "line 3: a bracket in this is never closed")
   end)
 
   it("is named when it cannot be read", function()

@@ -54,7 +54,9 @@ describe("the Lua library", function()
   end)
 
   it("requires only lower layers", function()
-    local LAYERS = { core = 0, base = 1, cuda = 2, prompt = 4, help = 4, who = 4, edit = 4, doctor = 4, terminal = 4 }
+    local LAYERS = {
+      core = 0, base = 1, nvcc = 1.5, cuda = 2, prompt = 4, help = 4, who = 4, edit = 4, doctor = 4, terminal = 4,
+    }
     local function layer_of(name) return LAYERS[name:match("^%w+")] or 3 end
     for name, list in pairs(uses) do
       for _, used in ipairs(list) do assert(layer_of(used) <= layer_of(name), name .. " requires " .. used) end

@@ -34,11 +34,13 @@ describe("past a limit, under a cap on memory and time #unsanitized", function()
     refuses("a source of 100 MB", "gpu.kernel(('int x;\\n'):rep(1000):rep(15000))", TOO_LONG)
     refuses("a kernel of a million lines",
       "gpu.kernel('__global__ void k(int *x) {' .. ('  x[threadIdx.x] += 1;\\n'):rep(1e6) .. '}')", TOO_LONG)
-    refuses("a header that is too long",
-      [[io.open("a.h", "w"):write((" "):rep(17e6)):close() gpu.kernel'#include "a.h"']], TOO_LONG)
+    refuses("a header that is too long to strip",
+      [[io.open("a.h", "w"):write((" "):rep(17e6)):close() gpu.kernel'#include "a.h"\n#include <absent.h>']], TOO_LONG)
     refuses("a source that it has no room to read", "gpu.kernel((';'):rep(15e6))", "out of memory")
     refuses("macros that take all its memory", "gpu.kernel(" .. BOMBS .. ".macros)", "out of memory", "", 300000)
     refuses("templates that take all its time", "gpu.kernel(" .. BOMBS .. ".templates)",
+      "limit of 1 s; CUSH_COMPILE_SECONDS", "CUSH_COMPILE_SECONDS=1", 4000000)
+    refuses("the same under nvcc", "gpu.kernel(" .. BOMBS .. ".templates .. '\\nint main() {}')",
       "limit of 1 s; CUSH_COMPILE_SECONDS", "CUSH_COMPILE_SECONDS=1", 4000000)
     refuses("a template that never ends", [[gpu.kernel[=[
       template <int N> struct B { static const int v = B<N + 1>::v; };

@@ -133,6 +133,14 @@ describe("the operators", function()
     holds({ 1, math.huge }, gpu.array({ 1, -1 }, "f64") % math.huge)
   end)
 
+  it("refuse a negative number where u64 would take it for a huge one", function()
+    local x = gpu.array({ 3 }, "u64")
+    for _, operation in ipairs({ "x // -1", "x % -2", "-7 // x", "x ^ -1", "x >> -1" }) do
+      assert.error_matches(function() load("local x = ... return " .. operation)(x) end, "does not fit u64")
+    end
+    assert.same({ 2, 3, 3 }, { (x + -1)[0], (x & -1)[0], (x % 0x9E3779B97F4A7C15)[0] })
+  end)
+
   it("wrap, and give 0 for an integer divided by 0", function()
     holds({ 4 }, gpu.array({ 250 }, "u8") + 10)
     holds({ 0, -1 << 31 }, gpu.array({ 5, -1 << 31 }, "i32") // gpu.array({ 0, -1 }))

@@ -139,3 +139,37 @@ describe("saving .npy", function()
     end
   end)
 end)
+
+describe("an .npz archive", function()
+  local process = require("tests.process")
+  local box
+  setup(function()
+    box = process.sandbox()
+    box:write("a.npy", array("<i2", "3,", ("<i2i2i2"):pack(1, 2, 3)))
+    box:write("\u{E9}.npy", array("<f8", "200000,", ("<d"):pack(0.5):rep(200000)))
+    box:write("odd.npy", array("<c8", "0,", ""))
+    box:shell("export LC_ALL=C.UTF-8; cmake -E tar cf two.npz --format=zip a.npy \u{E9}.npy;"
+      .. "cmake -E tar cf odd.npz --format=zip odd.npy a.npy")
+  end)
+  teardown(function() box:remove() end)
+
+  it("gives its arrays by name, converted to any dtype", function()
+    local arrays = gpu.load(box:path("two.npz"))
+    assert.same({ "i16", { 1, 2, 3 }, 100000 }, { arrays.a.dtype, arrays.a:totable(), arrays["\u{E9}"]:sum() })
+    assert.equal("f32[3] 1.0 2.0 3.0", tostring(gpu.load(box:path("two.npz"), "f32").a))
+  end)
+
+  it("gives one array, and names one that it lacks or cannot load", function()
+    assert.same({ 1, 2, 3 }, gpu.load(box:path("odd.npz"), { name = "a" }):totable())
+    helpers.raises(function() gpu.load(box:path("odd.npz"), { name = "b" }) end, "no array named 'b'; it has odd, a")
+    helpers.raises(function() gpu.load(box:path("odd.npz")) end, "odd.npy in ", "complex numbers")
+  end)
+
+  it("is refused when it is cut short or damaged", function()
+    local whole = box:read("two.npz")
+    for _, bytes in ipairs({ whole:sub(1, #whole // 2), whole:sub(1, 999) .. "\1\2\3" .. whole:sub(1003) }) do
+      box:write("bad.npz", bytes)
+      helpers.raises(function() gpu.load(box:path("bad.npz")) end, "bad.npz", "damaged zip archive")
+    end
+  end)
+end)

@@ -93,6 +93,20 @@ describe("histogram", function()
     end
   end)
 
+  it("puts equal floats in the middle bin, however coarse they are", function()
+    for _, dtype in ipairs({ "f16", "bf16", "f32" }) do
+      holds({ 0, 0, 0, 0, 0, 2, 0, 0, 0, 0 }, gpu.full(2, dtype == "f32" and 1e8 or 4096, dtype):histogram(10), dtype)
+    end
+  end)
+
+  it("works out edges in the elements' own type when they give the range, as NumPy does", function()
+    local function f32(value) return (("f"):unpack(("f"):pack(value))) end
+    local low, high = f32(-3.3), f32(4.1)
+    local step = f32(f32(high - low) / 1000)
+    local edges = list(1001, function(k) return k == 1000 and high or f32(f32(k * step) + low) end)
+    holds(list(1000, function(k) return k == 999 and 2 or 1 end), gpu.array(edges, "f32"):histogram(1000))
+  end)
+
   it("rounds its edges as the elements were rounded", function()
     local tenths = list(10, function(k) return k / 10 end)
     for _, dtype in ipairs({ "f32", "f16" }) do

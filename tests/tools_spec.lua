@@ -125,8 +125,7 @@ describe("the globals help, who and edit", function()
     assert.equal("function\tnil\tnil\n", run(script))
   end)
 
-  it("make way for a script's own variables", function()
-    local script = "who = who or 'world' if os.getenv'ABSENT' then help = true end print(who, help)"
-    assert.equal("world\tnil\n", run(script))
+  it("can be replaced by a script's own variables", function()
+    assert.equal("world\n", run("who = 'world' print(who)"))
   end)
 end)

@@ -120,6 +120,12 @@ describe("gpu.read_words", function()
     end
   end)
 
+  it("is not written with a word that would read back as two", function()
+    local file <close> = helpers.file("old")
+    raises(function() gpu.words({ "a", "", "b\nc" }):write(file.path) end, "word 2 holds a newline")
+    assert.same({ "old" }, gpu.read_words(file.path):totable())
+  end)
+
   it("keeps bytes that are not UTF-8", function() assert.same({ "caf\233" }, read("caf\233\n")) end)
 
   it("names a file that it cannot read, and why", function()

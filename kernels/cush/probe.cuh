@@ -1,4 +1,4 @@
-// Describes a kernel's parameters in a variable that src/compile/compile.c reads back from the
+// Describes a kernel's parameters in a variable that src/compile/probes.c reads back from the
 // PTX. Every name has a prefix, so that no macro of the user's can touch it.
 #pragma once
 
@@ -122,6 +122,15 @@ __device__ cush_signature<cush_P...> cush_signature_of(void (*)(cush_P...));
 #define CUSH_PROBE(number, ...) \
   __device__ decltype(cush_signature_of(__VA_ARGS__)) cush_probe_##number;
 
+// NVRTC tells a kernel's symbol when asked, and nvcc shows it in the value of a pointer. nvcc also puts
+// the first external name of a file into the symbols of its anonymous namespace, so that is fixed here.
+#ifdef __CUDACC_RTC__
+#define CUSH_SYMBOL(...)
+#else
+#define CUSH_SYMBOL(number, ...) __device__ auto *cush_probe_symbol_##number = __VA_ARGS__;
+__device__ int cush_probe_first;
+#endif
+
 // Describes any type, for lua/cush/module.lua: its size, its dtype, and the lengths of its axes.
 template <class cush_T, size_t... cush_N>
 struct cush_axes {
@@ -138,3 +147,6 @@ struct cush_type {
   size_t cush_bytes = sizeof(cush_T);
   cush_axes<cush_T> cush_rest;
 };
+// decltype of a __managed__ variable needs parentheses, which make a reference.
+template <class cush_T>
+struct cush_type<cush_T &> : cush_type<cush_T> {};

@@ -1,1 +1,4 @@
-// <stdio.h> for device code: empty, as the compiler has printf built in.
+// <stdio.h> for device code. printf is built into the compiler.
+#pragma once
+
+#define EOF (-1)

@@ -40,6 +40,36 @@ local function range_of(b, options)
   return low, high
 end
 
+--- The bits of a significand, and the exponent of the least step.
+local PRECISIONS = { f16 = { 11, -24 }, bf16 = { 8, -133 }, f32 = { 24, -149 } }
+
+--- Whether several edges would round to one value of the dtype.
+---@param dtype string
+---@param low number
+---@param high number
+---@param step number
+---@return boolean
+local function is_too_coarse(dtype, low, high, step)
+  local precision = PRECISIONS[dtype]
+  if not precision then return false end
+  local exponent = math.floor(math.log(math.max(-low, high), 2))
+  return step < 2.0 ^ math.max(exponent - precision[1] + 1, precision[2])
+end
+
+--- Where NumPy takes the range from the elements, it works out the edges in their own type. Returns its step.
+---@param dtype string
+---@param low number
+---@param high number
+---@param bins integer
+---@return number?
+local function narrow_step(dtype, low, high, bins)
+  local function rounded(value) return value and select(2, core.encode(value, dtype)) end
+  if dtype ~= "f32" and dtype ~= "f16" or bins > 1 << PRECISIONS[dtype][1] then return nil end
+  local width = rounded(rounded(high) - rounded(low))
+  local step = type(width) == "number" and width < math.huge and rounded(width / bins)
+  return step and step > 0 and step or nil
+end
+
 --- Returns how many elements fall in each of some equal bins, as i64. A bin holds its lower edge,
 --- and the last holds `high` too. By default the bins run from the least element to the greatest,
 --- but 8-bit buffers are binned over their whole range.
@@ -53,17 +83,20 @@ function histogram.histogram(b, bins, options)
   b = args.buffer(b, "histogram: the buffer")
   local element = dtypes.of(b)
   bins = args.integer_or(bins, element.bytes == 1 and 256 or 10, "histogram: bins", 1, MAX_BINS)
-  local low, high = range_of(b, args.options(options, "histogram", { "low", "high" }))
+  options = args.options(options, "histogram", { "low", "high" })
+  local low, high = range_of(b, options)
   local step = (high - low) / bins
   if low + step == low or high - step == high or 1 / step == math.huge then
     args.fail("histogram: %d bins from %.17g to %.17g are too narrow for doubles to tell apart", bins, low, high)
   end
+  local widened <close> = is_too_coarse(b.dtype, low, high, step) and buffer.astype(b, "f64") or nil
+  b, element = widened or b, dtypes.of(widened or b)
+  local own_step = not (options.low or options.high) and narrow_step(b.dtype, low, high, bins)
   local slots = element.bytes == 1 and 256 or bins <= PRIVATE_BINS and bins or 0
   local per_block = math.max((b.count // BLOCKS // 4096 + 1) * 4096, LEAST_PER_BLOCK)
   local counts = buffer.fill(core.empty({ bins }, "i64"), 0)
-  local launch = builtin.cover(builtin.kernel("histogram.cu", "histogram", { element, slots > 0 }), b.count, per_block,
-    nil, 4 * slots)
-  launch(counts, b, b.count, per_block, bins, low, high)
+  local k = builtin.kernel("histogram.cu", "histogram", { element, slots > 0, own_step and true or false })
+  builtin.cover(k, b.count, per_block, nil, 4 * slots)(counts, b, b.count, per_block, bins, low, high, own_step or step)
   return counts
 end
 

@@ -11,7 +11,7 @@ local module = {}
 ---@field name? string|string[] the kernel; for a template, with its arguments
 ---@field defines? table<string, string|number|boolean>
 ---@field include? string|string[] folders
----@field flags? string|string[] NVRTC's options
+---@field flags? string|string[] the compiler's options
 
 --- The numbers of the instances of a template.
 ---@param unit cush.Unit
@@ -37,7 +37,13 @@ local function find(unit, name)
       if signature.name:gsub("%s", ""):gsub(pattern, "") == wanted or signature.symbol == name then return number end
     end
   end
-  local numbers = instances_of(unit, wanted)
+  local numbers, named = instances_of(unit, wanted), {}
+  for _, number in ipairs(numbers) do
+    for _, given in ipairs(unit.request and unit.request.names or {}) do
+      named[#named + 1] = unit.signatures[number].name == given and number or nil
+    end
+  end
+  numbers = #named > 0 and named or numbers
   return #numbers == 1 and numbers[1] or nil
 end
 
@@ -70,7 +76,7 @@ local function fail_to_find(unit, name, operation)
 end
 
 --- Compiles CUDA source and returns its one kernel, or the one named. The source may be a whole
---- program, whose host code is left out, or PTX.
+--- program, whose host code is never run, or PTX.
 ---
 ---     local double = gpu.kernel[=[
 ---     __global__ void twice(float *x, int n) {
@@ -133,7 +139,9 @@ local function module_of(unit, operation)
     if not name:find("<") or unit.is_ptx then fail_to_find(unit, name, operation) end
     if not instances[name] then
       local own = request.compile(request.changed(unit.request, { name }), operation)
-      instances[name] = kernel.new(own, find(own, name) --[[@as integer]])
+      local own_number = find(own, name) --[[@as integer]]
+      number = find(unit, own.signatures[own_number].symbol)
+      instances[name] = number and kernels[unit.signatures[number].name] or kernel.new(own, own_number)
     end
     return instances[name]
   end
@@ -168,7 +176,7 @@ function module.module(source, options)
 end
 
 --- Compiles the kernels of a CUDA file, and returns them as gpu.module does. The file may be a
---- whole program: its host code is left out, and findings give its own name and lines. It may also be
+--- whole program: its host code is never run, and findings give its own name and lines. It may also be
 --- PTX, such as Triton's or Numba's, whose findings give the lines that it was compiled from.
 ---
 ---     local path = os.tmpname()

@@ -37,6 +37,19 @@ local function operand_of(value, name, common, subject)
   return { name = name, value = value, scalar = dtypes.of("i64") }
 end
 
+--- For these, a negative number is not the same as its bits.
+local NEEDS_SIGN = { idiv = true, mod = true, pow = true, shl = true, shr = true }
+
+--- Lua writes a u64 from 2^63 on as a negative integer, but one of ordinary size means what it says.
+---@param value cush.Buffer|number
+---@param subject string
+local function refuse_negative(value, subject)
+  if type(value) == "number" and value < 0 and value >= -(1 << 53) then
+    args.fail('%s: %d does not fit u64; convert the buffer with :astype("i64"), or for 2^64 - %d use a u64 buffer',
+      subject, value, -value)
+  end
+end
+
 --- The function for a power, where a cheaper one serves.
 ---@param exponent cush.Buffer|number
 ---@param common cush.Dtype
@@ -66,6 +79,10 @@ for name, symbol in pairs(SYMBOLS) do
     if common.name == "f64" then a, b = args.unrounded(a, left), args.unrounded(b, right) end
     if IS_BITWISE[name] and common.kind == "f" then
       args.fail("%s needs integers, but its operands meet as %s", subject, common.name)
+    end
+    if common.name == "u64" and NEEDS_SIGN[name] then
+      refuse_negative(b, subject)
+      if name ~= "shl" then refuse_negative(a, subject) end
     end
     local member = name == "pow" and power_for(b, common) or name
     local function define()

@@ -18,13 +18,13 @@ local OPTIONS = { "args", "flags", "defines", "include", "stdin", "timeout", "ch
 ---@param options cush.RunOptions
 ---@return string[]
 local function flags_of(options)
-  local plan, system = require("cush.program.plan"), require("cush.program.system")
+  local plan, system = require("cush.nvcc.plan"), require("cush.base.system")
   local flags = request.strings(options.flags, "run: flags")
   if type(options.flags) == "string" then flags = system.split(flags[1]) end
   for _, folder in ipairs(request.strings(options.include, "run: include")) do
     system.extend(flags, { "-I", plan.disguise(folder) })
   end
-  for _, define in ipairs(request.defines(options.defines, "run")) do
+  for _, define in ipairs(require("cush.cuda.defines").read(options.defines, "run")) do
     system.extend(flags, { "-D", plan.disguise(define[1] .. "=" .. define[2]:gsub("\r?\n", " ")) })
   end
   return flags
@@ -57,7 +57,7 @@ end
 ---@param options? cush.RunOptions
 ---@return cush.Run
 function program.run(paths, options)
-  local system = require("cush.program.system")
+  local system = require("cush.base.system")
   paths, options = request.strings(paths, "run: the path"), args.options(options, "run", OPTIONS)
   if #paths == 0 then args.fail('run: it needs the path of a source, as in gpu.run("main.cu")') end
   if paths[1]:find("[{;].*\n") then args.fail("run: takes a file's path, and not its text") end

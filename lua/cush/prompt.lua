@@ -197,6 +197,7 @@ end
 
 --- Runs the prompt until the input ends. No error ends it.
 function prompt.run()
+  require("cush.base.notices").is_at_prompt = true
   terminal.begin_entry()
   local function greet()
     local has_device, device = pcall(core.device)

@@ -168,6 +168,12 @@ function Words:write(path, options)
   if type(options) == "table" then args.no_options(options, "write", "replaces the file with a word on each line") end
   path = args.text(path, "write: the path")
   local text <close> = buffer.copy(self.chars)
+  local counts <close> = require("cush.histogram").histogram(buffer.view(text, "u8"))
+  if counts[("\n"):byte()] > 0 then
+    local is_newline <close> = map.map("x == 10", { x = text }, "u8")
+    local is_before <close> = map.map("start <= at", { start = self.offsets, at = is_newline:argmax() }, "u8")
+    args.fail("write: word %d holds a newline, so it would read back as several", is_before:sum() - 1)
+  end
   builtin.cover(builtin.kernel("words.cu", "end_lines", { "char" }), count)(text, self.offsets, count)
   textfile.save(path, text, "write")
 end

@@ -164,20 +164,29 @@ function core.to_table(buffer) end
 ---@return any stored the number that the bytes hold, or else the reason
 function core.encode(value, dtype) end
 
+--- Text that cannot steer a terminal: control characters but newline and tab become \xNN.
+---@param text string
+---@return string
+function core.plain(text) end
+
 ---@param source string
 ---@param flags string[]
 ---@param instances string[] of templates
 ---@param kind? "builtin"|"text"|"file"|"ptx" of source
+---@param route? cush.Route the only one to try
+---@param is_draft? boolean if it has templates, it will be compiled again with their instances
 ---@return userdata? program
 ---@return string log the compiler's
 ---@return string reason why there is no program
 ---@return integer line of a mistake in PTX, or 0
-function core.compile(source, flags, instances, kind) end
+---@return string refusal nvcc's log, if it failed
+function core.compile(source, flags, instances, kind, route, is_draft) end
 
 ---@param program userdata
 ---@return cush.Signature[] kernels
 ---@return string[] templates their names
 ---@return string[] headers the paths of the user's own
+---@return cush.Route route
 function core.signatures(program) end
 
 ---@param program userdata

@@ -30,13 +30,24 @@ function core.peek(reader, offset, count) end
 ---@param is_big_endian? boolean
 function core.load(reader, offset, buffer, is_big_endian) end
 
---- Turns the rest of the file from UTF-16 into UTF-8. With no buffer, only measures the result.
+--- Turns UTF-16 that starts with its byte-order mark into UTF-8.
+---@param bytes string
+---@return string? text
+---@return string? reason
+function core.utf16(bytes) end
+
+--- Moves to the next member of a zip archive.
 ---@param reader cush.Reader
----@param offset integer
----@param buffer cush.Buffer?
----@param is_big_endian boolean
+---@return string? name nil after the last
+function core.next_member(reader) end
+
+--- Unpacks that member.
+---@param reader cush.Reader
+---@param name string for messages
+---@param operation string
+---@return cush.Reader
 ---@return integer bytes
-function core.load_utf16(reader, offset, buffer, is_big_endian) end
+function core.open_member(reader, name, operation) end
 
 --- Fills a buffer with the numbers of a plain Netpbm image.
 ---@param reader cush.Reader

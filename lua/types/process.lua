@@ -14,6 +14,8 @@ local core = {}
 ---@field folder? string
 ---@field input? string a file
 ---@field captures? boolean its output and its errors
+---@field cpu_s? integer with `memory_bytes`, limits each of its processes
+---@field memory_bytes? integer
 ---@field has_channel? boolean a socket, as its descriptor 3
 
 --- Starts a program, with no shell.
@@ -62,6 +64,11 @@ function core.real_path(path) end
 ---@return boolean? ok
 ---@return string? reason
 function core.make_executable(path) end
+
+---@param path string
+---@return boolean? ok
+---@return string? reason
+function core.make_folder(path) end
 
 ---@param key string
 ---@return string?

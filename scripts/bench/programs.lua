@@ -44,7 +44,7 @@ local function seconds(command)
   return least
 end
 
-local plain = seconds(measure.quote(require("cush.program.system").nvcc()) .. " small.cu")
+local plain = seconds(measure.quote(require("cush.nvcc.plan").nvcc()) .. " small.cu")
 local first = seconds("rm -rf cache && " .. measure.cush() .. " small.cu")
 print(("nvcc builds it in %.2f s; a first run takes %.2f s, or %.2fx"):format(plain, first, first / plain))
 print(("a rerun takes %.3f s"):format(seconds(measure.cush() .. " small.cu")))

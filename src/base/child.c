@@ -22,6 +22,12 @@ static void lower_limit(int resource, rlim_t value) {
   setrlimit(resource, &(struct rlimit){value, value});
 }
 
+void child_limit(unsigned cpu_s, size_t address_bytes) {
+  lower_limit(RLIMIT_CORE, 0);
+  lower_limit(RLIMIT_CPU, cpu_s);
+  lower_limit(RLIMIT_AS, address_bytes);
+}
+
 /* The parent's exit handlers and unflushed files are not the child's to deal with. */
 static void leave(void) { _exit(EXIT_FAILURE); }
 
@@ -33,9 +39,7 @@ static void serve(const ChildJob *job, int pipe_end) {
   const int answer = fcntl(pipe_end, F_DUPFD, STDERR_FILENO + 1);
   const int nowhere = open("/dev/null", O_RDWR);
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) dup2(nowhere, stream);
-  lower_limit(RLIMIT_CORE, 0);
-  lower_limit(RLIMIT_CPU, job->cpu_s);
-  lower_limit(RLIMIT_AS, room_mapped_bytes() + job->memory_bytes);
+  child_limit(job->cpu_s, room_mapped_bytes() + job->memory_bytes);
   Text out = {0};
   job->work(job->context, &out);
   _exit(!file_write_all(answer, &out.len, sizeof out.len) ||

@@ -21,6 +21,9 @@ typedef enum {
   CHILD_FAILED, /* it could not be started or heard, and errno says why */
 } ChildEnd;
 
+/* Lowers this process's limits, with system calls alone. Past its time it gets SIGKILL. */
+void child_limit(unsigned cpu_s, size_t address_bytes);
+
 /* Waits for the job, and adds its output to `out` if it finished. */
 ChildEnd child_run(const ChildJob *job, Text *out);
 

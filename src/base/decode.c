@@ -1,5 +1,6 @@
 #include "base/decode.h"
 
+#include <iconv.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -14,60 +15,17 @@ typedef struct {
   bool is_last;
 } Piece;
 
-/* Fills the piece's `out`. It may shorten `in_len`, to see the rest again in the next piece, and
- * set `is_last`, to stop early. */
-typedef bool Convert(void *state, Piece *piece, Diag *diag);
-
-static bool decode(const Decoding *decoding, Convert *convert, void *state, Diag *diag) {
-  Piece *piece = mem_resize(NULL, 1, sizeof *piece);
-  size_t at = decoding->offset_bytes;
-  bool ok;
-  do {
-    piece->in_len = MIN(decoding->input->bytes - at, PIECE_BYTES);
-    piece->out_len = 0;
-    piece->is_last = at + piece->in_len == decoding->input->bytes;
-    ok = input_read(decoding->input, piece->in, at, piece->in_len, decoding->progress, diag) &&
-         convert(state, piece, diag) &&
-         (!piece->out_len || decoding->put(decoding->context, piece->out, piece->out_len, diag));
-    at += piece->in_len;
-  } while (ok && !piece->is_last);
-  free(piece);
+bool decode_utf16(Span bytes, Text *out) {
+  size_t in_left = bytes.len, out_left = 2 * bytes.len;
+  if (!text_reserve(out, out_left)) return false;
+  char *in = (char *)bytes.text, *end = out->data + out->len;
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if ((intptr_t)converter == -1) return false;
+  const bool ok = iconv(converter, &in, &in_left, &end, &out_left) != (size_t)-1;
+  iconv_close(converter);
+  out->len = (size_t)(end - out->data);
+  *end = '\0';
   return ok;
-}
-
-static uint8_t *put_utf8(uint8_t *out, uint32_t code) {
-  static const uint8_t LEADS[] = {0, 0xC0, 0xE0, 0xF0};
-  int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  *out++ = (uint8_t)(LEADS[more] | code >> 6 * more);
-  while (more--) *out++ = 0x80 | (code >> 6 * more & 0x3F);
-  return out;
-}
-
-static bool convert_utf16(void *state, Piece *piece, Diag *diag) {
-  (void)diag;
-  const int low = *(const bool *)state, high = !low;
-  const uint8_t *in = piece->in, *end = in + piece->in_len / 2 * 2;
-  uint8_t *out = piece->out;
-  if (!piece->is_last && end[high - 2] >> 2 == 0x36) end -= 2; /* a pair stays together */
-  for (; in < end; in += 2) {
-    uint32_t code = in[high] << 8 | in[low];
-    if (code < 0x80) {
-      *out++ = (uint8_t)code;
-      continue;
-    }
-    if (code >> 10 == 0x36 && in + 2 < end && in[2 + high] >> 2 == 0x37) {
-      in += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (in[high] & 3) << 8 | in[low]);
-    }
-    out = put_utf8(out, code);
-  }
-  piece->in_len = (size_t)(end - piece->in);
-  piece->out_len = (size_t)(out - piece->out);
-  return true;
-}
-
-bool decode_utf16(const Decoding *decoding, bool is_big_endian, Diag *diag) {
-  return decode(decoding, convert_utf16, &is_big_endian, diag);
 }
 
 typedef struct {
@@ -86,8 +44,7 @@ static void end_number(Samples *samples, Piece *piece) {
 }
 
 /* samples = (digit+ | space | "#" text (CR | LF))* */
-static bool convert_samples(void *state, Piece *piece, Diag *diag) {
-  Samples *samples = state;
+static bool convert_samples(Samples *samples, Piece *piece, Diag *diag) {
   for (size_t i = 0; i < piece->in_len && samples->found < samples->count; i++) {
     const uint8_t c = piece->in[i];
     if (samples->in_comment) {
@@ -113,7 +70,21 @@ static bool convert_samples(void *state, Piece *piece, Diag *diag) {
 }
 
 bool decode_samples(const Decoding *decoding, size_t count, unsigned greatest, Diag *diag) {
-  return decode(decoding, convert_samples, &(Samples){.count = count, .greatest = greatest}, diag);
+  Samples samples = {.count = count, .greatest = greatest};
+  Piece *piece = mem_resize(NULL, 1, sizeof *piece);
+  size_t at = decoding->offset_bytes;
+  bool ok;
+  do {
+    piece->in_len = MIN(decoding->input->bytes - at, PIECE_BYTES);
+    piece->out_len = 0;
+    piece->is_last = at + piece->in_len == decoding->input->bytes;
+    ok = input_read(decoding->input, piece->in, at, piece->in_len, decoding->progress, diag) &&
+         convert_samples(&samples, piece, diag) &&
+         (!piece->out_len || decoding->put(decoding->context, piece->out, piece->out_len, diag));
+    at += piece->in_len;
+  } while (ok && !piece->is_last);
+  free(piece);
+  return ok;
 }
 
 #define SWAP_EACH(bits)                                      \

@@ -1,8 +1,9 @@
-/* decode.h: turns the rest of an input into the bytes of a buffer, in pieces of bounded size. */
+/* decode.h: turns what a file holds into the bytes of a buffer. */
 #ifndef CUSH_DECODE_H
 #define CUSH_DECODE_H
 
 #include "base/input.h"
+#include "base/text.h"
 
 /* Where decoding starts, and what takes each piece of its result. */
 typedef struct {
@@ -13,8 +14,8 @@ typedef struct {
   void *context;
 } Decoding;
 
-/* Turns whole UTF-16 units into UTF-8. Half a surrogate pair is encoded as if it were a character. */
-bool decode_utf16(const Decoding *decoding, bool is_big_endian, Diag *diag);
+/* Appends as UTF-8 what starts with a byte-order mark of UTF-16. Fails, with errno set, where it is not that. */
+bool decode_utf16(Span bytes, Text *out);
 
 /* Turns the first `count` numbers of a plain Netpbm image into elements of 1 byte, or of 2 when
  * `greatest` is over 255. Fails for a number over `greatest`, other text, or too few. */

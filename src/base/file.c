@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -101,6 +102,26 @@ static int standard_stream(const struct stat *file) {
   return -1;
 }
 
+/* A signal that would end the process first removes the draft. Of several at once, one is covered. */
+static const int FATAL_SIGNALS[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static const char *_Atomic doomed_path;
+
+static void remove_and_die(int number) {
+  const char *path = atomic_exchange(&doomed_path, NULL);
+  if (path) unlink(path);
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+/* Leaves alone a signal that is ignored, or that another part handles. */
+static void swap_handlers(sighandler_t old, sighandler_t new) {
+  for (size_t i = 0; i < COUNT_OF(FATAL_SIGNALS); i++) {
+    struct sigaction now;
+    if (!sigaction(FATAL_SIGNALS[i], NULL, &now) && now.sa_handler == old)
+      sigaction(FATAL_SIGNALS[i], &(struct sigaction){.sa_handler = new}, NULL);
+  }
+}
+
 bool file_draft(FileDraft *draft, const char *path) {
   *draft = (FileDraft){.descriptor = -1};
   struct stat old;
@@ -123,6 +144,8 @@ bool file_draft(FileDraft *draft, const char *path) {
         open(draft->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
   }
   if (draft->descriptor < 0) return file_finish(draft, false);
+  if (atomic_compare_exchange_strong(&doomed_path, &(const char *){NULL}, draft->temporary_path))
+    swap_handlers(SIG_DFL, remove_and_die);
   if (!exists) return true;
   /* The group's rights go only to the same group. */
   const bool has_group = !fchown(draft->descriptor, old.st_uid, old.st_gid) ||
@@ -143,6 +166,10 @@ bool file_finish(FileDraft *draft, bool keep) {
                         (keep && draft->path && rename(draft->temporary_path, draft->path));
     if (keep && failed) error = errno, keep = false;
     if (!keep && draft->path) unlink(draft->temporary_path);
+  }
+  if (draft->temporary_path && doomed_path == draft->temporary_path) {
+    swap_handlers(remove_and_die, SIG_DFL);
+    doomed_path = NULL;
   }
   free(draft->path);
   free(draft->temporary_path);

@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
+
 enum { EXIT_NOT_RUN = 127 };
 
 static void put(int descriptor, const char *text) {
@@ -27,6 +29,7 @@ __attribute__((noreturn)) static void become(const KeeperJob *job, const sigset_
     if (job->descriptors[i] >= 0) dup2(job->descriptors[i], i);
   signal(SIGINT, signal(SIGINT, SIG_DFL) == SIG_IGN ? SIG_IGN : SIG_DFL);
   sigprocmask(SIG_SETMASK, mask, NULL);
+  if (job->cpu_s) child_limit(job->cpu_s, job->memory_bytes);
   environ = (char **)job->environment;
   if (!job->folder || !chdir(job->folder)) execvp(job->path, job->words);
   const char *parts[] = {"cush: cannot run ", job->path, ": ", strerror(errno), "\n"};

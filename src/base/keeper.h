@@ -16,6 +16,8 @@ typedef struct {
   const char *folder; /* NULL for the current one */
   /* What the program gets as its first descriptors, each above those; with -1, what this process has. */
   int descriptors[KEEPER_DESCRIPTORS];
+  unsigned cpu_s; /* with `memory_bytes`, limits each of its processes; 0 for no limits */
+  size_t memory_bytes;
 } KeeperJob;
 
 /* A zeroed one has no process. */

@@ -42,6 +42,8 @@ Context *bind_context(lua_State *L);
 __attribute__((format(printf, 2, 3), noreturn)) void bind_fail(lua_State *L, const char *format,
                                                                ...);
 
+/* Pushes a list of them. */
+void bind_push_strings(lua_State *L, const char *const *strings, size_t count);
 /* Pushes a function that lua/cush/ stored in core.hooks. */
 void bind_push_hook(lua_State *L, const char *name);
 /* Pushes "nil", "2.5", "a table" or the like, and returns it. */
@@ -69,6 +71,9 @@ typedef struct {
   int64_t count;
   int64_t shape[];
 } Buffer;
+
+/* nvcc.c */
+Backend bind_nvcc(lua_State *L);
 
 /* buffer.c */
 void bind_buffers(lua_State *L);

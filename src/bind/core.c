@@ -23,25 +23,34 @@ static void push_caller(lua_State *L) {
   luaL_where(L, level);
 }
 
+/* core.plain(text) -> text */
+static int core_plain(lua_State *L) {
+  Span given;
+  given.text = luaL_checklstring(L, -1, &given.len);
+  Text *plain = bind_push_text(L);
+  text_add_plain(plain, given);
+  lua_pushlstring(L, text_span(plain).text, plain->len);
+  return 1;
+}
+
+/* Raises the string on top of the stack, which may quote a user's file or its name. */
+static int raise_at_caller(lua_State *L) {
+  push_caller(L);
+  lua_insert(L, -2);
+  lua_concat(L, 2);
+  core_plain(L);
+  return lua_error(L);
+}
+
 void bind_fail(lua_State *L, const char *format, ...) {
   char message[2048];
   va_list args;
   va_start(args, format);
   vsnprintf(message, sizeof message, format, args);
   va_end(args);
-  push_caller(L);
   lua_pushstring(L, message);
-  lua_concat(L, 2);
-  lua_error(L);
+  raise_at_caller(L);
   abort();
-}
-
-/* core.raise(message) */
-static int raise_at_caller(lua_State *L) {
-  push_caller(L);
-  lua_pushvalue(L, 1);
-  lua_concat(L, 2);
-  return lua_error(L);
 }
 
 void bind_push_hook(lua_State *L, const char *name) {
@@ -235,11 +244,17 @@ static int core_terminal(lua_State *L) {
 }
 
 static int open_core(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller},    {"device", core_device},
-                                       {"sync", core_sync},           {"toolkit", core_toolkit},
-                                       {"clock", core_clock},         {"entropy", core_entropy},
-                                       {"ranks", core_ranks},         {"terminal", core_terminal},
-                                       {"need_room", core_need_room}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller},
+                                       {"device", core_device},
+                                       {"sync", core_sync},
+                                       {"toolkit", core_toolkit},
+                                       {"clock", core_clock},
+                                       {"entropy", core_entropy},
+                                       {"ranks", core_ranks},
+                                       {"terminal", core_terminal},
+                                       {"need_room", core_need_room},
+                                       {"plain", core_plain},
+                                       {NULL, NULL}};
   luaL_newlib(L, FUNCTIONS);
   bind_set_string(L, "version", CUSH_VERSION);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, HOOKS_KEY);

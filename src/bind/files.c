@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/interrupt.h"
 #include "base/room.h"
+#include "base/zip.h"
 #include "bind/bind.h"
 
 #define READER_TYPE "cush.reader"
@@ -40,12 +41,16 @@ static void finish(lua_State *L, Transfer *transfer, bool ok, const char *doing)
 /* Its user values keep the strings. */
 typedef struct {
   Input input;
+  Zip *zip; /* once it is read as one */
   const char *name, *operation;
 } Reader;
 
 /* Serves as both __close and __gc, so it may run twice. */
 static int reader_release(lua_State *L) {
-  input_close(&((Reader *)luaL_checkudata(L, 1, READER_TYPE))->input);
+  Reader *reader = luaL_checkudata(L, 1, READER_TYPE);
+  zip_close(reader->zip);
+  reader->zip = NULL;
+  input_close(&reader->input);
   return 0;
 }
 
@@ -54,10 +59,8 @@ static size_t most_held_bytes(lua_State *L) {
   return MIN(bind_context(L)->device->info.total_bytes, room_measure().total_bytes) / 2;
 }
 
-/* core.open(path, name, operation) -> reader, bytes */
-static int core_open(lua_State *L) {
-  const char *path = luaL_checkstring(L, 1);
-  const size_t most_bytes = most_held_bytes(L);
+/* Its name and its operation are arguments 2 and 3. */
+static Reader *push_reader(lua_State *L) {
   Reader *reader = lua_newuserdatauv(L, sizeof *reader, 2);
   *reader = (Reader){.name = luaL_checkstring(L, 2), .operation = luaL_checkstring(L, 3)};
   luaL_setmetatable(L, READER_TYPE);
@@ -65,7 +68,14 @@ static int core_open(lua_State *L) {
     lua_pushvalue(L, 1 + i);
     lua_setiuservalue(L, -2, i);
   }
+  return reader;
+}
 
+/* core.open(path, name, operation) -> reader, bytes */
+static int core_open(lua_State *L) {
+  const char *path = luaL_checkstring(L, 1);
+  const size_t most_bytes = most_held_bytes(L);
+  Reader *reader = push_reader(L);
   Transfer transfer;
   start(&transfer, reader->operation, reader->name, "read", 0);
   const bool is_open = input_open(&reader->input, path, &transfer.diag);
@@ -73,6 +83,41 @@ static int core_open(lua_State *L) {
       is_open && input_measure(&reader->input, most_bytes, &transfer.progress, &transfer.diag);
   if (!ok) input_close(&reader->input);
   finish(L, &transfer, ok, is_open ? "read" : "open");
+  lua_pushinteger(L, (lua_Integer)reader->input.bytes);
+  return 2;
+}
+
+static Reader *check_open(lua_State *L) {
+  Reader *reader = luaL_checkudata(L, 1, READER_TYPE);
+  luaL_argcheck(L, reader->input.file || reader->input.held, 1, "the file is closed");
+  return reader;
+}
+
+/* core.next_member(reader) -> name, or nil after the last */
+static int core_next_member(lua_State *L) {
+  Reader *reader = check_open(L);
+  Transfer transfer;
+  start(&transfer, reader->operation, reader->name, "read", 0);
+  const char *name = NULL;
+  finish(L, &transfer,
+         (reader->zip || (reader->zip = zip_open(&reader->input, &transfer.diag))) &&
+             zip_next(reader->zip, &name, &transfer.diag),
+         "read");
+  lua_pushstring(L, name);
+  return 1;
+}
+
+/* core.open_member(reader, name, operation) -> reader, bytes */
+static int core_open_member(lua_State *L) {
+  Zip *zip = check_open(L)->zip;
+  luaL_argcheck(L, zip, 1, "no member is next");
+  const size_t most_bytes = most_held_bytes(L);
+  Reader *reader = push_reader(L);
+  Transfer transfer;
+  start(&transfer, reader->operation, reader->name, "read", 0);
+  const bool ok = zip_read(zip, &reader->input, most_bytes, &transfer.progress, &transfer.diag);
+  if (!ok) input_close(&reader->input);
+  finish(L, &transfer, ok, "read");
   lua_pushinteger(L, (lua_Integer)reader->input.bytes);
   return 2;
 }
@@ -87,9 +132,8 @@ typedef struct {
 } Reading;
 
 static void start_reading(lua_State *L, Reading *reading, const Buffer *into) {
-  const Reader *reader = luaL_checkudata(L, 1, READER_TYPE);
+  const Reader *reader = check_open(L);
   const size_t offset_bytes = (size_t)luaL_checkinteger(L, 2);
-  luaL_argcheck(L, reader->input.file, 1, "the file is closed");
   luaL_argcheck(L, offset_bytes <= reader->input.bytes, 2, "past the end");
   *reading = (Reading){.input = &reader->input,
                        .offset_bytes = offset_bytes,
@@ -166,14 +210,13 @@ static Decoding decoding_of(Reading *reading) {
                     reading};
 }
 
-/* core.load_utf16(reader, offset, buffer or nil, is_big_endian) -> bytes */
-static int core_load_utf16(lua_State *L) {
-  Reading reading;
-  start_reading(L, &reading, lua_isnil(L, 3) ? NULL : bind_check_buffer(L, 3));
-  const Decoding decoding = decoding_of(&reading);
-  finish(L, &reading.transfer, decode_utf16(&decoding, lua_toboolean(L, 4), &reading.transfer.diag),
-         "read");
-  lua_pushinteger(L, (lua_Integer)reading.made_bytes);
+/* core.utf16(bytes) -> text, or nil and the reason */
+static int core_utf16(lua_State *L) {
+  Span bytes;
+  bytes.text = luaL_checklstring(L, 1, &bytes.len);
+  Text *text = bind_push_text(L);
+  if (!decode_utf16(bytes, text)) return luaL_fileresult(L, false, NULL);
+  lua_pushlstring(L, text->data, text->len);
   return 1;
 }
 
@@ -240,7 +283,9 @@ void bind_files(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"open", core_open},
                                        {"peek", core_peek},
                                        {"load", core_load},
-                                       {"load_utf16", core_load_utf16},
+                                       {"utf16", core_utf16},
+                                       {"next_member", core_next_member},
+                                       {"open_member", core_open_member},
                                        {"load_samples", core_load_samples},
                                        {"save", core_save},
                                        {NULL, NULL}};

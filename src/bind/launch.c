@@ -294,6 +294,11 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
       is_rehearsal ? interrupted && !inspection : interrupted || findings_have_error(&findings);
   push_report(L, &findings, &bound->launch.shape);
   if (raises) lua_error(L);
+  if (!is_rehearsal) {
+    bind_push_hook(L, "passed");
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 0);
+  }
   return is_rehearsal;
 }
 

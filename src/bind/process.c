@@ -85,6 +85,10 @@ static bool flag(lua_State *L, const char *name) {
   return lua_getfield(L, 1, name), lua_toboolean(L, -1);
 }
 
+static lua_Integer number(lua_State *L, const char *name) {
+  return lua_getfield(L, 1, name), lua_tointeger(L, -1);
+}
+
 static int raised(lua_State *L, int descriptor) {
   const int higher = descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, KEEPER_DESCRIPTORS);
   if (higher < 0) bind_fail(L, "cannot start a program: %s", strerror(errno));
@@ -103,8 +107,12 @@ static void connect_to(lua_State *L, Process *process, int number) {
 
 static int core_spawn(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  KeeperJob job = {
-      field(L, "path"), push_words(L, "words", 0), push_environment(L), field(L, "folder"), {0}};
+  KeeperJob job = {field(L, "path"),
+                   push_words(L, "words", 0),
+                   push_environment(L),
+                   field(L, "folder"),
+                   .cpu_s = (unsigned)number(L, "cpu_s"),
+                   .memory_bytes = (size_t)number(L, "memory_bytes")};
   const char *input = field(L, "input");
   const bool captures = flag(L, "captures"), has_channel = flag(L, "has_channel");
   Process *process = push_process(L);
@@ -197,6 +205,10 @@ static int core_real_path(lua_State *L) {
   return 1;
 }
 
+static int core_make_folder(lua_State *L) {
+  return luaL_fileresult(L, !mkdir(luaL_checkstring(L, 1), S_IRWXU), NULL);
+}
+
 static int core_make_executable(lua_State *L) {
   return luaL_fileresult(L, !chmod(luaL_checkstring(L, 1), S_IRWXU), NULL);
 }
@@ -250,6 +262,7 @@ void bind_processes(lua_State *L) {
                                        {"temporary_folder", core_temporary_folder},
                                        {"stamp", core_stamp},
                                        {"real_path", core_real_path},
+                                       {"make_folder", core_make_folder},
                                        {"make_executable", core_make_executable},
                                        {"cache_get", core_cache_get},
                                        {"cache_put", core_cache_put},

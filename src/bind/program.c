@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "bind/bind.h"
 #include "compile/import.h"
+#include "compile/names.h"
 #include "compile/tokens.h"
 
 #define PROGRAM_TYPE "cush.program"
@@ -36,7 +37,13 @@ static const char **check_strings(lua_State *L, int index, size_t *count) {
   return strings;
 }
 
-/* core.compile(source, flags, instances, kind) -> program or nil, log, reason, line */
+static const char *const ROUTES[] = {[ROUTE_ANY] = "any",
+                                     [ROUTE_QUICK] = "quick",
+                                     [ROUTE_NVCC] = "nvcc",
+                                     [ROUTE_LENIENT] = "lenient",
+                                     NULL};
+
+/* core.compile(source, flags, instances, kind, route, is_draft) -> program or nil, log, reason, line, refusal */
 static int core_compile(lua_State *L) {
   static const char *const KINDS[] = {[SOURCE_DEVICE] = "builtin",
                                       [SOURCE_ANY] = "text",
@@ -45,20 +52,27 @@ static int core_compile(lua_State *L) {
                                       NULL};
   CompileJob job = {.source = luaL_checkstring(L, 1)};
   job.kind = (SourceKind)luaL_checkoption(L, 4, "text", KINDS);
+  job.route = (CompileRoute)luaL_checkoption(L, 5, "any", ROUTES);
+  job.is_draft = lua_toboolean(L, 6);
+  job.nvcc = bind_nvcc(L);
   job.flags = check_strings(L, 2, &job.flag_count);
   job.instances = check_strings(L, 3, &job.instance_count);
   Device *device = bind_context(L)->device;
-  Text *log = bind_push_text(L);
+  CompileLogs logs = {0};
+  logs.last = bind_push_text(L);
+  logs.refusal = bind_push_text(L);
   Program **owner = lua_newuserdatauv(L, sizeof(Program *), 0);
   *owner = NULL;
   luaL_setmetatable(L, PROGRAM_TYPE);
 
   Diag diag = {0};
-  if (!(*owner = program_new(device, &job, job.kind == SOURCE_DEVICE, log, &diag))) lua_pushnil(L);
-  lua_pushstring(L, text_span(log).text);
+  if (!(*owner = program_new(device, &job, job.kind == SOURCE_DEVICE, &logs, &diag)))
+    lua_pushnil(L);
+  lua_pushstring(L, text_span(logs.last).text);
   lua_pushstring(L, diag.message);
   lua_pushinteger(L, diag.line);
-  return 4;
+  lua_pushstring(L, text_span(logs.refusal).text);
+  return 5;
 }
 
 static void set_required_block(lua_State *L, const PtxFunction *kernel) {
@@ -98,7 +112,7 @@ static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *
   lua_setfield(L, -2, "params");
 }
 
-static void push_strings(lua_State *L, const char *const *strings, size_t count) {
+void bind_push_strings(lua_State *L, const char *const *strings, size_t count) {
   lua_newtable(L);
   for (size_t i = 0; i < count; i++) {
     lua_pushstring(L, strings[i]);
@@ -106,7 +120,7 @@ static void push_strings(lua_State *L, const char *const *strings, size_t count)
   }
 }
 
-/* core.signatures(program) -> signatures, names of templates, paths of headers */
+/* core.signatures(program) -> signatures, names of templates, paths of headers, route */
 static int core_signatures(lua_State *L) {
   const Compiled *compiled = bind_check_program(L, 1)->compiled;
   lua_newtable(L);
@@ -114,9 +128,10 @@ static int core_signatures(lua_State *L) {
     push_signature(L, compiled->ptx, &compiled->kernels.items[i]);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
-  push_strings(L, compiled->templates.items, compiled->templates.count);
-  push_strings(L, compiled->headers.items, compiled->headers.count);
-  return 3;
+  bind_push_strings(L, compiled->templates.items, compiled->templates.count);
+  bind_push_strings(L, compiled->headers.items, compiled->headers.count);
+  lua_pushstring(L, ROUTES[compiled->route]);
+  return 4;
 }
 
 /* core.globals(program) -> {[name] = id}, {[name] = the dtype that the PTX declares} */
@@ -128,7 +143,7 @@ static int core_globals(lua_State *L) {
   VEC_EACH (variable, ptx->variables) {
     if (!program_is_global(variable)) continue;
     free(name->data);
-    *name = (Text){.data = ptx_demangle(variable->name)};
+    *name = (Text){.data = names_of_variable(variable->name)};
     lua_pushinteger(L, variable - ptx->variables.items);
     lua_setfield(L, -3, name->data);
     Dtype dtype;

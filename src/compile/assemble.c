@@ -10,15 +10,31 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/mem.h"
 #include "compile/cache.h"
 #include "compile/toolkit.h"
 
 enum { INPUT, OUTPUT, LOG, FILE_COUNT };
 enum { FLAG_BYTES = 32 };
 
+#define FORWARDED "-Xptxas="
+
+AssembleOptions assemble_options(const char *const *flags, size_t flag_count) {
+  AssembleOptions options = {0, flags, flag_count};
+  for (size_t i = 0; i < flag_count; i++) {
+    const char *flag = strstr(flags[i], "-maxrregcount=");
+    if (flag) options.max_registers = (int)strtol(strchr(flag, '=') + 1, NULL, 10);
+  }
+  return options;
+}
+
+static const char *forwarded(const char *flag) {
+  return span_starts(span_of(flag), FORWARDED) ? flag + strlen(FORWARDED) : NULL;
+}
+
 /* The files live in memory, so a full or read-only disk does not matter. */
-static bool run_ptxas(char *ptxas, Span ptx, char *arch, int max_registers, Text *image,
-                      Diag *diag) {
+static bool run_ptxas(char *ptxas, Span ptx, char *arch, const AssembleOptions *options,
+                      Text *image, Diag *diag) {
   int files[FILE_COUNT], error = 0, status = 0;
   char paths[FILE_COUNT][32], registers[FLAG_BYTES];
   for (int i = 0; i < FILE_COUNT; i++) {
@@ -27,9 +43,12 @@ static bool run_ptxas(char *ptxas, Span ptx, char *arch, int max_registers, Text
     snprintf(paths[i], sizeof paths[i], "/proc/self/fd/%d", files[i]);
   }
   if (!error && !file_write_all(files[INPUT], ptx.text, ptx.len)) error = errno;
-  snprintf(registers, sizeof registers, "-maxrregcount=%d", max_registers);
-  char *args[] = {ptxas, arch, paths[INPUT], "-o", paths[OUTPUT], max_registers ? registers : NULL,
-                  NULL};
+  snprintf(registers, sizeof registers, "-maxrregcount=%d", options->max_registers);
+  char **args = mem_alloc(options->flag_count + 7, sizeof *args), **next = args;
+  *next++ = ptxas, *next++ = arch, *next++ = paths[INPUT], *next++ = "-o", *next++ = paths[OUTPUT];
+  if (options->max_registers) *next++ = registers;
+  for (size_t i = 0; i < options->flag_count; i++)
+    if (forwarded(options->flags[i])) *next++ = (char *)forwarded(options->flags[i]);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -38,6 +57,7 @@ static bool run_ptxas(char *ptxas, Span ptx, char *arch, int max_registers, Text
   pid_t child = 0;
   if (!error) error = posix_spawn(&child, ptxas, &actions, NULL, args, environ);
   posix_spawn_file_actions_destroy(&actions);
+  free(args);
   while (!error && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
 
   /* A process that ignores SIGCHLD is told no status. */
@@ -84,18 +104,20 @@ static void add_with_safe_names(Text *out, Span ptx) {
   text_add(out, copied, (size_t)(end - copied));
 }
 
-bool assemble_ptx(Span ptx, int arch, int max_registers, Text *image, Diag *diag) {
+bool assemble_ptx(Span ptx, int arch, const AssembleOptions *options, Text *image, Diag *diag) {
   const Toolkit *toolkit = toolkit_find(diag);
   char flag[FLAG_BYTES];
   if (!toolkit || !choose_arch(ptx, arch, flag, diag)) return false;
   Text key = {0};
-  text_format(&key, "cubin %s %s %d\n", toolkit->identity, flag, max_registers);
+  text_format(&key, "cubin %s %s %d\n", toolkit->identity, flag, options->max_registers);
+  for (size_t i = 0; i < options->flag_count; i++)
+    if (forwarded(options->flags[i])) text_format(&key, "%s\n", options->flags[i]);
   const size_t head_len = key.len;
   add_with_safe_names(&key, ptx);
   ptx = (Span){key.data + head_len, key.len - head_len};
   bool ok = cache_get(text_span(&key), image);
   if (!ok && toolkit->ptxas_path &&
-      (ok = run_ptxas(toolkit->ptxas_path, ptx, flag, max_registers, image, diag)))
+      (ok = run_ptxas(toolkit->ptxas_path, ptx, flag, options, image, diag)))
     cache_put(text_span(&key), text_span(image));
   if (!ok && (!toolkit->ptxas_path || strstr(diag->message, "option 'gpu-name'"))) {
     text_add(image, ptx.text, ptx.len);

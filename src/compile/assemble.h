@@ -7,8 +7,16 @@
 #include "base/diag.h"
 #include "base/text.h"
 
+typedef struct {
+  int max_registers;        /* 0 for no limit */
+  const char *const *flags; /* of a compile job, of which those like -Xptxas=-O0 count */
+  size_t flag_count;
+} AssembleOptions;
+
+AssembleOptions assemble_options(const char *const *flags, size_t flag_count);
+
 /* Appends to `image` something that the CUDA runtime can load on a GPU of `arch`, such as 90: a
- * cubin, or the PTX itself where no ptxas knows that GPU. `max_registers` is 0 for no limit. */
-bool assemble_ptx(Span ptx, int arch, int max_registers, Text *image, Diag *diag);
+ * cubin, or the PTX itself where no ptxas knows that GPU. */
+bool assemble_ptx(Span ptx, int arch, const AssembleOptions *options, Text *image, Diag *diag);
 
 #endif

@@ -3,6 +3,7 @@
 #define CUSH_COMPILE_H
 
 #include "base/dtype.h"
+#include "compile/backend.h"
 #include "ptx/query.h"
 
 /* kernels/cush/probe.cuh gives these numbers to C++ types, in this order. */
@@ -41,15 +42,27 @@ typedef struct {
 } Signature;
 
 typedef enum {
-  SOURCE_DEVICE, /* device code only */
-  SOURCE_ANY,    /* if it holds host code, that is left out */
-  SOURCE_FILE,   /* likewise, and it may count on the headers that nvcc includes unasked */
+  SOURCE_DEVICE, /* cush's own, for NVRTC */
+  SOURCE_ANY,    /* the user's, perhaps with host code */
+  SOURCE_FILE,   /* likewise, and the kernels of its headers count as its own */
   SOURCE_PTX,    /* it needs no compiler; of the job, only `source` counts */
 } SourceKind;
+
+/* The ways to compile a user's source, in the order in which they are tried. */
+typedef enum {
+  ROUTE_ANY,
+  ROUTE_QUICK, /* NVRTC, where it means what nvcc would */
+  ROUTE_NVCC,
+  ROUTE_LENIENT, /* NVRTC, with host code and missing headers left out */
+} CompileRoute;
 
 typedef struct {
   const char *source;
   SourceKind kind;
+  CompileRoute route;
+  Backend nvcc;
+  /* If it has templates, it will be compiled again with instances; so those need not be listed yet. */
+  bool is_draft;
   const char *const *flags;
   size_t flag_count;
   const char *const *instances; /* of templates, to be compiled too */
@@ -60,15 +73,21 @@ typedef struct {
 
 typedef struct {
   PtxModule *ptx;
+  CompileRoute route;
   VEC(Signature) kernels;
   VEC(const char *) templates; /* names of kernels that need template arguments */
   VEC(const char *) headers;   /* paths of the user's own */
   Arena arena;
 } Compiled;
 
-/* Returns a result that the caller owns, or NULL with `diag` filled in. Either way the compiler's
- * own messages are appended to `log`. */
-Compiled *compile_source(const CompileJob *job, Text *log, Diag *diag);
+/* The compilers' own messages are appended to these. */
+typedef struct {
+  Text *last;
+  Text *refusal; /* nvcc's, if it failed; may be NULL */
+} CompileLogs;
+
+/* Returns a result that the caller owns, or NULL with `diag` filled in. */
+Compiled *compile_source(const CompileJob *job, CompileLogs *logs, Diag *diag);
 
 /* Accepts NULL. */
 void compile_free(Compiled *compiled);

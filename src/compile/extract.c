@@ -10,7 +10,8 @@ enum { MAX_INCLUDE_DEPTH = 200 };
 /* What becomes of a token. */
 typedef struct {
   bool is_dropped, needs_execution_space;
-  bool is_missing; /* the name of a header that was not found */
+  bool keeps_table; /* a dropped `virtual`, for which the class must still have its pointer */
+  bool is_missing;  /* the name of a header that was not found */
   struct File *header;
 } Edit;
 
@@ -41,6 +42,7 @@ struct Extractor {
   int *earlier_names; /* for each of those, the place before with the same text, or -1 */
   Map mentions;       /* how often the code that stays has each name */
   Map rejected_names; /* a set */
+  VEC(Span) missed;   /* names that the compiler lacked */
   Extracted result;
   Arena arena;
 };
@@ -91,6 +93,7 @@ static File *load_header(Extractor *e, const char *includer, Span name, int dept
 
 static void follow_include(Extractor *e, File *file, const Token *hash, int depth) {
   const Span quoted = hash[2].text;
+  e->result.has_computed_include |= hash[2].role == TOKEN_DIRECTIVE && token_is_name(hash + 2);
   if (hash[2].role != TOKEN_DIRECTIVE || quoted.len < 3 || !strchr("\"<", *quoted.text)) return;
   if (memchr(quoted.text, '\n', quoted.len)) return;
   const Span name = {quoted.text + 1, quoted.len - 2};
@@ -191,6 +194,8 @@ Extractor *extract_new(const ExtractJob *job) {
 static void drop(File *file, const Declaration *declaration) {
   const Token *last = declaration->last, *end = last->next ? last->next : last + 1;
   for (const Token *token = declaration->first; token < end; token++) {
+    edit_of(file, token)->keeps_table = declaration->is_member && token->role == TOKEN_CODE &&
+                                        token_is(token, "virtual") && declaration->is_function;
     if (token->role == TOKEN_CODE || token->role == TOKEN_ALTERNATE)
       edit_of(file, token)->is_dropped = true;
     else if (token < last &&
@@ -292,6 +297,7 @@ static void search(Extractor *e) {
       edit_of(entry->file, declaration->bare_constexpr)->needs_execution_space = true;
   }
   read_names(&s, NULL, e->wanted.items, e->wanted.end);
+  VEC_EACH (name, e->missed) reach_name(&s, *name);
   VEC_EACH (file, e->files) {
     read_conditions(&s, *file);
     if ((*file)->is_fragment) read_names(&s, *file, (*file)->tokens.items, (*file)->tokens.end);
@@ -330,7 +336,10 @@ static const char *write_file(Extractor *e, const File *file) {
     const Edit *edit = edit_of(file, token);
     add_spaced(&out, written, token->text.text, false);
     written = token->text.text + token->text.len;
-    if (edit->is_dropped) {
+    if (edit->keeps_table) {
+      text_format(&out, "__device__ virtual void cush_virtual_%td() {}",
+                  token - file->tokens.items);
+    } else if (edit->is_dropped) {
       add_spaced(&out, token->text.text, written, true);
     } else if (edit->header) {
       text_format(&out, "\"%s\"", edit->header->name + 1);
@@ -378,7 +387,56 @@ static bool can_do_without(const Extractor *e, const Declaration *declaration) {
           map_get(&e->mentions, declaration->name->text, 0) == 1);
 }
 
-bool extract_drop_rejected(Extractor *e, const char *log) {
+/* Undoes `drop`, but for directives. */
+static void restore_code(File *file) {
+  for (const Token *token = file->tokens.items; token < file->tokens.end; token++)
+    if (token->role == TOKEN_CODE || token->role == TOKEN_ALTERNATE)
+      edit_of(file, token)->is_dropped = edit_of(file, token)->keeps_table = false;
+}
+
+static bool is_kept_when_named(const Extractor *e, Span name) {
+  for (int i = map_get(&e->last_name, name, 0); i >= 0; i = e->earlier_names[i]) {
+    const size_t index = e->outline.names.items[i].declaration;
+    const Declaration *declaration = &e->outline.declarations.items[index];
+    if (declaration->use == DECLARATION_NAMED && !declaration->is_member &&
+        !e->entries.items[index].is_rejected)
+      return true;
+  }
+  return false;
+}
+
+static bool keep_missed(Extractor *e, const char *log) {
+  const size_t count = e->missed.count;
+  for (const char *at = log; (at = strstr(at, "identifier \""));) {
+    at += strlen("identifier \"");
+    const Span name = {at, strcspn(at, "\"")};
+    if (map_get(&e->mentions, name, 0) >= 0 || !is_kept_when_named(e, name)) continue;
+    VEC_PUSH(e->missed, ((Span){arena_string(&e->arena, name.text, name.len), name.len}));
+    map_set(&e->mentions, VEC_LAST(e->missed), 0, 1);
+  }
+  return e->missed.count > count;
+}
+
+/* The compiler reports only some of the uses of a macro that makes host code. */
+static void reject_like_macros(Extractor *e) {
+  Map macros = {0};
+  for (int pass = 0; pass < 2; pass++)
+    for (size_t i = 0; i < e->entries.count; i++) {
+      const Declaration *declaration = &e->outline.declarations.items[i];
+      Entry *entry = &e->entries.items[i];
+      if (!declaration->is_macros || !declaration->is_dispensable) continue;
+      if (entry->is_rejected) map_set(&macros, declaration->first->text, 0, 0);
+      entry->is_rejected = map_get(&macros, declaration->first->text, 0) >= 0;
+    }
+  map_free(&macros);
+}
+
+bool extract_learn(Extractor *e, const char *log) {
+  if (keep_missed(e, log)) {
+    VEC_EACH (file, e->files) restore_code(*file);
+    e->result.source = NULL;
+    return true;
+  }
   Map errors = places_of_errors(log);
   bool has_dropped = false;
   for (size_t i = 0; i < e->entries.count; i++) {
@@ -394,6 +452,7 @@ bool extract_drop_rejected(Extractor *e, const char *log) {
     if (entry->is_rejected && declaration->name)
       map_set(&e->rejected_names, declaration->name->text, 0, 0);
   }
+  reject_like_macros(e);
   if (has_dropped) e->result.source = NULL;
   map_free(&errors);
   return has_dropped;
@@ -420,6 +479,7 @@ void extract_free(Extractor *e) {
   free(e->entries.items);
   map_free(&e->last_name);
   map_free(&e->rejected_names);
+  free(e->missed.items);
   map_free(&e->mentions);
   free(e->result.headers.items);
   arena_free(&e->arena);

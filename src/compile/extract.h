@@ -33,6 +33,7 @@ typedef struct {
   const char *notes;            /* in the compiler's form, on host code that may explain an error */
   bool is_program;              /* it has a main, a launch or a header of the C++ library */
   bool is_changed; /* it has host code of any kind, or something else that NVRTC would refuse */
+  bool has_computed_include; /* #include MACRO, which only the compiler can follow */
 } Extracted;
 
 typedef struct Extractor Extractor;
@@ -42,9 +43,10 @@ Extractor *extract_new(const ExtractJob *job);
 /* Valid until the next call with this extractor. */
 const Extracted *extract_result(Extractor *extractor);
 /* Names are all that the extractor sees, so a kernel's `size` also keeps a constant `size` of the
- * host's. This leaves out the constants and aliases in which the compiler's `log` has errors, and
- * returns whether there were any. */
-bool extract_drop_rejected(Extractor *extractor, const char *log);
+ * host's, and a name that a macro pastes together keeps nothing. This leaves out the constants, aliases
+ * and macros' declarations in which the compiler's `log` has errors, and keeps what it says is
+ * undefined. Returns whether that changes anything. */
+bool extract_learn(Extractor *extractor, const char *log);
 /* Whether a later `log` names something that was left out in that way. */
 bool extract_is_to_blame(const Extractor *extractor, const char *log);
 /* Accepts NULL. */

@@ -76,6 +76,10 @@ static void add_signature(Compiled *result, const DebugInfo *info, const PtxFunc
   free(is_pointer);
 }
 
+void import_add_untyped(Compiled *result, const PtxFunction *kernel) {
+  add_signature(result, &(DebugInfo){0}, kernel);
+}
+
 Compiled *import_ptx(const char *text, Diag *diag) {
   PtxModule *ptx = mem_keep_reserve(diag) ? ptx_parse_strictly(text, strlen(text), diag) : NULL;
   if (!ptx) return NULL;

@@ -11,4 +11,7 @@ Compiled *import_ptx(const char *text, Diag *diag);
 /* The dtype that holds a type's values; bits count as unsigned. Fails for one that has none. */
 bool import_dtype(PtxType type, Dtype *out);
 
+/* Lists a kernel of `result->ptx` with what its PTX alone says of the parameters. */
+void import_add_untyped(Compiled *result, const PtxFunction *kernel);
+
 #endif

@@ -1,16 +1,17 @@
-/* includes.h: finds the user's headers, and describes them for the cache's key. */
+/* includes.h: finds the user's own headers, in the folders that the flags name with -I and -iquote. */
 #ifndef CUSH_INCLUDES_H
 #define CUSH_INCLUDES_H
 
 #include "base/text.h"
 
-/* Appends the path and a hash of each header found from `source` through the -I options among
- * `flags`, whether or not an #if hides it. Returns false when only the preprocessor could tell
- * which they are, and the result must not be cached. */
-bool includes_describe(const char *source, const char *const *flags, size_t flag_count, Text *out);
+/* The folder of such a flag, or NULL for any other. */
+const char *includes_folder(const char *flag);
 
-/* Looks for a header beside `includer`, a path or NULL, and then in the folders of the -I options.
- * Appends its text as UTF-8, and returns its real path for the caller to free; or returns NULL. */
+/* Whether there is one that comes before the toolkit's and cush's own. */
+bool includes_exists(const char *const *flags, size_t flag_count, Span name, bool is_quoted);
+
+/* Appends a header's text, as UTF-8 with newlines. Returns its real path for the caller to free, or NULL.
+ * `includer` is the path of a header to look beside first, or NULL. */
 char *includes_read(const char *const *flags, size_t flag_count, const char *includer, Span name,
                     Text *out);
 

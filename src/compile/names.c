@@ -16,6 +16,13 @@ static void cut(char *text, const char *open, const char *close) {
     memmove(at, end + strlen(close), strlen(end) - strlen(close) + 1);
 }
 
+char *names_of_variable(const char *symbol) {
+  char *name = ptx_demangle(symbol);
+  if (span_starts(span_of(name), "_INTERNAL_")) cut(name, "_INTERNAL_", "::");
+  cut(name, "(anonymous namespace)::", "::");
+  return name;
+}
+
 const char *names_split_symbol(Arena *arena, const char *symbol, const char **types) {
   char *full = ptx_demangle(symbol);
   cut(full, "(anonymous namespace)::", "::");

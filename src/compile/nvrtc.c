@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <limits.h>
 #include <nvrtc.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,15 +10,10 @@
 #include "base/child.h"
 #include "base/embedded.h"
 #include "base/mem.h"
-#include "base/room.h"
 #include "compile/cache.h"
-#include "compile/includes.h"
 #include "compile/standins.h"
 #include "compile/toolkit.h"
 #include "ptx/query.h"
-
-enum { DEFAULT_CPU_S = 60 };
-#define MAX_MEMORY_BYTES ((size_t)4 << 30)
 
 // clang-format off
 #define NVRTC_FUNCTIONS(X) \
@@ -67,7 +61,17 @@ static int nearest_arch(const Nvrtc *nvrtc, int arch) {
   return nearest;
 }
 
-static nvrtcResult create_program(const Nvrtc *nvrtc, const NvrtcJob *job, nvrtcProgram *out) {
+/* NVRTC takes the byte 0xFF for the end of the file. Its escape means the same in a literal, and
+ * nothing in a comment. */
+static char *escaped(const char *source) {
+  Text out = {0};
+  for (const char *end; *(end = strchrnul(source, '\xFF')); source = end + 1)
+    text_format(&out, "%.*s\\377", (int)(end - source), source);
+  text_put(&out, source);
+  return out.data;
+}
+
+static nvrtcResult create_program(const Nvrtc *nvrtc, const BackendJob *job, nvrtcProgram *out) {
   VEC(const char *) names = {0};
   VEC(char *) texts = {0};
   for (const EmbeddedFile *file = embedded_kernels; file->path; file++) {
@@ -77,12 +81,14 @@ static nvrtcResult create_program(const Nvrtc *nvrtc, const NvrtcJob *job, nvrtc
   }
   for (size_t i = 0; i < job->header_count; i++) {
     VEC_PUSH(names, job->headers[i].name);
-    VEC_PUSH(texts, text_printf("%s", job->headers[i].text));
+    VEC_PUSH(texts, escaped(job->headers[i].text));
   }
+  char *source = escaped(job->source);
   const nvrtcResult result =
-      nvrtc->CreateProgram(out, job->source, NVRTC_SOURCE_NAME, (int)names.count,
+      nvrtc->CreateProgram(out, source, BACKEND_SOURCE_NAME, (int)names.count,
                            (const char *const *)texts.items, names.items);
   VEC_EACH (text, texts) free(*text);
+  free(source);
   free(texts.items);
   free(names.items);
   return result;
@@ -101,7 +107,7 @@ static void add_output(nvrtcProgram program, nvrtcResult (*measure)(nvrtcProgram
 typedef struct {
   const Nvrtc *nvrtc;
   const Toolkit *toolkit;
-  const NvrtcJob *job;
+  const BackendJob *job;
   int arch; /* 0 leaves it to the flags */
 } Task;
 
@@ -112,11 +118,10 @@ static bool has_own_cache(const Nvrtc *nvrtc) {
   return major > 12 || (major == 12 && minor >= 9);
 }
 
-/* Leaves in `out` the log, and on success the symbols and the PTX, each with its terminator. */
 static void compile(const void *context, Text *out) {
   const Task *task = context;
   const Nvrtc *nvrtc = task->nvrtc;
-  const NvrtcJob *job = task->job;
+  const BackendJob *job = task->job;
   char arch_flag[32];
   snprintf(arch_flag, sizeof arch_flag, "-arch=compute_%d", task->arch);
   char *include = text_printf("-I%s", task->toolkit->include_folder);
@@ -136,6 +141,11 @@ static void compile(const void *context, Text *out) {
     result = nvrtc->CompileProgram(program, (int)flags.count, flags.items);
     add_output(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, out);
   }
+  if (result && out->len < 2) {
+    out->len = 0;
+    text_format(out, "error: NVRTC failed: %s%c", nvrtc->GetErrorString(result), '\0');
+  }
+  text_add(out, "", 1);
   if (result == NVRTC_SUCCESS) {
     for (size_t i = 0; i < job->expression_count; i++) {
       const char *symbol = "";
@@ -145,81 +155,67 @@ static void compile(const void *context, Text *out) {
     text_add(out, "", 1);
     add_output(program, nvrtc->GetPTXSize, nvrtc->GetPTX, out);
   }
-  if (result && out->len < 2) {
-    out->len = 0;
-    text_format(out, "error: NVRTC failed: %s%c", nvrtc->GetErrorString(result), '\0');
-  }
   free(flags.items);
   free(include_cccl);
   free(include);
 }
 
-static unsigned allowed_seconds(void) {
-  const char *chosen = getenv("CUSH_COMPILE_SECONDS");
-  const long seconds = chosen ? strtol(chosen, NULL, 10) : 0;
-  return seconds > 0 ? (unsigned)MIN(seconds, INT_MAX) : DEFAULT_CPU_S;
-}
-
 /* A few lines of macros or templates can take any time and any memory, and NVRTC may crash when it
  * runs out. It also takes Ctrl-C for itself. So it runs in a child. */
-static bool compile_apart(const Toolkit *toolkit, const NvrtcJob *job, Text *out, Diag *diag) {
+static BackendEnd compile_apart(const Toolkit *toolkit, const BackendJob *job, Text *out,
+                                Diag *diag) {
   const Nvrtc *nvrtc = load(toolkit, diag);
-  if (!nvrtc) return false;
+  if (!nvrtc) return BACKEND_FAILED;
   const Task task = {nvrtc, toolkit, job, nearest_arch(nvrtc, job->arch)};
-  if (job->arch && !task.arch)
-    return diag_fail(diag, 0,
-                     "%s no longer compiles for this GPU (sm_%d); use an older CUDA toolkit",
-                     toolkit->nvrtc_path, job->arch);
-  const size_t free_bytes = room_measure().free_bytes;
-  const ChildJob child = {compile, &task, allowed_seconds(), MIN(free_bytes, MAX_MEMORY_BYTES)};
-  switch (child_run(&child, out)) {
-    case CHILD_FINISHED: return true;
-    case CHILD_INTERRUPTED: return diag_fail(diag, 0, "interrupted");
-    case CHILD_OUT_OF_TIME:
-      return diag_fail(diag, 0,
-                       "the compiler passed its limit of %u s; CUSH_COMPILE_SECONDS sets it",
-                       child.cpu_s);
-    case CHILD_DIED:
-      return diag_fail(diag, 0,
-                       "the compiler crashed, or ran out of memory at its limit of %zu MiB",
-                       child.memory_bytes >> 20);
-    default: return diag_fail(diag, 0, "cannot run the compiler: %s", strerror(errno));
+  if (job->arch && !task.arch) {
+    diag_fail(diag, 0, "%s no longer compiles for this GPU (sm_%d); use an older CUDA toolkit",
+              toolkit->nvrtc_path, job->arch);
+    return BACKEND_FAILED;
   }
+  switch (child_run(&(ChildJob){compile, &task, job->cpu_s, job->memory_bytes}, out)) {
+    case CHILD_FINISHED: return BACKEND_RAN;
+    case CHILD_OUT_OF_TIME: return BACKEND_OUT_OF_TIME;
+    case CHILD_DIED: return BACKEND_DIED;
+    case CHILD_INTERRUPTED: diag_fail(diag, 0, "interrupted"); break;
+    default: diag_fail(diag, 0, "cannot run the compiler: %s", strerror(errno));
+  }
+  return BACKEND_FAILED;
 }
 
-static bool make_key(const Toolkit *toolkit, const NvrtcJob *job, Text *key) {
+/* Returns whether the key says all. */
+static bool make_key(const Toolkit *toolkit, const BackendJob *job, Text *key) {
   uint64_t own_headers = 0;
   for (const EmbeddedFile *file = embedded_kernels; file->path; file++)
     own_headers = own_headers * 31 + span_hash((Span){file->text, file->len});
-  text_format(key, "ptx %s %d %llx\n", toolkit->identity, job->arch,
+  text_format(key, "nvrtc %s %d %llx\n", toolkit->identity, job->arch,
               (unsigned long long)own_headers);
-  for (size_t i = 0; i < job->flag_count; i++)
-    text_add(key, job->flags[i], strlen(job->flags[i]) + 1);
+  bool is_whole = true;
+  for (size_t i = 0; i < job->flag_count; i++) {
+    const char *flag = job->flags[i];
+    text_add(key, flag, strlen(flag) + 1);
+    is_whole &= !span_starts(span_of(flag), "-I") && (flag[1] == 'D' || !strstr(flag, "include"));
+  }
   for (size_t i = 0; i < job->expression_count; i++) text_format(key, "&%s\n", job->expressions[i]);
   text_add(key, job->source, strlen(job->source) + 1);
-  bool is_known = includes_describe(job->source, job->flags, job->flag_count, key);
-  for (size_t i = 0; i < job->header_count; i++) {
+  for (size_t i = 0; i < job->header_count; i++)
     text_add(key, job->headers[i].text, strlen(job->headers[i].text) + 1);
-    is_known &= includes_describe(job->headers[i].text, job->flags, job->flag_count, key);
-  }
-  return is_known;
+  return is_whole;
 }
 
-bool nvrtc_run(const NvrtcJob *job, NvrtcOutput *out, Diag *diag) {
+/* Errors in the source are cached too, since they choose the next way to compile it. */
+static BackendEnd run(void *context, const BackendJob *job, Text *out, Diag *diag) {
+  (void)context;
   const Toolkit *toolkit = toolkit_find(diag);
-  if (!toolkit) return false;
-  Text key = {0}, *storage = &out->storage;
-  storage->len = 0;
+  if (!toolkit) return BACKEND_FAILED;
+  Text key = {0};
   const bool cacheable = make_key(toolkit, job, &key);
-  const bool hit = cacheable && cache_get(text_span(&key), storage);
-  const bool ran = hit || compile_apart(toolkit, job, storage, diag);
-  if (ran) {
-    out->log = storage->data;
-    out->symbols = out->log + strlen(out->log) + 1;
-    out->ptx = out->symbols < storage->data + storage->len ? out->symbols + strlen(out->symbols) + 1
-                                                           : NULL;
-    if (cacheable && !hit && out->ptx) cache_put(text_span(&key), text_span(storage));
-  }
+  const bool hit = cacheable && cache_get(text_span(&key), out);
+  const BackendEnd end = hit ? BACKEND_RAN : compile_apart(toolkit, job, out, diag);
+  if (cacheable && !hit && end == BACKEND_RAN && !strstr(out->data, "out of memory") &&
+      !strstr(out->data, "NVRTC failed"))
+    cache_put(text_span(&key), text_span(out));
   free(key.data);
-  return ran;
+  return end;
 }
+
+const Backend nvrtc_backend = {run, NULL};

@@ -270,7 +270,8 @@ static void read_scope(Outline *outline, const Token *token, const Token *end, c
       if (token_is(token->next, "(")) last = token->next->closer;
       VEC_PUSH(outline->declarations,
                (Declaration){token, last, DECLARATION_NEEDED, owner != NULL,
-                             .is_dispensable = !owner && !(says & (SAYS_KERNEL | SAYS_DEVICE))});
+                             .is_dispensable = !owner && !(says & (SAYS_KERNEL | SAYS_DEVICE)),
+                             .is_macros = true});
     } else if (!token_is(token, ";")) {
       Head head = read_head(outline, token, end);
       head.declaration.is_member = owner != NULL;

@@ -19,6 +19,7 @@ typedef struct {
   bool is_member;      /* lies within an earlier declaration */
   bool is_dispensable; /* a constant or an alias: without it, a use fails to compile */
   bool is_function;
+  bool is_macros;              /* a use of a macro that makes whole declarations */
   const Token *name;           /* the last that it declares, or NULL */
   const Token *bare_constexpr; /* of a function that has no execution space */
   const Token *used_namespace; /* the first name after `using namespace` */

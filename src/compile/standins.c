@@ -19,7 +19,14 @@ static const char HOST_HEADERS[] =
     "cutil.h cutil_inline* shrUtils.h book.h cpu_bitmap.h cpu_anim.h windows.h Windows.h conio.h "
     "tchar.h stdafx.h pch.h unistd.h sys/* bits/* fcntl.h getopt.h errno.h ctype.h stdarg.h "
     "signal.h "
-    "malloc.h memory.h strings.h pthread.h omp.h mpi.h GL/* opencv* boost/*";
+    "malloc.h memory.h strings.h pthread.h omp.h mpi.h GL/* opencv* boost/* "
+    "torch/* ATen/* c10/* pybind11/*";
+
+bool standin_is_embedded(Span name) {
+  for (const EmbeddedFile *file = embedded_kernels; file->path; file++)
+    if (span_is(name, standin_include_name(file->path))) return true;
+  return false;
+}
 
 HeaderKind standin_header_kind(Span name) {
   Span base = name;
@@ -27,9 +34,7 @@ HeaderKind standin_header_kind(Span name) {
     if (name.text[i] == '/' || name.text[i] == '\\')
       base = (Span){name.text + i + 1, name.len - i - 1};
   if (word_is_among(base, "cuPrintf.cu cuPrintf.cuh")) return HEADER_REPLACED;
-  for (const EmbeddedFile *file = embedded_kernels; file->path; file++)
-    if (span_is(name, standin_include_name(file->path))) return HEADER_DEVICE;
-  if (word_is_among(name, DEVICE_HEADERS)) return HEADER_DEVICE;
+  if (standin_is_embedded(name) || word_is_among(name, DEVICE_HEADERS)) return HEADER_DEVICE;
   const bool is_standard = !memchr(name.text, '.', name.len);
   return is_standard || word_is_among(name, HOST_HEADERS) || word_is_among(base, HOST_HEADERS)
              ? HEADER_HOST
@@ -40,6 +45,11 @@ const char *standin_include_name(const char *path) {
   return span_starts(span_of(path), "std/") ? path + strlen("std/") : path;
 }
 
+#ifdef __x86_64__
+#define HOST_PROCESSOR "__x86_64__"
+#else
+#define HOST_PROCESSOR "__aarch64__"
+#endif
 #define FROM_LIBCUXX(header, scope) \
   "#include <cuda/std/" header ">\nnamespace " scope " { using ::cuda::std::@; }"
 #define CUB_HEADER(name, header) \
@@ -65,7 +75,12 @@ static const struct {
      "#include <stdint.h>"},
     {".", "uint ushort ulong RAND_MAX", "#include <stdlib.h>"},
     {".", "offsetof", "#include <stddef.h>"},
-    {".", "__linux__ __unix__", "#define @ 1"},
+    {".", "__linux__ __unix__ __NVCC__ " HOST_PROCESSOR, "#define @ 1"},
+    {".", "__BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__", "#define @ 1234"},
+    {".", "__ORDER_BIG_ENDIAN__", "#define @ 4321"},
+    {".", "__asm__", "#define @ asm"},
+    {".", "__volatile__", "#define @ volatile"},
+    {".", "EOF", "#include <stdio.h>"},
     {".", "CUDA_VERSION", "#define @ CUDART_VERSION"},
     {". std", "string", "namespace std { class string; }"},
     {". std", "vector", "namespace std { template <class...> class vector; }"},
@@ -78,7 +93,8 @@ static const struct {
     {".", "cufftDoubleComplex", "#include <cuComplex.h>\ntypedef cuDoubleComplex @;"},
     {".", "cufftReal", "typedef float @;"},
     {".", "cufftDoubleReal", "typedef double @;"},
-    {".", "__half __half2 __float2half* __half2float", "#include <cuda_fp16.h>"},
+    {".", "half half2 __half __half2 __float2half* __half2float", "#include <cuda_fp16.h>"},
+    {".", "__nv_bfloat16* nv_bfloat16*", "#include <cuda_bf16.h>"},
     {"std",
      "size_t ptrdiff_t printf memcpy memset malloc free abs fabs* sqrt* cbrt pow* exp exp2 expf "
      "expm1 log log2 log10 log1p logf sin sinf sinh cos cosf cosh tan tanf tanh asin* acos* atan* "
@@ -96,7 +112,7 @@ static const struct {
     {"std", "tuple make_tuple tie get", FROM_LIBCUXX("tuple", "std")},
     {"std",
      "is_* enable_if* conditional* remove_* decay* common_type* make_signed* make_unsigned* "
-     "integral_constant true_type false_type",
+     "integral_constant bool_constant true_type false_type",
      FROM_LIBCUXX("type_traits", "std")},
     {"thrust", "complex abs arg norm conj polar exp log pow sqrt",
      FROM_LIBCUXX("complex", "thrust")},

@@ -19,4 +19,7 @@ const char *standin_include_name(const char *path);
 /* Appends source that declares `scope::name`, if that has a stand-in. `scope` may be empty. */
 void standin_declare(Span scope, Span name, Text *out);
 
+/* Whether cush has a header of that name. */
+bool standin_is_embedded(Span name);
+
 #endif

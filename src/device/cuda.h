@@ -48,7 +48,8 @@ CudaDevice *cuda_enter(Device *device);
 bool cuda_check(CudaDevice *device, cudaError_t error, const char *doing, Diag *diag);
 
 /* cuda_module.c */
-DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag);
+DeviceModule *cuda_load(Device *device, const PtxModule *ptx, const AssembleOptions *options,
+                        Diag *diag);
 void cuda_unload(DeviceModule *module);
 bool cuda_variable(DeviceModule *module, int variable, uint64_t *address, Diag *diag);
 bool cuda_limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *diag);

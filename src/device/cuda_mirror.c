@@ -1,5 +1,7 @@
 /* Runs a launch in the simulator on a GPU's memory. Each allocation is fetched when the kernel
  * first needs it, and sent back if the kernel changed it. */
+#include <string.h>
+
 #include "compile/toolkit.h"
 #include "device/cuda.h"
 #include "sim/memory.h"
@@ -9,6 +11,7 @@ typedef struct {
   SimMemory *memory;
   VEC(SimRegion *) regions;
   VEC(Memory *) variables;
+  VEC(SimRegion *) copies; /* of constants */
 } Mirror;
 
 /* A failure is reported when the launch ends, and nothing is sent back then. */
@@ -34,7 +37,17 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
   uint64_t address;
   Diag ignored;
   if (id < 0 || !cuda_variable(mirror->module, id, &address, &ignored)) return NULL;
-  Memory *variable = device_variable(&mirror->module->device->base, address, wanted->bytes);
+  Device *device = &mirror->module->device->base;
+  /* A mirror keeps the GPU's address, from which the simulator cannot tell that it is a constant's. */
+  if (wanted->space == SPACE_CONST && strstr(mirror->module->ptx->text.text, "isspacep.")) {
+    SimRegion *copy = sim_allocate_variable(mirror->memory, wanted, &ignored);
+    if (copy)
+      device->ops->read(device, copy->data, address, wanted->bytes,
+                        &mirror->module->device->mirror_failure);
+    if (copy) VEC_PUSH(mirror->copies, copy);
+    return copy;
+  }
+  Memory *variable = device_variable(device, address, wanted->bytes);
   VEC_PUSH(mirror->variables, variable);
   SimRegion *region = add_region(mirror, variable);
   region->is_constant = wanted->space == SPACE_CONST;
@@ -63,6 +76,8 @@ bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, i
     ((Memory *)(*region)->owner)->is_fresh = false;
   }
   sim_module_free(code);
+  VEC_EACH (copy, mirror.copies) sim_free(mirror.memory, *copy);
+  free(mirror.copies.items);
   sim_memory_free(mirror.memory);
   free(mirror.regions.items);
   VEC_EACH (variable, mirror.variables) memory_release(*variable);

@@ -17,7 +17,8 @@ static void enlarge_print_buffer(CudaDevice *cuda) {
   cuda->has_print_buffer = true;
 }
 
-DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
+DeviceModule *cuda_load(Device *device, const PtxModule *ptx, const AssembleOptions *options,
+                        Diag *diag) {
   CudaDevice *cuda = cuda_enter(device);
   if (ptx_find_function(ptx, "vprintf") >= 0 || ptx_find_function(ptx, "__assertfail") >= 0)
     enlarge_print_buffer(cuda);
@@ -25,11 +26,11 @@ DeviceModule *cuda_load(Device *device, const PtxModule *ptx, int max_registers,
   cudaLibrary_t library;
   /* The option counts only where the driver is the assembler. */
   enum cudaJitOption option = cudaJitMaxRegisters;
-  void *value = cuda_pointer((uint64_t)max_registers);
-  const bool ok = assemble_ptx(ptx->text, device->info.arch, max_registers, &image, diag) &&
+  void *value = cuda_pointer((uint64_t)options->max_registers);
+  const bool ok = assemble_ptx(ptx->text, device->info.arch, options, &image, diag) &&
                   cuda_check(cuda,
                              cudaLibraryLoadData(&library, image.data, &option, &value,
-                                                 max_registers > 0, NULL, NULL, 0),
+                                                 options->max_registers > 0, NULL, NULL, 0),
                              "loading the module", diag);
   free(image.data);
   if (!ok) return NULL;

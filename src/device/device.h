@@ -5,6 +5,7 @@
 #ifndef CUSH_DEVICE_H
 #define CUSH_DEVICE_H
 
+#include "compile/assemble.h"
 #include "device/algorithms.h"
 #include "sim/sim.h"
 
@@ -69,7 +70,7 @@ typedef struct {
   volatile uint32_t *(*signal)(Device *, uint64_t *address, Diag *);
 
   /* The module borrows `ptx`. Functions and variables go by their numbers in it. */
-  DeviceModule *(*load)(Device *, const PtxModule *ptx, int max_registers, Diag *);
+  DeviceModule *(*load)(Device *, const PtxModule *ptx, const AssembleOptions *, Diag *);
   void (*unload)(DeviceModule *);
   bool (*variable)(DeviceModule *, int variable, uint64_t *address, Diag *);
   bool (*limits)(DeviceModule *, int kernel, KernelLimits *, Diag *);

@@ -138,8 +138,9 @@ static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *d
   return (volatile uint32_t *)sim->signal->data;
 }
 
-static DeviceModule *load(Device *device, const PtxModule *ptx, int max_registers, Diag *diag) {
-  (void)max_registers, (void)diag;
+static DeviceModule *load(Device *device, const PtxModule *ptx, const AssembleOptions *options,
+                          Diag *diag) {
+  (void)options, (void)diag;
   DeviceModule *module = mem_alloc(1, sizeof *module);
   *module = (DeviceModule){
       (SimDevice *)device, ptx,

@@ -27,9 +27,10 @@ void guard_free(Guard *guard);
 
 /* Guards the targets and loads the result, with each twin held to its original's occupancy as far as
  * that makes it spill nothing: that sets each target's `max_registers`. Returns a module and a guard
- * that the caller owns, or NULL for both. The module's own limit is `max_registers`, or 0. */
+ * that the caller owns, or NULL for both. */
 DeviceModule *guard_load(Device *device, const PtxModule *ptx, GuardTarget *targets, size_t count,
-                         const char *toolkit_folder, int max_registers, Guard **guard, Diag *diag);
+                         const char *toolkit_folder, const AssembleOptions *options, Guard **guard,
+                         Diag *diag);
 
 /* The whole of the original module, and after it the guarded kernels. */
 const PtxModule *guard_ptx(const Guard *guard);

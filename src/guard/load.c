@@ -31,13 +31,14 @@ static bool compare_limits(const DeviceOps *ops, const Guard *guard, DeviceModul
 }
 
 DeviceModule *guard_load(Device *device, const PtxModule *ptx, GuardTarget *targets, size_t count,
-                         const char *toolkit_folder, int max_registers, Guard **guard, Diag *diag) {
+                         const char *toolkit_folder, const AssembleOptions *options, Guard **guard,
+                         Diag *diag) {
   size_t *unspilled_bytes = mem_alloc(count, sizeof *unspilled_bytes);
   DeviceModule *module = NULL;
   for (bool is_cramped = true; !module && is_cramped;) {
     is_cramped = false;
     *guard = guard_new(ptx, targets, count, toolkit_folder, diag);
-    module = *guard ? device->ops->load(device, guard_ptx(*guard), max_registers, diag) : NULL;
+    module = *guard ? device->ops->load(device, guard_ptx(*guard), options, diag) : NULL;
     const bool ok = module && compare_limits(device->ops, *guard, module, targets, count,
                                              unspilled_bytes, &is_cramped, diag);
     if (ok && !is_cramped) break;

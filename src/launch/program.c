@@ -12,7 +12,7 @@ static const char *const *copy_strings(Arena *arena, const char *const *strings,
   return copies;
 }
 
-Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log,
+Program *program_new(Device *device, const CompileJob *job, bool is_builtin, CompileLogs *logs,
                      Diag *diag) {
   Program *program = mem_alloc(1, sizeof *program);
   *program = (Program){.device = device, .is_builtin = is_builtin, .job = *job};
@@ -21,10 +21,12 @@ Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Tex
   program->job.source = arena_string(arena, job->source, strlen(job->source));
   program->job.flags = copy_strings(arena, job->flags, job->flag_count);
   program->job.instances = copy_strings(arena, job->instances, job->instance_count);
-  if (!(program->compiled = compile_source(&program->job, log, diag))) {
+  program->assembly = assemble_options(program->job.flags, job->flag_count);
+  if (!(program->compiled = compile_source(&program->job, logs, diag))) {
     program_free(program);
     return NULL;
   }
+  program->job.route = program->compiled->route;
   program->kernels = arena_alloc(arena, program->compiled->kernels.count * sizeof(Kernel));
   Kernel *kernel = program->kernels;
   VEC_EACH (signature, program->compiled->kernels) {
@@ -60,22 +62,13 @@ bool program_is_global(const PtxVariable *variable) {
          !span_starts(span_of(variable->name), "__");
 }
 
-static int max_registers(const CompileJob *job) {
-  for (size_t i = 0; i < job->flag_count; i++) {
-    const char *flag = strstr(job->flags[i], "-maxrregcount=");
-    if (flag) return (int)strtol(strchr(flag, '=') + 1, NULL, 10);
-  }
-  return 0;
-}
-
 static DeviceModule *load_guarded(Program *program, Diag *diag) {
   const size_t count = program->compiled->kernels.count;
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
   for (size_t i = 0; i < count; i++)
     targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
-  DeviceModule *module =
-      guard_load(program->device, program->compiled->ptx, targets, count, toolkit_headers(),
-                 max_registers(&program->job), &program->guard, diag);
+  DeviceModule *module = guard_load(program->device, program->compiled->ptx, targets, count,
+                                    toolkit_headers(), &program->assembly, &program->guard, diag);
   free(targets);
   return module;
 }
@@ -87,9 +80,9 @@ bool program_load(Program *program, bool guarded, Diag *diag) {
   if (program->module && (!guarded || program->loaded != program->compiled->ptx)) return true;
   VEC_EACH (variable, program->compiled->ptx->variables)
     guarded |= !program->is_builtin && program_is_global(variable);
-  DeviceModule *module = guarded ? load_guarded(program, diag)
-                                 : ops->load(program->device, program->compiled->ptx,
-                                             max_registers(&program->job), diag);
+  DeviceModule *module =
+      guarded ? load_guarded(program, diag)
+              : ops->load(program->device, program->compiled->ptx, &program->assembly, diag);
   if (!module) return false;
   if (program->module) ops->unload(program->module);
   program->module = module;
@@ -125,7 +118,7 @@ const PtxModule *program_unoptimised(Program *program) {
     CompileJob job = program->job;
     job.unoptimised = true;
     Text log = {0};
-    program->unoptimised = compile_source(&job, &log, &(Diag){0});
+    program->unoptimised = compile_source(&job, &(CompileLogs){&log, NULL}, &(Diag){0});
     if (program->unoptimised && log.data) find_bad_subscripts(program, log.data);
     free(log.data);
   }

@@ -23,6 +23,7 @@ struct Program {
   Device *device;
   bool is_builtin;
   CompileJob job; /* owned through `arena` */
+  AssembleOptions assembly;
   Compiled *compiled, *unoptimised;
   VEC(SourceLine) bad_subscripts; /* of `unoptimised`, as SimBuild takes them */
   bool has_debug_info;
@@ -35,8 +36,9 @@ struct Program {
 };
 
 /* Returns a program that the caller owns, or NULL. `job->arch` is taken from the device, and
- * nothing of `job` is borrowed. The compiler's messages are appended to `log`. */
-Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Text *log, Diag *diag);
+ * nothing of `job` is borrowed but the context of its backend. */
+Program *program_new(Device *device, const CompileJob *job, bool is_builtin, CompileLogs *logs,
+                     Diag *diag);
 /* Accepts NULL. */
 void program_free(Program *program);
 

@@ -51,6 +51,7 @@ static void set_details(Text *out, const Finding *f) {
     case CAUSE_MISALIGNED:
       if (f->align_bytes) record_integer(out, "align_bytes", f->align_bytes);
       break;
+    case CAUSE_CONVERSION:
     case CAUSE_ASSERT: record_string(out, "text", f->condition); break;
     case CAUSE_MASK:
     case CAUSE_DEADLOCK:

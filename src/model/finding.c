@@ -58,7 +58,8 @@ static Finding own(Findings *findings, Finding finding) {
   own_string(findings, &finding.array.name);
   own_string(findings, &finding.array.element_type);
   own_string(findings, &finding.array.local.variable);
-  if (finding.cause == CAUSE_ASSERT) own_string(findings, &finding.condition);
+  if (finding.cause == CAUSE_ASSERT || finding.cause == CAUSE_CONVERSION)
+    own_string(findings, &finding.condition);
   if (finding.cause == CAUSE_DIVERGENT) {
     own_string(findings, &finding.callers.first.file);
     own_string(findings, &finding.callers.second.file);

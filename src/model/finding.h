@@ -19,7 +19,8 @@
   X(FINDING_UNWRITTEN, "unwritten", true)                \
   X(FINDING_UNCOALESCED, "uncoalesced", true)            \
   X(FINDING_BANK_CONFLICT, "bank-conflict", true)        \
-  X(FINDING_IDLE, "idle", true)
+  X(FINDING_IDLE, "idle", true)                          \
+  X(FINDING_PRINTF, "printf", true)
 
 /* Which mistake of its kind a finding is. A kind's only or plainest cause has no name. */
 #define FINDING_CAUSES(X)                                    \
@@ -56,7 +57,9 @@
   X(CAUSE_UNWRITTEN, FINDING_UNWRITTEN, NULL)                \
   X(CAUSE_UNCOALESCED, FINDING_UNCOALESCED, NULL)            \
   X(CAUSE_BANK_CONFLICT, FINDING_BANK_CONFLICT, NULL)        \
-  X(CAUSE_IDLE, FINDING_IDLE, NULL)
+  X(CAUSE_IDLE, FINDING_IDLE, NULL)                          \
+  X(CAUSE_CONVERSION, FINDING_PRINTF, "conversion")          \
+  X(CAUSE_ARGUMENTS, FINDING_PRINTF, "arguments")
 
 #define X(id, ...) id,
 typedef enum { FINDING_KINDS(X) FINDING_KIND_COUNT } FindingKind;
@@ -121,7 +124,7 @@ typedef struct {
   /* The cause says which of these holds, if any. */
   union {
     unsigned align_bytes;  /* RANGE to CONSTANT, MISALIGNED: what the access needs, or 0 */
-    const char *condition; /* ASSERT: its text, or NULL */
+    const char *condition; /* ASSERT: its text, or NULL. CONVERSION: such as "%zu" */
     uint32_t mask;         /* MASK, DEADLOCK: the lanes that a collective names; 0 at a barrier */
     unsigned source_lane;  /* ABSENT: that a shuffle read */
     struct {

@@ -45,6 +45,7 @@ bool printf_next(PrintfScan *scan, PrintfConversion *out) {
   }
   const Span size = {scan->at, strspn(scan->at, "hlzjtL")};
   scan->at += size.len;
+  out->size = size;
   if (!*scan->at || !strchr("diouxXcpsfFeEgGaA", *scan->at)) {
     out->before.len = (size_t)(scan->at - start);
     return true;

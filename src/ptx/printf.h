@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
   Span before; /* text to print as it is */
   char letter; /* 0 when there is only that text */
-  Span flags;
+  Span flags, size;
   int width, precision;               /* the latter is -1 when absent */
   int width_offset, precision_offset; /* of the argument for a `*`, or -1 */
   int offset;

@@ -63,7 +63,6 @@ static bool call(lua_State *L, int argument_count, int result_count) {
 
 /* Pushes the chunk, or reports why it does not load. */
 static bool load_text(lua_State *L, Span text, const char *name) {
-  tools_make_way(L, text);
   const int status = luaL_loadbuffer(L, text.text, text.len, name);
   if (status == LUA_ERRSYNTAX) {
     push_function(L, "cush.base.errors", "describe_syntax");

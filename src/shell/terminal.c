@@ -21,9 +21,25 @@
 static struct {
   bool is_done;
   char *line;
+  Text ahead; /* what a macro holds after the newline that ended the line */
 } input;
 
+static int no_key(FILE *stream) {
+  (void)stream;
+  return EOF;
+}
+
+/* Readline would go on through a macro's later lines before this one has run. */
+static void set_macro_aside(void) {
+  rl_getc_func_t *const usual = rl_getc_function;
+  rl_getc_function = no_key;
+  for (int key; RL_ISSTATE(RL_STATE_MACROINPUT) && (key = rl_read_key()) > 0;)
+    text_add(&input.ahead, &(char){(char)key}, 1);
+  rl_getc_function = usual;
+}
+
 static void take_line(char *line) {
+  set_macro_aside();
   rl_callback_handler_remove();
   input.is_done = true;
   input.line = line;
@@ -77,6 +93,11 @@ static bool edit_line(const char *prompt) {
   stop_set_echo(false);
   rl_reset_screen_size();
   rl_callback_handler_install(prompt, take_line);
+  if (input.ahead.len) {
+    rl_push_macro_input(input.ahead.data); /* which frees it */
+    input.ahead = (Text){0};
+    rl_callback_read_char();
+  }
   while (!input.is_done && !interrupt_pending()) {
     struct pollfd keyboard = {.fd = STDIN_FILENO, .events = POLLIN};
     if (ppoll(&keyboard, 1, NULL, &usual_mask) > 0)

@@ -7,7 +7,7 @@
 #include "ptx/printf.h"
 #include "sim/access.h"
 
-enum { MAX_STRING_BYTES = 1 << 24, MAX_WIDTH = 1 << 16 };
+enum { MAX_STRING_BYTES = 1 << 24, MAX_WIDTH = 1 << 16, MAX_PRINTF_ARGUMENTS = 32 };
 
 static const Site READ = {.kind = ACCESS_READ, .is_piece = true, .used_bytes = UINT32_MAX};
 
@@ -95,16 +95,33 @@ static void print_conversion(const Caller *c, const PrintfConversion *conversion
   free(string.data);
 }
 
+/* A GPU's printf knows only the sizes h, l and ll, has no %F, and takes 32 arguments. */
+static void check_conversion(const Caller *c, const PrintfConversion *conversion, int arguments) {
+  const Span size = conversion->size;
+  const bool is_known = conversion->letter != 'F' && (!size.len || span_is(size, "h") ||
+                                                      span_is(size, "l") || span_is(size, "ll"));
+  if (is_known && arguments <= MAX_PRINTF_ARGUMENTS) return;
+  char text[16];
+  snprintf(text, sizeof text, "%%%.*s%c", (int)MIN(size.len, 8), size.text, conversion->letter);
+  const Finding finding = {.cause = is_known ? CAUSE_ARGUMENTS : CAUSE_CONVERSION,
+                           .condition = is_known ? NULL : text};
+  announce_mistake(c->x,
+                   &(Mistake){actor_of(c->x, c->op, 1u << c->lane), finding, .is_refusal = true});
+}
+
 static void exec_printf(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask) {
     const Caller c = {x, op, lane};
     Text format = {0}, out = {0};
     read_string(&c, argument(&c, 0), MAX_STRING_BYTES, &format);
     PrintfScan scan = {.at = format.data};
-    int count = 0;
+    int count = 0, stars = 0;
     for (PrintfConversion conversion; printf_next(&scan, &conversion);) {
       text_add(&out, conversion.before.text, conversion.before.len);
-      if (conversion.letter) print_conversion(&c, &conversion, argument(&c, 1), &out), count++;
+      if (!conversion.letter) continue;
+      print_conversion(&c, &conversion, argument(&c, 1), &out);
+      stars += (conversion.width_offset >= 0) + (conversion.precision_offset >= 0);
+      check_conversion(&c, &conversion, ++count + stars);
     }
     run_print(x, out.data, out.len);
     slot_set(x->banks, op->out[0], lane, (uint64_t)count);

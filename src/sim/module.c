@@ -51,6 +51,16 @@ static bool relocate(SimModule *module, const PtxRelocation *relocation, uint8_t
   return true;
 }
 
+SimRegion *sim_allocate_variable(SimMemory *memory, const PtxVariable *variable, Diag *diag) {
+  SimRegion *region = sim_allocate(memory, variable->bytes, diag);
+  if (!region) return NULL;
+  region->is_constant = variable->space == SPACE_CONST;
+  if (region->is_constant)
+    region->address = SLOT_ADDRESS(region->address >> SLOT_SHIFT) + CONSTANT_IN_SLOT;
+  sim_mark_written(region, 0, variable->bytes);
+  return region;
+}
+
 static SimRegion *make_variable(SimModule *module, int id, Diag *diag) {
   const PtxVariable *variable = &module->ptx->variables.items[id];
   SimRegion **region = &module->variables[id];
@@ -63,11 +73,7 @@ static SimRegion *make_variable(SimModule *module, int id, Diag *diag) {
     module->is_borrowed[id] = true;
     return *region;
   }
-  if (!(*region = sim_allocate(module->memory, variable->bytes, diag))) return NULL;
-  (*region)->is_constant = variable->space == SPACE_CONST;
-  if ((*region)->is_constant)
-    (*region)->address = SLOT_ADDRESS((*region)->address >> SLOT_SHIFT) + CONSTANT_IN_SLOT;
-  sim_mark_written(*region, 0, variable->bytes);
+  if (!(*region = sim_allocate_variable(module->memory, variable, diag))) return NULL;
   if (variable->initial_bytes) memcpy((*region)->data, variable->initial, variable->initial_bytes);
   for (size_t i = 0; i < variable->relocation_count; i++)
     if (!relocate(module, &variable->relocations[i], (*region)->data, diag)) return NULL;

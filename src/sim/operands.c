@@ -67,7 +67,8 @@ bool operands_list_arrays(Lowering *l, const PtxReach *reach) {
     l->array_of[id] = kernel->dynamic_shared;
   }
   return kernel->shared_count <= MAX_SHARED_ARRAYS ||
-         diag_fail(l->diag, 0, "the simulator allows %d shared arrays", MAX_SHARED_ARRAYS);
+         diag_fail(l->diag, 0, "the simulator allows %d shared arrays; this kernel has %d",
+                   MAX_SHARED_ARRAYS - 1, (int)kernel->shared_count - 1);
 }
 
 Slot operands_new_slot(Lowering *l, unsigned bits) {

@@ -67,6 +67,8 @@ SimModule *sim_module_new(SimMemory *memory, const PtxModule *ptx, const SimBuil
 void sim_module_free(SimModule *module);
 /* The memory of a __device__ or __constant__ variable, or NULL with `diag` filled in. */
 SimRegion *sim_variable(SimModule *module, int id, Diag *diag);
+/* Zeros that count as written, at an address in the variable's state space; NULL on failure. */
+SimRegion *sim_allocate_variable(SimMemory *memory, const PtxVariable *variable, Diag *diag);
 
 /* Runs */
 

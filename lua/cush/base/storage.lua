@@ -26,6 +26,19 @@ function storage.open(path, operation)
   return setmetatable({ reader = reader, nbytes = nbytes, name = name, operation = operation }, Source)
 end
 
+--- Goes through the members of a zip archive. Each comes with a function that opens it, for the caller to close.
+---@return fun(): string?, (fun(): cush.Source)?
+function Source:members()
+  return function()
+    local member = core.next_member(self.reader)
+    return member, function()
+      local name = ("%s in %s"):format(member, self.name)
+      local reader, nbytes = core.open_member(self.reader, name, self.operation)
+      return setmetatable({ reader = reader, nbytes = nbytes, name = name, operation = self.operation }, Source)
+    end
+  end
+end
+
 --- Raises an error that starts with the file's name.
 ---@param format string
 ---@param ... any

@@ -31,7 +31,7 @@ function builtin.kernel(file, name, parameters, appendix, is_guarded)
     if key:find("__nv_bfloat16") then source = "#include <cuda_bf16.h>\n" .. source end
     if key:find("__half") then source = "#include <cuda_fp16.h>\n" .. source end
     local job = { source = source, flags = { "-default-device" }, instances = { instance } }
-    job.is_builtin = not is_guarded
+    job.is_builtin, job.route = not is_guarded, "lenient"
     local unit = compile.unit(job, name:match("pairs$") or name)
     if known_count == MAX_KERNELS then known, known_count = {}, 0 end
     known[key], known_count = kernel.new(unit, 1), known_count + 1

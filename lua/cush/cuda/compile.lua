@@ -3,7 +3,12 @@ local args = require("cush.base.args")
 local core = require("cush.core")
 local errors = require("cush.base.errors")
 
+--- How a source is compiled: by NVRTC where that means the same, by nvcc, or by NVRTC with host code left out.
+---@alias cush.Route "quick"|"nvcc"|"lenient"
+
 ---@class cush.Job
+---@field route? cush.Route the only one to try
+---@field is_draft? boolean if it has templates, it will be compiled again with their instances
 ---@field source string
 ---@field flags string[]
 ---@field instances string[] of templates
@@ -21,6 +26,8 @@ local errors = require("cush.base.errors")
 ---@field templates string[]
 ---@field headers string[] the paths of the user's own
 ---@field warnings string
+---@field route cush.Route
+---@field apology? string the warning that nvcc could not build it
 
 local compile = { SOURCE_FILE = "/cush/kernel.cu", PTX_FILE = "/cush/module.ptx", EXPRESSION_FILE = "/cush/expression" }
 
@@ -28,6 +35,28 @@ local compile = { SOURCE_FILE = "/cush/kernel.cu", PTX_FILE = "/cush/module.ptx"
 ---@param job cush.Job
 ---@return string
 function compile.own_file(job) return job.is_ptx and compile.PTX_FILE or compile.SOURCE_FILE end
+
+--- Runs nvcc for the core, and packs the result as src/compile/backend.h says.
+---@param job cush.NvccJob
+---@return string packed
+---@return string? signal that ended the compiler
+function core.hooks.nvcc(job)
+  local ok, output = pcall(require("cush.nvcc.ptx").compile, job)
+  if not ok then
+    local reason = tostring(output):gsub("^[^\n]-:%d+: ", "")
+    if reason == "interrupted" then error(reason, 0) end
+    output = { log = reason, headers = {} }
+  end
+  local symbols, parts = {}, { output.log:gsub("%z", " "), table.concat(output.headers, "\n") .. "\n" }
+  if output.ptx then
+    parts[4] = output.ptx:gsub("( cush_probe_symbol_(%d+)) = ([^;]*)", function(head, number, symbol)
+      symbols[tonumber(number) + 1] = symbol .. "\n"
+      return head
+    end)
+    parts[3] = table.concat(symbols)
+  end
+  return table.concat(parts, "\0") .. "\0", output.signal
+end
 
 --- The header that declares names of each pattern.
 local HEADERS = {
@@ -96,7 +125,7 @@ local function split_lines(job, file)
     text = job.folder and not file:find("^/") and core.read_regular_file(job.folder .. file)
       or core.read_regular_file(path_of(file))
   end
-  for line in (text and text .. "\n" or ""):gmatch("(.-)\r?\n") do lines[#lines + 1] = line end
+  for line in (text and text:gsub("\r\n?", "\n") .. "\n" or ""):gmatch("(.-)\n") do lines[#lines + 1] = line end
   return lines
 end
 
@@ -191,6 +220,17 @@ local function hint_for_left_out(job, entry, log)
     :format(name, file == entry.file and "" or shown_file .. ", ", shown_line)
 end
 
+--- Whether the compiler's line is the user's, but for what was left out. Expanded macros move its columns.
+---@param text string
+---@param whole string
+---@return boolean
+local function is_part_of(text, whole)
+  for at, word in text:gmatch("()(%S+)") do
+    if whole:sub(at --[[@as integer]], at + #word - 1) ~= word then return false end
+  end
+  return true
+end
+
 --- An error in the user's own text, with its line and perhaps a hint.
 ---@param job cush.Job
 ---@param entry cush.CompileError
@@ -206,7 +246,7 @@ local function show_error(job, entry, log, is_expression)
   local file, shown_line, whole = compile.locate(job, entry.file, line)
   if whole and not is_expression then
     local prefix = line == 1 and entry.file == compile.SOURCE_FILE and job.origin and job.origin.prefix or ""
-    local is_same = #text <= #whole - #prefix -- the compiler's may have been rewritten
+    local is_same = is_part_of(text, whole:sub(#prefix + 1))
     text, caret = whole, caret and is_same and prefix:gsub("[^\t]", " ") .. caret or nil
   end
   local place = file == compile.file_name(compile.SOURCE_FILE) and "" or file .. ", "
@@ -248,8 +288,9 @@ end
 ---@param log string
 ---@return string
 local function show_warnings(job, log)
-  return (log:gsub("%f[^\n\0](/cush/[%w/._]+)%((%d+)%)", function(file, line)
-    return ("%s(%d)"):format(compile.locate(job, file, tonumber(line) --[[@as integer]]))
+  log = log:gsub("\r\n", "\n"):gsub("Remark: The warnings can be suppressed[^\n]*\n+", "")
+  return (core.plain(log):gsub("%f[^\n\0](/cush/[%w/._]+)%((%d+)%)", function(file, line)
+    return core.plain(("%s(%d)"):format(compile.locate(job, file, tonumber(line) --[[@as integer]])))
   end):gsub("/cush/kernel%.cu", "kernel.cu"))
 end
 
@@ -267,6 +308,30 @@ local function show_ptx_error(job, line, reason)
   return is_quoted and ("%s\n%5d | %s"):format(shown, shown_line, text) or shown
 end
 
+--- What a unit's warnings start with when it may not mean what it would to nvcc.
+---@param job cush.Job
+---@param refusal string nvcc's log
+---@return string
+local function apologise(job, refusal)
+  local line = refusal:match("[^\n]*error[^\n]*") or refusal:match("[^\n]+") or "it gave no reason"
+  return ("warning: nvcc cannot build this source, so any host code was left out, and stand-ins serve for headers\n"
+    .. "  %s\n\n"):format(show_warnings(job, (line:gsub("^(/cush/[%w.]+):(%d+):%d+", "%1(%2)"))))
+end
+
+--- nvcc's errors are the truth, unless it lacked a header. But if the kernels have one of them even without
+--- the host's code, that is all that needs mending.
+---@param log string
+---@param refusal string
+---@return string
+local function choose_log(log, refusal)
+  local first, truths = parse_errors(log)[1], parse_errors(refusal)
+  if #truths == 0 or first and first.message:find("never closed") then return log end
+  for _, truth in ipairs(first and truths or {}) do
+    if truth.line == first.line and truth.file == path_of(first.file) then return log end
+  end
+  return refusal
+end
+
 --- Compiles a job, which becomes the unit.
 ---@param job cush.Job
 ---@return cush.Unit? unit
@@ -274,12 +339,14 @@ end
 ---@return string reason why there is no unit
 function compile.try(job)
   local kind = job.is_ptx and "ptx" or job.is_builtin and "builtin" or job.is_file and "file" or "text"
-  local program, log, reason, line = core.compile(job.source, job.flags, job.instances, kind)
+  local program, log, reason, line, refusal =
+    core.compile(job.source, job.flags, job.instances, kind, job.route, job.is_draft)
   if not program and job.is_ptx and line > 0 then reason = "invalid PTX: " .. show_ptx_error(job, line, reason) end
-  if not program then return nil, log, reason end
+  if not program then return nil, log == "" and refusal or choose_log(log, refusal), reason end
   local unit = job --[[@as cush.Unit]]
-  unit.program, unit.warnings = program, show_warnings(job, log)
-  unit.signatures, unit.templates, unit.headers = core.signatures(program)
+  unit.signatures, unit.templates, unit.headers, unit.route = core.signatures(program)
+  unit.apology = unit.apology or refusal ~= "" and apologise(job, refusal) or nil
+  unit.program, unit.warnings = program, (unit.apology or "") .. show_warnings(job, log)
   return unit, log, reason
 end
 

@@ -262,6 +262,15 @@ function SENTENCES.idle(s)
   say(s, "hint: size the launch by the output, as in k{threads = #out}")
 end
 
+function SENTENCES.printf(s)
+  if s.finding.cause == "arguments" then
+    say(s, "a GPU's printf takes 32 arguments after the format, and prints rubbish for the rest")
+    return say(s, "hint: split the call")
+  end
+  say(s, "a GPU's printf does not know %s, and prints rubbish for it", s.finding.text)
+  say(s, "hint: its only sizes are h, l and ll, and it has %%f but no %%F; print a size_t with %%lu")
+end
+
 ---@type string[]
 explain.KINDS = { "api", "bad-free", "crash", "host-access", "leak", "unread" }
 for kind in pairs(SENTENCES) do explain.KINDS[#explain.KINDS + 1] = kind end
@@ -284,6 +293,7 @@ function explain.complete(finding, launch)
 end
 
 local TITLES = {
+  printf = "bad format",
   assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads",
   ["bad-free"] = "bad free", ["host-access"] = "device pointer on the host", unread = "unread result",
 }

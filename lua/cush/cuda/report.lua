@@ -109,7 +109,8 @@ local function show_finding(finding)
   if other and other.line and other.line ~= finding.line then
     lines = other.line < (finding.line or 0) and quote(other) .. lines or lines .. quote(other)
   end
-  return title(finding) .. (place or "") .. lines .. "\n  " .. finding.message:gsub("\n", "\n  ")
+  local head = (title(finding) .. (place or "")):gsub("\n", "\\x0A")
+  return core.plain(head .. lines .. "\n  " .. finding.message:gsub("\n", "\n  "))
 end
 results.printable(Finding, show_finding)
 
@@ -141,7 +142,7 @@ local function finding_line(finding)
   local message = finding.message:gsub("\nhint: [^\n]*", ""):gsub(",\n", ", "):gsub("\n", "; ")
   local at = finding.line and finding or finding.declared
   local place = at and ("%s:%d: "):format(at.file, at.line) or ""
-  return (("%s%s: %s"):format(place, title(finding), message):gsub("%c", " "))
+  return core.plain((("%s%s: %s"):format(place, title(finding), message):gsub("%c", " ")))
 end
 
 ---@param report cush.Report
@@ -252,6 +253,14 @@ function core.hooks.report(findings, launch)
     name = k.name, grid = about.grid, block = about.block, shared = about.shared, timeout = about.timeout,
     file = signature.file or compile.own_file(k.unit), line = signature.line, unit = k.unit,
   })
+end
+
+--- A launch that raises nothing still tells why its output would be wrong on a GPU.
+---@param report cush.Report
+function core.hooks.passed(report)
+  for _, finding in ipairs(report.findings) do
+    if finding.kind == "printf" then require("cush.base.notices").tell(tostring(finding)) end
+  end
 end
 
 return reports

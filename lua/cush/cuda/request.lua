@@ -2,7 +2,10 @@
 local args = require("cush.base.args")
 local compile = require("cush.cuda.compile")
 local core = require("cush.core")
+local defines = require("cush.cuda.defines")
+local flags = require("cush.cuda.flags")
 local instances = require("cush.cuda.instances")
+local notices = require("cush.base.notices")
 local script = require("cush.cuda.script")
 
 local request = {}
@@ -12,7 +15,8 @@ local request = {}
 ---@field names string[]
 ---@field defines? table
 ---@field flags string[]
----@field folders string[] where #include "..." looks after the flags' folders
+---@field folders string[] where #include "..." looks, in order
+---@field has_options boolean it was given folders or flags
 ---@field origin? cush.Origin
 ---@field is_file? boolean
 ---@field path? string of the file
@@ -40,54 +44,6 @@ local function merged(base, changes)
   return result
 end
 
---- The shortest literal that has the number's exact value.
----@param value number
----@return string
-local function literal(value)
-  local is_whole = math.type(value) == "integer" or math.tointeger(value) and math.abs(value) > 1
-  if is_whole then return ("%d"):format(value) end
-  local text = ("%.15g"):format(value)
-  if tonumber(text) ~= value then text = ("%.17g"):format(value) end
-  return text:find("[.e]") and text or text .. ".0"
-end
-
---- Checks the option `defines`.
----@param defines any
----@param operation string
----@return [string, string][] macros each one's name and text, in order
-function request.defines(defines, operation)
-  if defines == nil then return {} end
-  if not args.is_plain_table(defines) then
-    args.fail("%s: defines must be a table, such as {N = 26}; got %s", operation, args.describe(defines))
-  end
-  local macros = {}
-  for name, value in pairs(defines) do
-    if type(name) ~= "string" or not name:find("^[%a_][%w_]*$") and not name:find("^[%a_][%w_]*%b()$") then
-      args.fail("%s: defines: %s is not a macro's name; write {N = 26}", operation, args.describe(name))
-    end
-    local subject = ("%s: defines.%s"):format(operation, name)
-    if type(value) == "boolean" then value = value and 1 or 0 end
-    if type(value) == "number" then value = literal(args.finite(value, subject)) end
-    macros[#macros + 1] = { name, args.text(value, subject) }
-  end
-  table.sort(macros, function(a, b) return a[1] < b[1] end)
-  return macros
-end
-
---- Source to go before the user's. The compiler's -D would also reach its own header, where a
---- macro named T does harm.
----@param defines any
----@param operation string
----@return string
-local function define_lines(defines, operation)
-  if defines == nil then return "" end
-  local lines = {}
-  for i, macro in ipairs(request.defines(defines, operation)) do
-    lines[i] = ("#define %s %s\n"):format(macro[1], (macro[2]:gsub("\r?\n", " \\\n")))
-  end
-  return ('%s#line 1 "%s"\n'):format(table.concat(lines), compile.SOURCE_FILE)
-end
-
 ---@param text string
 ---@param options any
 ---@param operation string
@@ -95,24 +51,24 @@ end
 ---@return cush.Request
 function request.new(text, options, operation, path)
   options = args.options(options, operation, { "name", "defines", "include", "flags" })
-  local flags, folders = {}, {}
-  if path then
-    flags[1] = "-I" .. (path:find("^/") and "" or "./") .. path:match("^(.-)[^/]*$")
-  else
-    folders[1] = script.folder()
+  local included = request.strings(options.include, operation .. ": include")
+  local given = flags.read(request.strings(options.flags, operation .. ": flags"), type(options.flags) == "string",
+    operation)
+  local all, folders = {}, {}
+  local function search(option, folder) all[#all + 1], folders[#folders + 1] = option .. folder, folder end
+  if path then search("-iquote", (path:find("^/") and "" or "./") .. path:match("^(.-)[^/]*$")) end
+  for _, folder in ipairs(included) do search("-I", folder) end
+  for _, flag in ipairs(given) do
+    if flag:find("^%-I.") then search("-I", flag:match("^%-I=?(.*)")) else all[#all + 1] = flag end
   end
-  folders[#folders + 1] = "."
-  for _, folder in ipairs(request.strings(options.include, operation .. ": include")) do
-    flags[#flags + 1] = "-I" .. folder
-  end
-  for _, flag in ipairs(request.strings(options.flags, operation .. ": flags")) do
-    for word in flag:gmatch(type(options.flags) == "string" and "%S+" or ".+") do flags[#flags + 1] = word end
-  end
+  local script_folder = not path and script.folder()
+  if script_folder then search("-iquote", script_folder) end
+  search("-iquote", ".")
   return {
-    text = text, names = request.strings(options.name, operation .. ": name"), flags = flags, folders = folders,
+    text = text, names = request.strings(options.name, operation .. ": name"), flags = all, folders = folders,
     defines = args.is_plain_table(options.defines) and merged(options.defines) or options.defines,
     origin = path and { file = path, lines_before = 0, prefix = "", suffix = "" } or script.origin_of(text),
-    is_file = path ~= nil, path = path,
+    is_file = path ~= nil, path = path, has_options = #included + #given > 0,
   }
 end
 
@@ -120,29 +76,40 @@ end
 ---@param old cush.Request
 ---@param names string[]
 ---@param text? string
----@param defines? table
+---@param macros? table
 ---@return cush.Request
-function request.changed(old, names, text, defines)
-  local new = merged(old, { names = names, text = text, defines = defines and merged(old.defines or {}, defines) })
+function request.changed(old, names, text, macros)
+  local new = merged(old, { names = names, text = text, defines = macros and merged(old.defines or {}, macros) })
   if new.text ~= old.text then new.origin = nil end
   return new
 end
 
---- Compiles a unit again with the instances that its host code launches, or those of them that compile.
----@param unit cush.Unit
+--- Compiles a draft again, with those of the instances that its host code seems to launch that compile. nvcc
+--- makes the instances itself, so there the guesses only give them the names that the source has for them.
+---@param draft cush.Unit
+---@param operation string
 ---@return cush.Unit
-local function with_launched_instances(unit)
+local function with_launched_instances(draft, operation)
   local texts = {}
-  for _, path in ipairs(unit.headers) do texts[#texts + 1] = core.read_regular_file(path) end
-  texts[#texts + 1] = unit.source
-  local guesses = instances.launched(table.concat(texts, "\n"), unit.templates)
-  local function attempt(names) return compile.try(merged(unit, { instances = names })) end
-  local all = #guesses > 0 and attempt(guesses)
-  if all or #guesses < 2 then return all or unit end
-  for _, guess in ipairs(guesses) do
-    unit = attempt(merged(unit.instances, { [#unit.instances + 1] = guess })) or unit
+  for _, path in ipairs(draft.headers) do
+    local text = core.read_regular_file(path) or ""
+    texts[#texts + 1] = (draft.route ~= "nvcc" or text:find("<<<", 1, true) or text:find("__global__", 1, true))
+      and text or nil
   end
-  return unit
+  texts[#texts + 1] = draft.source
+  local guesses = instances.launched(table.concat(texts, "\n"), draft.templates)
+  local function job(names) return merged(draft, { instances = names, is_draft = false }) end
+  while #guesses > 0 do
+    local unit, log = compile.try(job(guesses))
+    if unit then return unit end
+    local is_wrong, kept = {}, {}
+    for line in log:gmatch("/probes%((%d+)%): error") do is_wrong[tonumber(line)] = true end
+    for line in log:gmatch("line (%d+) of [%w/]+/probes") do is_wrong[tonumber(line)] = true end
+    for i, guess in ipairs(guesses) do kept[#kept + 1] = not is_wrong[i] and guess or nil end
+    if #kept == #guesses then table.remove(kept) end
+    guesses = draft.route == "nvcc" and not next(is_wrong) and {} or kept
+  end
+  return compile.unit(job({}), operation)
 end
 
 --- Blanks the lines that surround a posted program: a notebook's `%%cuda`, Markdown's fences, and
@@ -176,13 +143,29 @@ end
 ---@param operation string
 ---@return cush.Unit
 local function load_ptx(wanted, text, operation)
-  if #wanted.flags > (wanted.is_file and 1 or 0) or next(wanted.defines or {}) then
+  if wanted.has_options or next(wanted.defines or {}) then
     args.fail("%s: PTX is compiled already, so it takes no defines, include or flags", operation)
   end
   return compile.unit({
     source = text, flags = {}, instances = {}, request = wanted, origin = wanted.origin, is_ptx = true,
     folder = wanted.path and wanted.path:match("^(.-)[^/]*$"),
   }, operation)
+end
+
+--- A macro such as N breaks a header of the toolkit that uses that name, unless the header comes first.
+---@param job cush.Job
+---@param text string
+---@param operation string
+---@return cush.Unit? unit nil if the job is to be compiled as it is
+local function compile_with_defines(job, text, operation)
+  local wanted = job.request --[[@as cush.Request]]
+  local first = defines.toolkit_headers(text, wanted.folders)
+  local unit = #first > 0 and compile.try(merged(job)) or nil
+  if #first == 0 or unit and not unit.apology then return unit end
+  local other = merged(job, { source = defines.lines(wanted.defines, operation, first) .. text })
+  local mended = compile.try(other)
+  if mended and not (unit and mended.apology) then return mended end
+  return unit or compile.unit(other, operation)
 end
 
 ---@param wanted cush.Request
@@ -192,19 +175,21 @@ function request.compile(wanted, operation)
   local text = wanted.text:gsub("^\239\187\191", "")
   if not text:find("\n.") and text:find("\r[^\r\n]") then text = text:gsub("\r", "\n") end
   text = unwrap(text)
-  local source = define_lines(wanted.defines, operation) .. text
+  local source = defines.lines(wanted.defines, operation) .. text
   if request.is_ptx(text, wanted.path) then return load_ptx(wanted, text, operation) end
-  local has_own_headers = source:find("include", 1, true) and source:find('#%s*include%s*"')
-  local flags, named = merged(wanted.flags), {}
-  for _, folder in ipairs(has_own_headers and wanted.folders or {}) do
-    flags[#flags + 1] = "-I" .. folder
-  end
+  local named = {}
   for _, name in ipairs(wanted.names) do named[#named + 1] = name:find("^[^(]*<") and name or nil end
-  local unit = compile.unit({
-    source = source, flags = flags, instances = named, request = wanted, origin = wanted.origin,
-    is_file = wanted.is_file,
-  }, operation)
-  return #named == 0 and #unit.templates > 0 and with_launched_instances(unit) or unit
+  local job = {
+    source = source, flags = wanted.flags, instances = named, request = wanted, origin = wanted.origin,
+    is_file = wanted.is_file, is_draft = #named == 0,
+  }
+  local unit = wanted.defines and compile_with_defines(job, text, operation) or compile.unit(job, operation)
+  if unit.is_draft and #unit.templates > 0 then unit = with_launched_instances(unit, operation) end
+  notices.tell_at_prompt(unit.warnings)
+  local doubts = defines.warnings(wanted.defines, unit)
+  notices.tell(doubts)
+  unit.warnings = doubts .. unit.warnings
+  return unit
 end
 
 return request

@@ -6,6 +6,9 @@ local dtypes = require("cush.base.dtypes")
 
 local variables = {}
 
+--- These bring constants of their own.
+local LIBRARIES = { cuda = true, cub = true, thrust = true }
+
 --- Compiles the source again with a variable that describes a type (kernels/cush/probe.cuh).
 ---@param unit cush.Unit
 ---@param type_name string
@@ -14,7 +17,8 @@ local variables = {}
 function variables.probe(unit, type_name, operation)
   local source = ('%s\n__device__ cush_type<\n#line 1 "/cush/type"\n%s\n> cush_probe_type;\n')
     :format(unit.source, type_name)
-  local job = { source = source, flags = unit.flags, instances = unit.instances, is_file = unit.is_file }
+  local job = { source = source, flags = unit.flags, instances = {}, is_file = unit.is_file }
+  job.route, job.is_draft = unit.route, true
   local probed = compile.unit(job, operation)
   local fields = { ("<I8I8I8I8I8I8I8I8"):unpack(core.constant(probed.program, "cush_probe_type") .. ("\0"):rep(64)) }
   local shape = {}
@@ -29,7 +33,7 @@ function variables.of(unit)
   local ids, declared = core.globals(unit.program)
   local types, names = {}, {}
   for name in pairs(ids) do
-    if not name:find("^cuda::") then names[#names + 1] = name end -- libcu++ brings constants of its own
+    names[#names + 1] = not LIBRARIES[name:match("^(%l+)::")] and name or nil
   end
   table.sort(names)
 
@@ -38,7 +42,7 @@ function variables.of(unit)
       args.fail("globals: no __device__ or __constant__ variable is named '%s'%s", name, args.suggest(name, names))
     end
     types[name] = types[name] or unit.is_ptx and { dtype = dtypes.of(declared[name] or "u8"), shape = {} }
-      or variables.probe(unit, ("decltype(%s)"):format(name), "globals")
+      or variables.probe(unit, ("decltype((%s))"):format(name), "globals")
     local bytes, dtype = core.variable(unit.program, ids[name]), types[name].dtype
     if not dtype then return bytes end
     local shape, rest = { table.unpack(types[name].shape) }, bytes.nbytes // dtype.bytes

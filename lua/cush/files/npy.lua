@@ -83,7 +83,7 @@ local FIELDS = { { "descr", "string" }, { "fortran_order", "boolean" }, { "shape
 ---@return integer offset of the elements
 local function read_header(source)
   local start = source:peek(0, 12)
-  if start:find("^PK[\3\5]") then source:refuse("is an .npz archive (zip); unzip it, and load a .npy file of it") end
+  if start:find("^PK[\3\5]") then source:refuse('is an .npz archive; load it with {format = "npz"}') end
   if start:find("^\128[\2-\5]") then source:refuse("is a pickle, not a .npy file; write it with numpy.save") end
   source:check_unpacked()
   if start:sub(1, #MAGIC) ~= MAGIC:sub(1, #start) then

@@ -3,12 +3,12 @@ local args = require("cush.base.args")
 local build = require("cush.program.build")
 local core = require("cush.core")
 local findings = require("cush.program.findings")
-local plan = require("cush.program.plan")
+local plan = require("cush.nvcc.plan")
 local replay = require("cush.program.replay")
 local result = require("cush.program.result")
 local steps = require("cush.program.steps")
 local style = require("cush.base.style")
-local system = require("cush.program.system")
+local system = require("cush.base.system")
 local watch = require("cush.program.watch")
 
 local command = {}
@@ -22,7 +22,7 @@ local command = {}
 --- A program's lines and names must not steer the terminal.
 ---@param text string
 local function tell(text)
-  text = text:gsub("[\0-\8\11-\31\127]", function(byte) return ("\\%d"):format(byte:byte()) end)
+  text = core.plain(text)
   io.stderr:write((text:gsub("^(%l+): [^\n]*", function(severity)
     return (severity == "error" or severity == "warning") and style.paint(text:match("[^\n]*"), severity, io.stderr)
       or nil
@@ -165,7 +165,7 @@ end
 function command.nvcc(words)
   local parsed = plan.parse(words)
   if parsed.is_foreign then
-    local process <close> = core.spawn({ words = system.extend({ system.nvcc() }, words) })
+    local process <close> = core.spawn({ words = system.extend({ plan.nvcc() }, words) })
     while true do
       local event, status = core.hear(process, 1)
       if event then return status or 1 end

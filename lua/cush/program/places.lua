@@ -1,6 +1,6 @@
 --- Finds the host's calls in the user's own files, and reads what those lines say.
 local core = require("cush.core")
-local system = require("cush.program.system")
+local system = require("cush.base.system")
 
 local places = {}
 

@@ -1,9 +1,10 @@
 --- Takes nvcc's steps, changed so that each object holds its PTX, the host's code is checked, and the
 --- program is linked with cush's runtime.
 local core = require("cush.core")
-local plan = require("cush.program.plan")
+local library = require("cush.program.library")
+local plan = require("cush.nvcc.plan")
 local stubs = require("cush.program.stubs")
-local system = require("cush.program.system")
+local system = require("cush.base.system")
 
 local steps = {}
 
@@ -101,7 +102,7 @@ local function embedding(build, words)
     system.encode({ folder = core.real_path("."), source = build.source, flags = command.flags, arch = command.arch }))
   local gcc = tonumber(table.concat(device, " "):match("%-%-gnu_version=(%d+)")) or 0
   return {
-    "-I" .. system.runtime_folder() .. "/include", ('-DCUSH_UNIT="%s"'):format(unit),
+    "-I" .. library.folder() .. "/include", ('-DCUSH_UNIT="%s"'):format(unit),
     "-DCUSH_VERSION_OF_CUDA=" .. (core.toolkit().nvrtc:match("%.so%.(%d+)")),
     flag("IS_RELOCATABLE", position(device, "^%-%-device%-c$")),
     flag("HAS_THREAD_STREAMS", position(words, "^%-DCUDA_API_PER_THREAD_DEFAULT_STREAM")),
@@ -127,7 +128,7 @@ local function compile_host(build, words)
   local is_cuda, object = position(words, "%.cudafe1%.cpp$"), output_of(words)
   local all = system.extend({ words[1] }, is_cuda and embedding(build, words) or {}, { table.unpack(words, 2) },
     HOST_CHECKS, position(words, "^%-g") and {} or { "-g1" },
-    { "-include", system.runtime_folder() .. "/include/cush_host.h" })
+    { "-include", library.folder() .. "/include/cush_host.h" })
   if not is_cuda then
     build.source = words[#words - 2]
     list_headers(build, all)
@@ -147,7 +148,7 @@ local function link(build, words)
   local all, objects = {}, {}
   for _, word in ipairs(words) do
     if word == "-Wl,--end-group" then
-      system.extend(all, stubs_for(build, objects), { system.runtime_library(), "-lpthread", "-ldl" })
+      system.extend(all, stubs_for(build, objects), { library.path(), "-lpthread", "-ldl" })
     end
     if not stubs.is_replaced(word) then
       all[#all + 1] = word

@@ -1,7 +1,8 @@
 --- Stand-ins for the functions of NVIDIA's libraries that cush's runtime lacks. A program that names one
 --- still links, and is stopped with that name if it calls it.
 local core = require("cush.core")
-local system = require("cush.program.system")
+local library = require("cush.program.library")
+local system = require("cush.base.system")
 
 local stubs = {}
 
@@ -57,7 +58,7 @@ local REFUSAL = 'lea 1f(%%rip), %%rdi\njmp __cushRefuse@PLT\n1: .asciz "%s"'
 ---@return string?
 function stubs.source_for(objects)
   local is_defined, lines = {}, {}
-  for _, symbol in ipairs(symbols_of({ "-D", "--defined-only", system.runtime_library() })) do
+  for _, symbol in ipairs(symbols_of({ "-D", "--defined-only", library.path() })) do
     is_defined[symbol] = true
   end
   for _, symbol in ipairs(symbols_of(system.extend({ "-u", "--" }, objects))) do

@@ -3,9 +3,10 @@ local args = require("cush.base.args")
 local core = require("cush.core")
 local explain = require("cush.program.explain")
 local findings = require("cush.program.findings")
+local library = require("cush.program.library")
 local places = require("cush.program.places")
 local replay = require("cush.program.replay")
-local system = require("cush.program.system")
+local system = require("cush.base.system")
 
 local watch = {}
 
@@ -193,13 +194,13 @@ end
 ---@param options cush.WatchOptions
 ---@return string[]
 local function variables_for(options)
-  local library = system.runtime_library()
-  local preloads = options.is_foreign and not os.getenv("LD_PRELOAD") and not library:find("[%s:]")
+  local runtime = library.path()
+  local preloads = options.is_foreign and not os.getenv("LD_PRELOAD") and not runtime:find("[%s:]")
   local modes = (options.check == "full" and "full " or "") .. (options.keeps_arguments and "arguments " or "")
     .. (preloads and "preloaded" or "")
   return {
     "CUSH_RUN_CHANNEL=3", "CUSH_RUN_FOLDER=" .. options.temporary, "CUSH_RUN_OPTIONS=" .. modes,
-    "CUSH_RUN_LIBRARIES=" .. core.toolkit().nvrtc:match("^(.*)/"), preloads and "LD_PRELOAD=" .. library or nil,
+    "CUSH_RUN_LIBRARIES=" .. core.toolkit().nvrtc:match("^(.*)/"), preloads and "LD_PRELOAD=" .. runtime or nil,
   }
 end
 

@@ -232,7 +232,8 @@ INLINE u32 space_of(u32 upper) {
          (slot == SLOT_PARAM) * (SPACE_PARAM - SPACE_GLOBAL) +
          is_constant * (SPACE_CONST - SPACE_GLOBAL);
 }
-TEST(is_in_space, u32, space_of(a) == b)
+/* Parameters lie within global memory's window. */
+TEST(is_in_space, u32, (space_of(a) == b) | ((space_of(a) == SPACE_PARAM) & (b == SPACE_GLOBAL)))
 
 static void plan_isspacep(Recipe *r) {
   const Slot upper = field(r, raw(r, 0, 64), 32, 32, false);

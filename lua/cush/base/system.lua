@@ -1,4 +1,4 @@
---- Files, tools and lists, for building and running whole programs.
+--- Files, tools and lists, for running nvcc and what it builds.
 local args = require("cush.base.args")
 local core = require("cush.core")
 
@@ -57,6 +57,7 @@ end
 ---@param options cush.SpawnOptions
 ---@return boolean ok
 ---@return string output with its errors
+---@return string? signal the description of the one that killed it
 function system.run(options)
   options.captures, options.input = true, options.input or "/dev/null"
   local process <close>, output = core.spawn(options), {}
@@ -64,34 +65,9 @@ function system.run(options)
     local event, value, signal = core.hear(process, 1)
     if event == "interrupt" or signal == "Interrupt" then args.fail("interrupted") end
     if signal then output[#output + 1] = ("%s: %s\n"):format(options.words[1], signal) end
-    if event == "exit" then return value == 0, table.concat(output) end
+    if event == "exit" then return value == 0, table.concat(output), signal end
     output[#output + 1] = value
   end
-end
-
---- The folder of cush's runtime library: in a build folder, or where CMake or LuaRocks installed it.
----@return string
-function system.runtime_folder()
-  local own, installed = core.own_file()
-  for _, relative in ipairs({ "runtime", installed, "../runtime", "cush" }) do
-    local library = core.real_path(("%s/%s/libcush_runtime.so")
-      :format((core.real_path(own) or ""):match("^(.*)/"), relative))
-    if library then return library:match("^(.*)/") end
-  end
-  args.fail("cannot find libcush_runtime.so, which whole programs need; it is built and installed with cush, on x86-64")
-  return ""
-end
-
----@return string
-function system.runtime_library() return system.runtime_folder() .. "/libcush_runtime.so" end
-
----@return string
-function system.nvcc()
-  local path = (core.toolkit().ptxas or ""):gsub("ptxas$", "nvcc")
-  if not core.stamp(path) then
-    args.fail("whole programs need nvcc, and the toolkit of %s has none", core.toolkit().include)
-  end
-  return path
 end
 
 --- Splits text into words as a shell would, by spaces and quotes, but expands nothing.

@@ -4,7 +4,7 @@
 --- them, for words in which every such letter is disguised, and cush runs them itself.
 local args = require("cush.base.args")
 local core = require("cush.core")
-local system = require("cush.program.system")
+local system = require("cush.base.system")
 
 local plan = {}
 
@@ -17,6 +17,14 @@ local plan = {}
 ---@field dependencies string[] the host compiler's options for listing headers
 ---@field is_verbose? boolean
 ---@field is_foreign? boolean it makes nothing that runs, so nvcc itself serves
+
+--- Its path.
+---@return string
+function plan.nvcc()
+  local path = (core.toolkit().ptxas or ""):gsub("ptxas$", "nvcc")
+  if not core.stamp(path) then args.fail("the toolkit of %s has no nvcc", core.toolkit().include) end
+  return path
+end
 
 ---@param text string
 ---@return table<string, boolean>
@@ -117,6 +125,29 @@ function plan.parse(words)
   return command --[[@as cush.NvccCommand]]
 end
 
+--- What an option names, as `-Ia` or `-I a,b`.
+---@param flags string[] as `parse` gives them
+---@param option string a pattern
+---@return string[]
+function plan.values_of(flags, option)
+  local values = {}
+  for i, flag in ipairs(flags) do
+    local list = flag:match("^" .. option .. "=?(.*)")
+    for value in (list == "" and flags[i + 1] or list or ""):gmatch("[^,]+") do
+      values[#values + 1] = plan.reveal(value)
+    end
+  end
+  return values
+end
+
+--- Those that are searched for headers.
+---@param flags string[]
+---@return string[]
+function plan.folders_of(flags)
+  return system.extend(plan.values_of(flags, "%-I"), plan.values_of(flags, "%-isystem"),
+    plan.values_of(flags, "%-%-include%-path"))
+end
+
 ---@class cush.Plan
 ---@field steps string[][]
 ---@field variables string[] for their environment
@@ -144,7 +175,7 @@ end
 ---@return cush.Plan? plan
 ---@return string complaints nvcc's
 function plan.make(command, temporary, folder)
-  local words = system.extend({ system.nvcc(), "--dryrun", "-cudart=none", "-cudadevrt=none" }, command.flags)
+  local words = system.extend({ plan.nvcc(), "--dryrun", "-cudart=none", "-cudadevrt=none" }, command.flags)
   local flags = " " .. table.concat(command.flags, " ") .. " "
   local has_lines = flags:find(" %-G ") or flags:find(" %-%-device%-debug ")
   system.extend(words, { ("-gencode=arch=compute_%s,code=compute_%s"):format(command.arch, command.arch) },
