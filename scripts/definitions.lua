@@ -37,7 +37,7 @@ local function read_source(path)
       for name in comment:gsub("@alias", "@class"):gmatch("%-%-%-@class (cush%.%u%w*)") do
         declarations[name], methods[name] = declarations[name] or {}, methods[name] or {}
         table.insert(declarations[name], comment)
-        classes[line:match("^local (%w+)") or ""] = name
+        classes[line:match("^local ([%w_]+)") or ""] = name
       end
       local owner, colon, name, params = line:match("^function ([%w_]+)([.:])(%a[%w_]*)%((.-)%)")
       if methods[classes[owner]] then

@@ -64,7 +64,7 @@ describe("a source", function()
 
   it("has asserts again once NDEBUG is gone", function()
     local k = gpu.kernel("#define NDEBUG\n#include <cassert>\n#undef NDEBUG\n#include <cassert>\n" .. ASSERTS)
-    raises(function() values(k) end, "failed the assertion")
+    assert.equal("*x == 5", k({ 1, 1 }):check(gpu.zeros(1, "i32")).findings[1].text)
   end)
 
   it("with no host code still has the macros that it tests for", function()
@@ -94,6 +94,10 @@ describe("a source", function()
     assert.same({ { 3, 4 }, { 1.5 } }, { m.globals.shared:totable(), m.globals.hidden:totable() })
     assert.equal("out-of-bounds", m.k({ 1, 1 }):check(gpu.zeros(1, "i32")).findings[1].kind)
     assert.same({ 3 }, gpu.module("__managed__ int m = 3; __global__ void k() { m++; }").globals.m:totable())
+  end)
+
+  it("has the names of a kernel's parameters, whatever its launch bounds call", function()
+    assert.equal("x", gpu.kernel("__global__ __launch_bounds__(sizeof(int)) void k(int *x) {}").params[1].name)
   end)
 
   it("has a kernel that takes a lambda", function()

@@ -142,6 +142,7 @@ end)
 
 describe("an .npz archive", function()
   local process = require("tests.process")
+  if not package.loadlib("libarchive.so.13", "*") then return pending("needs libarchive") end
   local box
   setup(function()
     box = process.sandbox()

@@ -78,9 +78,9 @@ static bool read_output(Compiler *c) {
   const char *text = string_after(symbols);
   VEC_EACH (probe, c->probes) {
     const size_t len = strcspn(symbols, "\n");
-    if (probe->symbol || !probe->expression || !symbols[len]) continue;
+    if (probe->is_type || !probe->expression) continue;
     probe->symbol = arena_string(&c->result->arena, symbols, len);
-    symbols += len + 1;
+    symbols += len + (symbols[len] != 0);
   }
   Diag cause;
   ptx_free(c->result->ptx);
@@ -105,7 +105,7 @@ static bool run(Compiler *c) {
   for (size_t i = 0; i < c->probes.count; i++) {
     const Probe *probe = &c->probes.items[i];
     if (probe->expression) text_format(&source, "CUSH_PROBE(%zu, %s)", i, probe->expression);
-    if (probe->expression && !probe->symbol) {
+    if (probe->expression && !probe->is_type) {
       text_format(&source, " CUSH_SYMBOL(%zu, %s)", expressions.count, probe->expression);
       VEC_PUSH(expressions, probe->expression);
     }
@@ -138,7 +138,7 @@ static bool probe_scanned(Compiler *c, size_t first) {
     bool is_new = !kernel->is_template;
     VEC_EACH (probe, c->probes)
       is_new &= !probe->expression || strcmp(probe->expression, kernel->name) != 0;
-    if (is_new) VEC_PUSH(c->probes, ((Probe){kernel->name, NULL}));
+    if (is_new) VEC_PUSH(c->probes, ((Probe){.expression = kernel->name}));
   }
   return c->probes.count > count;
 }
@@ -158,7 +158,7 @@ static bool probe_the_rest(Compiler *c) {
   VEC_EACH (function, c->result->ptx->functions)
     if (is_users(c, function, &name, &types) && probe_of(c, function->name) < 0)
       VEC_PUSH(c->probes, ((Probe){*types ? keep(c, text_printf("(void (*)%s)0", types)) : name,
-                                   keep(c, text_printf("%s", function->name))}));
+                                   keep(c, text_printf("%s", function->name)), true}));
   return c->probes.count > count;
 }
 
@@ -193,7 +193,7 @@ static bool run_with_what_compiles(Compiler *c, size_t first) {
 bool probes_compile(Compiler *c) {
   c->probes.count = c->result->templates.count = 0;
   for (size_t i = 0; i < c->job->instance_count; i++)
-    VEC_PUSH(c->probes, ((Probe){c->job->instances[i], NULL}));
+    VEC_PUSH(c->probes, ((Probe){.expression = c->job->instances[i]}));
   const size_t scanned_count = c->scanned.count;
   probe_scanned(c, 0);
   if (!run_with_what_compiles(c, c->job->instance_count)) return false;

@@ -12,6 +12,7 @@
 typedef struct {
   const char *expression; /* of the kernel, or of its type */
   const char *symbol;     /* NULL until the compiler has said */
+  bool is_type;
 } Probe;
 
 /* The state of one job. */

@@ -52,7 +52,11 @@ static const Token *read_kernel(const Token *at, const Text *scope, Arena *arena
   static const char ATTRIBUTES[] = "__launch_bounds__ __attribute__ __maxnreg__ __cluster_dims__";
   for (; at->next->text.len && !token_is_mark(at->next, ";{}"); at = at->next) {
     const Token *open = at->next;
-    if (!token_is_name(at) || !token_is(open, "(") || token_among(at, ATTRIBUTES)) continue;
+    if (!token_is_name(at) || !token_is(open, "(")) continue;
+    if (token_among(at, ATTRIBUTES)) {
+      at = open->closer;
+      continue;
+    }
     char *name = text_printf("%s%.*s", text_span(scope).text, SPAN_ARGS(at->text));
     out->name = arena_string(arena, name, strlen(name));
     free(name);

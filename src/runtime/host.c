@@ -93,17 +93,17 @@ static void check_range(const void *address, size_t bytes, bool writes) {
   EXPORTED void __asan_##action##size##_noabort(const void *address) {                   \
     if (marks_extent(address, size, false) < (size)) check(address, size, writes, true); \
   }
-#define ALL_CHECKS(action, writes)                                                          \
-  CHECKS(action, writes, 1)                                                                 \
-  CHECKS(action, writes, 2)                                                                 \
-  CHECKS(action, writes, 4)                                                                 \
-  CHECKS(action, writes, 8)                                                                 \
-  CHECKS(action, writes, 16)                                                                \
-      EXPORTED void __asan_report_##action##_n_noabort(const void *address, size_t bytes) { \
-    check_range(address, bytes, writes);                                                    \
-  }                                                                                         \
-  EXPORTED void __asan_##action##N_noabort(const void *address, size_t bytes) {             \
-    check_range(address, bytes, writes);                                                    \
+#define ALL_CHECKS(action, writes)                                                      \
+  CHECKS(action, writes, 1)                                                             \
+  CHECKS(action, writes, 2)                                                             \
+  CHECKS(action, writes, 4)                                                             \
+  CHECKS(action, writes, 8)                                                             \
+  CHECKS(action, writes, 16)                                                            \
+  EXPORTED void __asan_report_##action##_n_noabort(const void *address, size_t bytes) { \
+    check_range(address, bytes, writes);                                                \
+  }                                                                                     \
+  EXPORTED void __asan_##action##N_noabort(const void *address, size_t bytes) {         \
+    check_range(address, bytes, writes);                                                \
   }
 ALL_CHECKS(load, false)
 ALL_CHECKS(store, true)

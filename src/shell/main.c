@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "shell/heap.h"
 #include "shell/options.h"
 #include "shell/stop.h"
 #include "shell/survey.h"
@@ -214,7 +213,6 @@ static int protected_main(lua_State *L) {
 static int run(Command *command) {
   lua_State *L = luaL_newstate();
   if (!L) bind_exit_starved();
-  heap_tune(L);
   lua_pushcfunction(L, protected_main);
   lua_pushlightuserdata(L, command);
   const bool ok = report(L, lua_pcall(L, 1, 1, 0)) && lua_toboolean(L, -1);

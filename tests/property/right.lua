@@ -27,7 +27,9 @@ local SMALL_SOURCE = "__global__ void one(int *out) { *out = 1; }"
 
 -- Each dtype costs a compile of each operation, so a short run keeps to a few.
 right.dtypes = { "f32", "u8" }
-right.FILES = { ["in.cu"] = SMALL_SOURCE, ["in.txt"] = "b a\nc a\n", ["in.pgm"] = "P5 2 1 255\nab" }
+right.FILES = {
+  ["in.cu"] = SMALL_SOURCE, ["in.txt"] = "b a\nc a\n", ["in.pgm"] = "P5 2 1 255\nab", ["main.c"] = "int main() {}",
+}
 
 local module = gpu.module(SOURCE)
 
@@ -113,6 +115,7 @@ right.named = {
   ["kernel.source"] = any(SMALL_SOURCE), ["module.source"] = any(SMALL_SOURCE), ["import.path"] = any("in.cu"),
   ["words.source"] = any("b a", { "b", "" }), ["read_words.path"] = any("in.txt"),
   ["load.path"] = any("in.txt", "in.pgm"), ["save.path"] = any("out.svg", "out.bin", "out.npy", "out.pgm"),
+  ["run.paths"] = any("main.c"), ["run.args"] = any({ 1, "a" }), stdin = any("b a"), ["load.name"] = function() end,
   ["module.key"] = any("scale"), ["globals.key"] = any("weights", "total"), ["launch.key"] = any("grid"),
 }
 

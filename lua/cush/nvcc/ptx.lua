@@ -105,6 +105,9 @@ function ptx.compile(job)
       files[#files + 1], output.headers[#output.headers + 1] = path, not cache.is_system(path) and path or nil
     end
   end
+  if not utf8.len(table.concat(files)) then
+    return { log = "error: it cannot tell the lines of a header whose path is not UTF-8", headers = {} }
+  end
   if output.ptx or #files > 0 and not output.signal and output.log:find("%(%d+%): error") then
     entry:finish(files, folders, { log = output.log, headers = output.headers }, output.ptx or "")
   end

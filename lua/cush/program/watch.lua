@@ -59,6 +59,8 @@ end
 ---@param m table
 local function add(w, m)
   if m.kind == "timeout" then
+    -- Ctrl-C reaches each of the program's processes, and then cush asks too.
+    if not m.launched and #w.findings > 0 and w.findings[#w.findings].kind == "timeout" then return end
     w.stop_cause = w.stop_cause or "interrupt"
     m.cause = w.stop_cause == "interrupt" and "interrupt" or m.thread and "loop" or "grid"
     m.reason = m.reason or ("the host was still %s %s")
