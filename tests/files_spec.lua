@@ -147,7 +147,7 @@ describe("files", function()
       end
     end)
 
-    it("is refused when it has the zeros of UTF-16 or UTF-32, but not for a stray one or those of saved words", function()
+    it("is refused when it has the zeros of UTF-16 or UTF-32, but not for a stray one or saved words'", function()
       for _, text in ipairs({ "one\ntwo\n", "один\nдва\nтри\n", "中文字典 词语列表\r\n" }) do
         for _, unit in ipairs({ "<I2", ">I2", "<I4", ">I4" }) do
           local bytes = text:gsub(utf8.charpattern, function(c) return unit:pack(utf8.codepoint(c)) end)

@@ -66,8 +66,8 @@ local SHOWN_NAMES = 12
 --- Sets the prompt's globals, and says what they are.
 ---@param w cush.Watch
 local function offer_run(w)
-  -- The library gives buffers and launches their methods.
-  require("cush.init")
+  -- Buffers and launches get their methods when the library is first used.
+  local _ = require("cush").version
   local run, known, names = result.of(w), {}, {}
   local finding = run.findings[1]
   for _, saved in ipairs(w.live or {}) do findings.place_allocation(w.places, saved) end
