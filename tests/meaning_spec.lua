@@ -41,7 +41,14 @@ describe("a source", function()
     __global__ void k(int *x) {
       x[0] = pick(uint64_t()) + 10 * pick(UINT64_MAX) + 100 * pick(UINT64_C(1));
       x[1] = sizeof(int_fast16_t), x[2] = EOF, x[3] = 2 * abs(-1.5), x[4] = sizeof(sqrt(2.f));
-    }]], { 111, 8, -1, 3, 4 })
+      x[5] = sizeof(NULL);
+    }]], { 111, 8, -1, 3, 4, 8 })
+
+  it("computes a function of a float and an integer in double", function()
+    for _, name in ipairs({ "pow", "fmax" }) do
+      assert.equal(8, values(gpu.kernel(("__global__ void k(int *x) { *x = sizeof(%s(1.5f, 2)); }"):format(name))))
+    end
+  end)
 
   each_route("nvcc lenient", "has the host's macros, pasted names and the layouts of its classes", [[
     #define REAL(n) real##n

@@ -158,6 +158,8 @@ describe("an .npz archive", function()
     local arrays = gpu.load(box:path("two.npz"))
     assert.same({ "i16", { 1, 2, 3 }, 100000 }, { arrays.a.dtype, arrays.a:totable(), arrays["\u{E9}"]:sum() })
     assert.equal("f32[3] 1.0 2.0 3.0", tostring(gpu.load(box:path("two.npz"), "f32").a))
+    box:write("none.npz", "PK\5\6" .. ("\0"):rep(18))
+    assert.same({}, gpu.load(box:path("none.npz")))
   end)
 
   it("gives one array, and names one that it lacks or cannot load", function()

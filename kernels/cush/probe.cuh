@@ -2,6 +2,11 @@
 // PTX. Every name has a prefix, so that no macro of the user's can touch it.
 #pragma once
 
+#ifdef CUSH_AS_NVCC // NVRTC's has 32 bits
+#undef NULL
+#define NULL 0L
+#endif
+
 struct __half;
 struct __half2;
 struct __nv_bfloat16;

@@ -64,6 +64,7 @@ end
 ---@return cush.Buffer|table<string, cush.Buffer>
 local function load_archive(source, dtype, wanted)
   local arrays, names = {}, {}
+  if not wanted and source:peek(0, 4) == "PK\5\6" then return arrays end -- it starts with its end
   for path, open in source:members() do
     local name = path:gsub("%.npy$", "")
     if not path:find("/$") then names[#names + 1] = name end

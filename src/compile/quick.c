@@ -14,6 +14,10 @@ static const char WIDE_TYPES[] =
     "int64_t uint64_t intptr_t uintptr_t intmax_t uintmax_t int_fast* uint_fast* int_least64_t "
     "uint_least64_t";
 
+/* Given a float and an integer, NVRTC computes these in float, and C++ in double. */
+static const char PROMOTING[] =
+    "atan2 copysign fdim fma fmax fmin fmod hypot nextafter pow remainder remquo";
+
 /* Returns whether it includes one of the toolkit's. */
 static bool read_include(const Token *hash, const char *const *flags, size_t flag_count,
                          QuickSurvey *out) {
@@ -54,7 +58,8 @@ QuickSurvey quick_survey(const char *source, const char *const *flags, size_t fl
       survey.is_quick &= is_agreed(token, &defined);
     else if (token_is_name(token))
       has_wide_types |= token_among(token, WIDE_TYPES);
-    survey.is_quick &= !token_is(token, "__has_include");
+    survey.is_quick &= !token_is(token, "__has_include") &&
+                       !(token_is(token + 1, "(") && token_among(token, PROMOTING));
     survey.is_program |=
         token->role == TOKEN_CODE && ((token_is(token, "main") && token_is(token->next, "(")) ||
                                       !strncmp(token->text.text, "<<<", 3));

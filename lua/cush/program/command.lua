@@ -123,7 +123,7 @@ local function conclude(w, format, again)
   for _, finding in ipairs(w.findings) do
     if (finding.times or 1) > 1 then
       tell(("cush: the %s on %s line %s happened %d times")
-        :format(finding.severity, finding.file, finding.line, finding.times))
+        :format(require("cush.cuda.explain").title(finding), finding.file, finding.line, finding.times))
     end
   end
   local offer = again and result.count_errors(w) > 0 and not w.stop_cause

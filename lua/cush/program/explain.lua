@@ -72,7 +72,7 @@ end
 ---@param m cush.Message
 ---@return string?
 local function origin_line(m)
-  return origin_of(m) and ("%s was %s"):format(name_of(m), origin_of(m)):gsub(" was a var", " is a var")
+  return origin_of(m) and ("%s was %s"):format(m.allocation.name or "it", origin_of(m)):gsub(" was a var", " is a var")
 end
 
 ---@param bytes integer

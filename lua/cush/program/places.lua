@@ -126,13 +126,13 @@ end
 --- Finds the call whose parentheses reach that line.
 ---@param place cush.HostPlace
 ---@param name string
----@return {before: string, arguments: string}[]
+---@return {before: string, name: string, arguments: string}[] calls of functions whose names start so
 function Places:calls_at(place, name)
   local text, first, last = self:around(place)
   local calls = {}
-  for start, arguments, stop in text:gmatch("()%f[%w_]" .. name .. "[%w_]*%s*(%b())()") do
+  for start, whole, arguments, stop in text:gmatch("()%f[%w_](" .. name .. "[%w_]*)%s*(%b())()") do
     if start <= last and stop > first then
-      calls[#calls + 1] = { before = text:sub(1, start - 1), arguments = arguments }
+      calls[#calls + 1] = { before = text:sub(1, start - 1), name = whole, arguments = arguments }
     end
   end
   return calls
@@ -169,6 +169,9 @@ local LVALUE = "[%a_][%w_.>%[%]%s*+-]-"
 function Places:name_of(stack, call)
   for depth, place in ipairs(stack) do
     local calls = depth == 1 and call and self:calls_at(place, call:match("^cuda%u%l+") or call) or {}
+    for i = #calls, 1, -1 do
+      if #calls > 1 and calls[i].name ~= call then table.remove(calls, i) end
+    end
     local text, first, last = self:around(place)
     local line = text:sub(first, last)
     local arguments = calls[1] and calls[1].arguments or line

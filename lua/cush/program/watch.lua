@@ -69,7 +69,7 @@ local function add(w, m)
   local id = m.id
   local finding = findings.complete(m, w.places, w.options.timeout)
   local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "",
-    finding.kernel or "" }, "\0")
+    finding.kernel or "", finding.kind == "api" and finding.call or "" }, "\0")
   if id then w.by_id[id] = w.by_place[key] or finding end
   if w.by_place[key] then return end
   w.by_place[key], w.findings[#w.findings + 1] = finding, finding
