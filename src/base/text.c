@@ -90,16 +90,3 @@ char *text_printf(const char *format, ...) {
   va_end(args);
   return text.data;
 }
-
-void text_add_plain(Text *text, Span more) {
-  const unsigned char *at = (const unsigned char *)more.text, *end = at + more.len, *start = at;
-  for (; at < end; at++) {
-    const bool is_wide = *at == 0xC2 && at + 1 < end && at[1] >= 0x80 && at[1] < 0xA0;
-    if (!is_wide && (*at >= ' ' ? *at != 0x7F : *at == '\n' || *at == '\t')) continue;
-    text_add(text, start, (size_t)(at - start));
-    text_format(text, "\\x%02X", *at);
-    if (is_wide) text_format(text, "\\x%02X", *++at);
-    start = at + 1;
-  }
-  text_add(text, start, (size_t)(end - start));
-}

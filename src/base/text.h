@@ -36,8 +36,6 @@ void text_put(Text *text, const char *string);
 __attribute__((format(printf, 2, 3))) void text_format(Text *text, const char *format, ...);
 __attribute__((format(printf, 2, 0))) void text_vformat(Text *text, const char *format,
                                                         va_list args);
-/* Adds text that cannot steer a terminal: control characters but newline and tab become \xNN. */
-void text_add_plain(Text *text, Span more);
 Span text_span(const Text *text);
 
 /* Returns a new string that the caller frees. */

@@ -25,11 +25,22 @@ static void push_caller(lua_State *L) {
 
 /* core.plain(text) -> text */
 static int core_plain(lua_State *L) {
-  Span given;
-  given.text = luaL_checklstring(L, -1, &given.len);
-  Text *plain = bind_push_text(L);
-  text_add_plain(plain, given);
-  lua_pushlstring(L, text_span(plain).text, plain->len);
+  size_t len;
+  const unsigned char *at = (const unsigned char *)luaL_checklstring(L, -1, &len), *end = at + len;
+  luaL_Buffer plain;
+  luaL_buffinit(L, &plain);
+  for (bool was_wide = false; at < end; at++) {
+    const bool is_wide = *at == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0; /* starts one of C1 */
+    if (is_wide || was_wide || *at == 0x7F || (*at < ' ' && *at != '\n' && *at != '\t')) {
+      char escape[sizeof "\\xFF"];
+      snprintf(escape, sizeof escape, "\\x%02X", *at);
+      luaL_addstring(&plain, escape);
+    } else {
+      luaL_addchar(&plain, (char)*at);
+    }
+    was_wide = is_wide;
+  }
+  luaL_pushresult(&plain);
   return 1;
 }
 

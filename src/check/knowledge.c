@@ -1,6 +1,7 @@
 /* A binary radix tree with no single-child nodes (a Patricia tree), counted by references. */
 #include "check/knowledge.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -44,6 +45,7 @@ static Knowledge *make(Knowledge node) {
 
 /* Takes over `left` and `right`. Gives back one of the two models if it has just those children. */
 static Knowledge *branch(Knowledge *model, Knowledge *other, Knowledge *left, Knowledge *right) {
+  assert(left && right);
   Knowledge *same = left == model->children[0] && right == model->children[1]   ? model
                     : left == other->children[0] && right == other->children[1] ? other
                                                                                 : NULL;

@@ -50,14 +50,14 @@ static bool put(Chunk *chunk, int plane, unsigned cell, Record record) {
   return true;
 }
 
-static void fill(PlanePool *pool, Chunk *chunk, int plane, const Record *records) {
+static void fill(PlanePool *pool, Chunk *chunk, int plane, const Record *records, unsigned count) {
+  assert(count == cell_count(chunk));
   for (int is_wide = 0;; is_wide++) {
     assert(is_wide < 2);
     take(pool, chunk, plane, is_wide);
     unsigned cell = 0;
-    while (cell < cell_count(chunk) && (!records[cell] || put(chunk, plane, cell, records[cell])))
-      cell++;
-    if (cell == cell_count(chunk)) return;
+    while (cell < count && (!records[cell] || put(chunk, plane, cell, records[cell]))) cell++;
+    if (cell == count) return;
     release(pool, chunk, plane);
   }
 }
@@ -65,10 +65,11 @@ static void fill(PlanePool *pool, Chunk *chunk, int plane, const Record *records
 /* Lays the plane out afresh with one more record, which also forgets upper bits that no cell has. */
 static void rebuild(PlanePool *pool, Chunk *chunk, int plane, unsigned cell, Record record) {
   Record records[CHUNK_BYTES];
-  for (unsigned i = 0; i < cell_count(chunk); i++)
+  const unsigned count = cell_count(chunk);
+  for (unsigned i = 0; i < count; i++)
     records[i] = i == cell ? record : shadow_get(chunk, plane, i);
   release(pool, chunk, plane);
-  fill(pool, chunk, plane, records);
+  fill(pool, chunk, plane, records, count);
 }
 
 /* Whether the plane, a line, can take the change and stay one. */
@@ -104,18 +105,18 @@ void shadow_set(PlanePool *pool, Chunk *chunk, int plane, unsigned start, unsign
 
 void shadow_refine(PlanePool *pool, Chunk *chunk, unsigned cell_bytes) {
   assert(chunk->cell_bytes > cell_bytes);
-  const unsigned ratio = chunk->cell_bytes / cell_bytes;
+  const unsigned ratio = chunk->cell_bytes / cell_bytes, count = CHUNK_BYTES / cell_bytes;
   Record records[CELL_RECORDS][CHUNK_BYTES];
   bool has_records[CELL_RECORDS];
   for (int plane = 0; plane < CELL_RECORDS; plane++) {
     has_records[plane] = chunk->ends[plane];
-    for (unsigned cell = 0; has_records[plane] && cell < CHUNK_BYTES / cell_bytes; cell++)
+    for (unsigned cell = 0; has_records[plane] && cell < count; cell++)
       records[plane][cell] = shadow_get(chunk, plane, cell / ratio);
     release(pool, chunk, plane);
   }
   chunk->cell_bytes = (uint8_t)cell_bytes;
   for (int plane = 0; plane < CELL_RECORDS; plane++)
-    if (has_records[plane]) fill(pool, chunk, plane, records[plane]);
+    if (has_records[plane]) fill(pool, chunk, plane, records[plane], count);
 }
 
 void shadow_clear(PlanePool *pool, Chunk *chunk) {

@@ -76,8 +76,12 @@ size_t findings_add(Findings *findings, const Finding *finding) {
   }
   const Finding old = *entry;
   const bool is_warning = finding->is_warning || ALWAYS_A_WARNING[finding_kind(finding)];
+  /* A copy in flight races in the plain way too, but no barrier would mend it. */
+  const bool was_in_flight = old.cause == CAUSE_IN_FLIGHT;
   if (is_warning != old.is_warning ? old.is_warning
-                                   : thread_precedes(finding->first.who, old.first.who))
+      : (finding->cause == CAUSE_IN_FLIGHT) != was_in_flight
+          ? !was_in_flight
+          : thread_precedes(finding->first.who, old.first.who))
     *entry = own(findings, *finding);
   entry->count = old.count + finding->count;
   entry->least_offset_bytes = MIN(old.least_offset_bytes, finding->least_offset_bytes);

@@ -40,6 +40,7 @@
   X(CAUSE_RACE, FINDING_RACE, NULL)                          \
   X(CAUSE_VOLATILE_RACE, FINDING_RACE, "volatile")           \
   X(CAUSE_STRONG_RACE, FINDING_RACE, "strong")               \
+  X(CAUSE_IN_FLIGHT, FINDING_RACE, "in-flight")              \
   X(CAUSE_DIVERGENT, FINDING_BARRIER, "divergent")           \
   X(CAUSE_SKIPPED, FINDING_BARRIER, "skipped")               \
   X(CAUSE_MASK, FINDING_BARRIER, "mask")                     \

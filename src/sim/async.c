@@ -9,6 +9,11 @@ enum { MAX_PENDING_COPIES = 4096, PIECE_BYTES = 16, MAX_BULK_BYTES = 1 << 20 };
 static const Site READ = {.kind = ACCESS_READ, .is_piece = true, .used_bytes = UINT32_MAX};
 static const Site WRITE = {.kind = ACCESS_WRITE, .is_piece = true, .used_bytes = UINT32_MAX};
 
+static const Site START = {
+    .kind = ACCESS_READ, .is_piece = true, .is_copy = true, .used_bytes = UINT32_MAX};
+static const Site LANDING = {
+    .kind = ACCESS_WRITE, .is_piece = true, .is_copy = true, .used_bytes = UINT32_MAX};
+
 /* Performs the copies of these lanes that are not in their newest `spared` groups. */
 static void complete(Exec *x, uint32_t mask, int64_t spared) {
   Warp *warp = x->warp;
@@ -22,8 +27,9 @@ static void complete(Exec *x, uint32_t mask, int64_t spared) {
       memcpy(to.addresses, copy->addresses, sizeof to.addresses);
       to.tags = copy->tags;
       Access access;
-      access_begin(&access, (Actor){x->block->number, warp->index, due, copy->line}, &WRITE,
+      access_begin(&access, (Actor){x->block->number, warp->index, due, copy->line}, &LANDING,
                    copy->bytes, copy->bytes);
+      announce_flight(x, &(Flight){access.actor, copy->number, copy->bytes, NULL});
       access_write(x, &to, &access, copy->values);
     }
     if (!(copy->mask &= ~due)) continue;
@@ -45,14 +51,32 @@ static unsigned read_bytes(const Exec *x, const Op *op, unsigned bytes, uint32_t
   return slot.bits == 1 ? (given ? 0 : bytes) : (unsigned)MIN(given, bytes);
 }
 
+/* Leaves out the lanes whose writes will be refused. */
+static void announce_start(Exec *x, const Op *op, const PendingCopy *copy) {
+  uint32_t offsets[WARP_LANES] = {0}, mask = 0;
+  EACH_LANE (lane, copy->mask) {
+    const uint64_t address = copy->addresses[lane];
+    const uint64_t tag = address >> SLOT_SHIFT == SLOT_SHARED ? access_lookup(x, address) : 0;
+    const SimArray *array = tag ? &x->run->arrays[tag ^ TAG_ARRAY] : NULL;
+    if (!array || address < array->address || address % copy->bytes ||
+        address - array->address + copy->bytes > array->label.bytes)
+      continue;
+    offsets[lane] = (uint32_t)(array->start_bytes + address - array->address);
+    mask |= 1u << lane;
+  }
+  announce_flight(x, &(Flight){actor_of(x, op, mask), copy->number, copy->bytes, offsets});
+}
+
 /* `constant` says whether it has a cache policy. What is not read is zero. */
 void exec_copy(Exec *x, const Op *op, uint32_t mask) {
   Warp *warp = x->warp;
   if (warp->copies.count == MAX_PENDING_COPIES) async_flush(x, ALL_LANES);
   const uint64_t size = slot_get(x->banks, op->in[0], 0);
   const unsigned bytes = size == 4 || size == 8 ? (unsigned)size : PIECE_BYTES;
-  VEC_PUSH(warp->copies,
-           (PendingCopy){.line = line_in(x->frame, op), .bytes = bytes, .mask = mask});
+  VEC_PUSH(warp->copies, (PendingCopy){.line = line_in(x->frame, op),
+                                       .number = warp->copy_count++,
+                                       .bytes = bytes,
+                                       .mask = mask});
   PendingCopy *copy = &VEC_LAST(warp->copies);
   Pointers to, from;
   access_pointers(x, &op->addresses[0], &to);
@@ -65,11 +89,12 @@ void exec_copy(Exec *x, const Op *op, uint32_t mask) {
     const unsigned read = read_bytes(x, op, bytes, &group);
     uint8_t values[WARP_LANES * PIECE_BYTES];
     Access access;
-    access_begin(&access, actor_of(x, op, group), &READ, read, bytes);
+    access_begin(&access, actor_of(x, op, group), &START, read, bytes);
     if (read) access_read(x, &from, &access, read == bytes ? copy->values : values);
     EACH_LANE (lane, read < bytes ? group : 0)
       memcpy(copy->values + (size_t)lane * bytes, values + (size_t)lane * read, read);
   }
+  announce_start(x, op, copy);
 }
 
 void exec_copy_commit(Exec *x, const Op *op, uint32_t mask) {

@@ -123,6 +123,7 @@ typedef struct SimKernel {
   size_t static_shared_bytes;
   uint64_t specials[BANK_COUNT];      /* a bit for each that is read, by its bank */
   uint32_t special_offsets[SR_COUNT]; /* there */
+  bool has_copies;                    /* a cp.async */
   bool stores_anywhere;               /* through a pointer whose array is not known */
   bool orders_blocks;                 /* it has a fence or a release that reaches other blocks */
   bool allocates, syncs_grid, reserves_shared;

@@ -1,4 +1,6 @@
 /* The collectives through which the lanes of a warp meet and exchange values. */
+#include <assert.h>
+
 #include "sim/state.h"
 
 static Slot members_slot(const Op *op) { return op->in[op->in_count - 1]; }
@@ -126,6 +128,7 @@ bool collective_release(Exec *x, const Path *leader, bool is_forced) {
     mask |= path->mask;
     gathering.paths[gathering.count++] = path;
   }
+  assert(gathering.count); /* the leader, at least */
   if (members & warp->live & ~mask && !is_forced) return false;
   sync_check_skipped(x, warp, leader, warp, members & ~warp->live);
   meet(x, &gathering, mask);

@@ -128,6 +128,7 @@ static void note_effects(Lowering *l, const Op *op) {
   const PtxInstr *instr = op->instr;
   const bool releases = op->site.releases && !ptx_does(instr, DOES_SIGNAL);
   kernel->orders_blocks |= (ptx_does(instr, DOES_FENCE) || releases) && !ptx_has(instr, M_cta);
+  kernel->has_copies |= instr->op == OP_CP;
   if (!ptx_effect(instr, 0).writes) return;
   const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
   if (op->addresses[0].array >= 0) kernel->is_stored.items[op->addresses[0].array] = true;

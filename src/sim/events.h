@@ -76,6 +76,7 @@ typedef struct {
   bool is_speculative; /* may go unused; it is announced again for the lanes that use it */
   bool is_echo;        /* that second announcement */
   bool is_piece;       /* part of a larger operation, so no request of its own */
+  bool is_copy;        /* a cp.async's read as it starts, or its write as it lands */
   uint8_t spare_bytes; /* at the end of a widened load, which may be out of bounds */
   uint32_t used_bytes; /* of each lane's, as a mask */
 } Site;
@@ -141,6 +142,14 @@ typedef struct {
   uint64_t barrier, round;
 } Sync;
 
+/* Lanes of a cp.async start, after their reads were announced; or land, before their writes are. */
+typedef struct {
+  Actor actor;
+  uint64_t number; /* among its warp's copies */
+  unsigned bytes;
+  const uint32_t *offsets; /* by lane, in shared memory; NULL as they land */
+} Flight;
+
 /* Something wrong that the interpreter met and went past. */
 typedef struct {
   Actor actor;
@@ -185,6 +194,8 @@ struct Watcher {
   void (*access)(void *block_state, const Access *access);
   void (*sync)(void *block_state, const Sync *sync);
   void (*mistake)(void *block_state, const Mistake *mistake);
+  /* A watcher that has this hears of accesses only in a kernel that has a cp.async. */
+  void (*flight)(void *block_state, const Flight *flight);
   /* These slow the launch, and an update is announced only if some watcher takes steps. */
   void (*step)(void *block_state, const Step *step);
   void (*update)(void *block_state, const Update *update);

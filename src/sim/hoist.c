@@ -3,6 +3,8 @@
  * What depends only on the launch, the block or the thread's place in its block is computed once for
  * each of those, into that bank. An address that is an array plus a scaled index is left as those two.
  * Every instruction still has an op, so that steps are counted as written. */
+#include <assert.h>
+
 #include "sim/lowering.h"
 
 /* Hoisted work is done whether or not the kernel gets there, so there must not be too much. */
@@ -137,9 +139,11 @@ static bool find_index(Lowering *l, const PtxOperand *offset, const PtxInstr *us
                       (instr->types[0] == T_S64 || instr->types[0] == T_U64);
   const bool scales =
       instr->op == OP_MUL && ptx_has(instr, M_wide) && value && value <= 1 << MAX_SHIFT;
+  if (!widens && !scales) return false;
+  assert(instr->operands);
   const PtxOperand *index = &instr->operands[1];
   const PtxType type = instr->types[widens];
-  if (!(widens || scales) || !is_word(type) || index->kind != OPERAND_REGISTER ||
+  if (!is_word(type) || index->kind != OPERAND_REGISTER ||
       operands_register(l, index->id).bits != 32 || is_written_between(instr, user, index->id))
     return false;
   if (scales) address->scale = (uint32_t)value;

@@ -18,6 +18,7 @@
 
 void announce_update(Exec *x, const Update *update) { ANNOUNCE(x, update, update) }
 void announce_sync(Exec *x, Sync sync) { ANNOUNCE(x, sync, &sync) }
+void announce_flight(Exec *x, const Flight *flight) { ANNOUNCE(x, flight, flight) }
 void announce_mistake(Exec *x, const Mistake *mistake) { ANNOUNCE(x, mistake, mistake) }
 
 void announce_step(Exec *x, const Op *op) {
@@ -121,8 +122,9 @@ static void begin(SimRun *run, bool is_parallel) {
     assert(i < MAX_WATCHERS);
     run->watcher_states[i] = watcher->start ? watcher->start(&run->watched) : &run->watched;
     run->announces_steps |= watcher->step != NULL;
-    run->listeners[false] |= (uint32_t)(watcher->access != NULL) << i;
-    run->listeners[true] |= (uint32_t)(watcher->access && !watcher->skips_read_only) << i;
+    const bool listens = watcher->access && (!watcher->flight || run->kernel->has_copies);
+    run->listeners[false] |= (uint32_t)listens << i;
+    run->listeners[true] |= (uint32_t)(listens && !watcher->skips_read_only) << i;
     may_repeat |= watcher->may_want_order && is_parallel;
   }
   run->undoes = may_repeat || options->is_rehearsal || options->takes_back;

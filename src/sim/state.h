@@ -40,6 +40,7 @@ typedef struct {
 /* A cp.async that has read its source and has not been waited for. */
 typedef struct {
   LineId line;
+  uint64_t number;
   unsigned bytes;
   uint32_t mask;
   uint32_t groups[WARP_LANES];
@@ -60,6 +61,7 @@ typedef struct {
   uint8_t *stack, *stack_written; /* `stack_bytes` for each lane */
   size_t stack_bytes;
   VEC(PendingCopy) copies;
+  uint64_t copy_count; /* of all so far */
   uint32_t commits[WARP_LANES];
 } Warp;
 
@@ -233,6 +235,7 @@ void run_print(Exec *x, const char *text, size_t len);
 void announce_update(Exec *x, const Update *update);
 void announce_step(Exec *x, const Op *op);
 void announce_sync(Exec *x, Sync sync);
+void announce_flight(Exec *x, const Flight *flight);
 void announce_mistake(Exec *x, const Mistake *mistake);
 
 static inline void announce_access(const Exec *x, const Access *access) {

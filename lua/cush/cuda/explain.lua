@@ -149,8 +149,20 @@ function SENTENCES.uninitialized(s)
   s.lines[#s.lines + 1] = FRESH_HINTS[space == "global" and s.launch.is_programs and "allocated" or space]
 end
 
+---@param s cush.Scene
+local function say_in_flight(s)
+  local f, other = s.finding, s.finding.other --[[@as cush.Party]]
+  say(s, "%s started a copy %s %s on line %d,", who(s), f.action == "write" and "into" or "from", element(s),
+    f.line or 0)
+  say(s, "and %s %s it on line %d, while the copy was in flight", who(s, other), PAST[other.action], other.line or 0)
+  if f.count > 1 then say(s, "%d threads met such a race", f.count) end
+  say(s, "hint: a barrier does not end a copy; its thread must commit it and then wait for its group, "
+    .. "before any barrier")
+end
+
 function SENTENCES.race(s)
   local f, other = s.finding, s.finding.other --[[@as cush.Party]]
+  if f.cause == "in-flight" then return say_in_flight(s) end
   say(s, "%s %s %s on line %d,", who(s), PAST[f.action], element(s), f.line or 0)
   say(s, "and %s %s it on line %d, with nothing to order the two", who(s, other), PAST[other.action], other.line or 0)
   if f.count > 1 then say(s, "%d threads met such a race", f.count) end
