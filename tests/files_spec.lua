@@ -106,8 +106,10 @@ describe("files", function()
   describe("a long read or write", function()
     it("leaves no draft behind when a signal ends it", function()
       for _, signal in ipairs({ "TERM", "HUP" }) do
+        -- Specs that run under nohup would pass on a SIGHUP that is ignored.
         local output = box:shell(([[
-          "$CUSH" --device sim -e 'b = gpu.empty(2^26, "u8") while true do b:save("big") end' & shell=$!
+          env --default-signal=TERM,HUP \
+            "$CUSH" --device sim -e 'b = gpu.empty(2^26, "u8") while true do b:save("big") end' & shell=$!
           until kill -STOP $shell; ls -A | grep -q '^.cush-'; do kill -CONT $shell; sleep 0.01; done
           kill -%s $shell; kill -CONT $shell; wait $shell 2>/dev/null; kill -l $?; rm -f big]]):format(signal))
         assert.same({ signal .. "\n", "" }, { output, listing() })
