@@ -1,4 +1,5 @@
 -- What the benchmarks share: timing, the card's ceilings, and the table that they print.
+local core = require("cush.core")
 local gpu = require("cush")
 
 local measure = {}
@@ -87,13 +88,9 @@ end
 ---@return string
 function measure.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 
---- The path of the running cush, quoted for a shell.
+--- The absolute path of the running cush, quoted for a shell.
 ---@return string
-function measure.cush()
-  local first = 0
-  while arg[first - 1] do first = first - 1 end
-  return measure.quote(arg[first])
-end
+function measure.cush() return measure.quote(assert(core.real_path((core.own_file())))) end
 
 --- Unless this process simulates on one core, runs the script again in one that does, and exits.
 function measure.on_one_simulated_core()
