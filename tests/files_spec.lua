@@ -106,7 +106,7 @@ describe("files", function()
   describe("a long read or write", function()
     it("leaves no draft behind when a signal ends it", function()
       for _, signal in ipairs({ "TERM", "HUP" }) do
-        -- Specs that run under nohup would pass on a SIGHUP that is ignored.
+        -- Under nohup, cush would inherit an ignored SIGHUP and never end.
         local output = box:shell(([[
           env --default-signal=TERM,HUP \
             "$CUSH" --device sim -e 'b = gpu.empty(2^26, "u8") while true do b:save("big") end' & shell=$!
