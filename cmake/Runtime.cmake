@@ -16,7 +16,7 @@ if(CUSH_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   return()
 endif()
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c src/source/*.c)
 add_library(cush_runtime SHARED ${runtime_sources})
 target_include_directories(cush_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(cush_runtime PRIVATE CUSH_SHELL_FROM_RUNTIME="${to_shell}")

@@ -86,6 +86,7 @@ install_build_tools() {
   need liblua5.4-dev "Lua 5.4, with its headers" has_lua_headers
   need libreadline-dev "GNU Readline, with its headers" preprocesses '#include <readline/readline.h>'
   need libarchive13 "libarchive" has_library libarchive.so.13
+  need libopenblas0 "OpenBLAS, for gpu.matmul" has_library libopenblas.so.0
   need binutils "GNU binutils" has addr2line
   need libdw-dev "elfutils' libdw, with its headers" preprocesses '#include <elfutils/libdw.h>'
   # The shell runs without busted, so that alone is no reason to ask for a password.

@@ -49,7 +49,7 @@ error: out-of-bounds write in fill, echo.cu line 4
     4 | __global__ void fill(int *x) { x[threadIdx.x] = threadIdx.x; }
   thread 4 of block 0 wrote x[4], but x holds 4 int (0 to 3)
   x is d_out, allocated on line 7; launched on line 8 as <<<1, 5>>>
-  hint: the grid (5 threads) is larger than the data; let threads from 4 on return
+  hint: the grid (5 threads) is larger than the data; let threads from 4 on skip this write
 cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
 ]], text.err)
       assert.matches("^echo.cu:4: error: [^\n]*\ncush: 1 error",

@@ -97,9 +97,8 @@ describe("the simulator", function()
     clusters = '__global__ void k(float *x) {\n  *x = 1; asm volatile("barrier.cluster.arrive;");\n}',
   }) do
     it("refuses " .. feature .. " before the launch, by name and line", function()
-      if feature == "wgmma" and gpu.device().kind == "cuda" then return pending("the assembler refuses it first") end
       local x = gpu.zeros(1)
-      local launch = gpu.kernel(source)({ 1, 1, check = "full" })
+      local launch = gpu.kernel(source, { arch = "90a" })({ 1, 1, check = "full" })
       assert.error_matches(function() launch(x) end, "line 2: the simulator does not support " .. feature)
       assert.equal(0, x[0])
     end)

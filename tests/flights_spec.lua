@@ -35,7 +35,7 @@ describe("a copy in flight", function()
   }) do
     it("races with " .. name .. ", until the hint is taken", function()
       local finding = run(case[1], "").findings[1]
-      assert.same({ "race", "in-flight", 9, 11 }, { finding.kind, finding.cause, finding.line, finding.other.line })
+      assert.same({ "race", "in-flight", 11, 9 }, { finding.kind, finding.cause, finding.line, finding.other.line })
       assert.not_matches("__syncthreads", finding.message)
       local report, first = run(case[1], "__pipeline_wait_prior(0);")
       assert(report.ok, tostring(report))

@@ -100,7 +100,7 @@ describe("gpu.map", function()
 
   it("stops an expression that loops for ever at the timeout", function()
     local output, status = helpers.cush("--timeout", "0.3", "-e",
-      'gpu.map("volatile int k = x; while (k) {} return k;", {x = {1}})')
+      'gpu.map("volatile int k = x; while (k) k += 2; return k;", {x = {1}})')
     assert.equal(1, status)
     assert.matches("timeout in map", output)
   end)

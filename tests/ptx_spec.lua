@@ -100,8 +100,8 @@ describe("a module of PTX", function()
   end)
 
   it("refuses what needs a source", function()
-    raises(function() gpu.module(SCALE, { defines = { N = 1 } }) end, "takes no defines, include or flags")
-    raises(function() gpu.module(SCALE, { flags = "-G" }) end, "takes no defines, include or flags")
+    raises(function() gpu.module(SCALE, { defines = { N = 1 } }) end, "takes no defines, include, flags or arch")
+    raises(function() gpu.module(SCALE, { flags = "-G" }) end, "takes no defines, include, flags or arch")
     raises(function() gpu.module(SCALE):sizeof("int") end, "this module is PTX")
     raises(function() gpu.import(SCALE) end, "use gpu.module")
     raises(function() gpu.kernel(HEAD) end, "has no .entry")
@@ -353,7 +353,8 @@ describe("malformed PTX", function()
     }) do
       local k = kernel_of("", body)
       if gpu.device().kind == "sim" then
-        raises(function() k({ 1, 32 })() end, "module.ptx line 7: the simulator does not support")
+        local refusal = select(2, pcall(function() k({ 1, 32 })() end))
+        assert.matches(body:find("^tex") and "line 7: the simulator does not support" or "line 7: no GPU would", refusal)
       end
     end
   end)

@@ -316,7 +316,7 @@ end)
 describe("a script that is signalled twice at once", function()
   it("takes that as one Ctrl-C, and still gives the kernel's report", function()
     local script = [[
-      local spin = gpu.kernel("__global__ void k(volatile int *x) { while (!*x) {} }"){ 1, 64 }
+      local spin = gpu.kernel("__global__ void k(volatile int *x) { for (int i = 1; i != *x; i += 2) {} }"){ 1, 64 }
       local x, pid = gpu.zeros(1, "i32"), io.open("/proc/self/stat"):read("n")
       local _ <close> = io.popen(("sleep 0.5; kill -INT %d; kill -INT %d"):format(pid, pid))
       print(select(2, pcall(spin, x)))]]

@@ -55,7 +55,7 @@ describe("a report from plain data", function()
       "    3 | sum += tile[0];",
       "  thread (2, 1) of block 0 wrote tile[2] on line 2,",
       "  and thread (0, 0) of block 0 read it on line 3, with nothing to order the two",
-      "  hint: put a __syncthreads() between the two, or use an atomic",
+      "  hint: put a __syncthreads() between the two, where all threads pass it; in a loop, on the way back too",
     }, "\n"), tostring(report))
     assert.matches('"source":"tile[i] = 1;"', report:json(), 1, true)
   end)

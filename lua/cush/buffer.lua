@@ -4,6 +4,7 @@ local builtin = require("cush.cuda.builtin")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
 local format = require("cush.base.format")
+local unwritten = require("cush.base.unwritten")
 
 --- Contiguous, row-major device memory. Indices start at 0, and negative ones count from the end.
 ---@class cush.Buffer
@@ -178,14 +179,14 @@ end
 ---     gpu.arange(3):totable()[1]  --> 0
 ---@param b cush.Buffer|table|string
 ---@return table
-function buffer.totable(b) return core.to_table(args.buffer(b, "totable: the buffer")) end
+function buffer.totable(b) return core.to_table(unwritten.heed(args.buffer(b, "totable: the buffer"), "totable")) end
 
 --- Returns the raw bytes as a string.
 ---
 ---     gpu.array({104, 105}, "u8"):bytes()  --> hi
 ---@param b cush.Buffer|table|string
 ---@return string
-function buffer.bytes(b) return core.read(args.buffer(b, "bytes: the buffer")) end
+function buffer.bytes(b) return core.read(unwritten.heed(args.buffer(b, "bytes: the buffer"), "bytes")) end
 
 --- Frees the memory now, after which the buffer and its views raise an error when used. Freeing a
 --- view ends only that view.
@@ -220,6 +221,7 @@ local ELEMENTS_PER_READ = 4096
 ---@return fun(): integer?, any
 function core.Buffer.__pairs(b)
   local i, length, is_flat, ahead = -1, #b, #b.shape == 1, {}
+  if is_flat then unwritten.heed(b, "pairs") end
   return function()
     i = i + 1
     if i >= length then return end

@@ -7,6 +7,7 @@ local elementwise = require("cush.parts.elementwise")
 local format = require("cush.base.format")
 local reduce = require("cush.reduce")
 local results = require("cush.base.results")
+local unwritten = require("cush.base.unwritten")
 
 local compare = {}
 
@@ -19,7 +20,7 @@ local DEFAULTS = { rtol = 1e-5, atol = 1e-8 }
 
 --- How two buffers differ. An index counts among all the elements.
 ---@class cush.Diff
----@field count integer of the elements that differ
+---@field count integer of the elements that differ, or else that were never written
 ---@field total integer
 ---@field first? integer the index of the first
 ---@field worst? integer the index of the one furthest from its match
@@ -85,10 +86,27 @@ local function describe_at(operands, shape, index)
   return ("[%s]: %s against %s"):format(table.concat(place, "]["), a, b)
 end
 
+--- An element that nothing wrote matches nothing, whatever bits it happens to hold.
+---@param operands cush.Operand[]
+---@return cush.Diff?
+local function measure_unwritten(operands)
+  for i, which in ipairs({ "first", "second" }) do
+    local b = operands[i].value
+    if args.is_buffer(b) then
+      local text, count, first = unwritten.describe(b)
+      local diff = { count = count, total = b.count, first = first, worst = first, max_error = math.huge,
+        message = ("the %s buffer cannot be compared: %s"):format(which, text) }
+      if text then return setmetatable(diff, Diff --[[@as metatable]]) end
+    end
+  end
+end
+
 ---@param operation string
 ---@param operands cush.Operand[]
 ---@return cush.Diff
 local function measure(operation, operands)
+  local blank = measure_unwritten(operands)
+  if blank then return blank end
   local function apply(name, result)
     local function define() return { type = "operators::" .. name, result = result } end
     return elementwise.run({ operation = operation, key = name, define = define }, operands)
@@ -109,7 +127,7 @@ local function measure(operation, operands)
 end
 
 --- Returns true if |a - b| <= atol + rtol * |b| everywhere, or else false and the reason, so it fits
---- `assert`. Shapes broadcast.
+--- `assert`. Shapes broadcast. An element that was never written is close to nothing.
 ---
 ---     gpu.allclose({1.0, 2.0}, {1.0, 2.000001})  --> true
 ---@param a cush.Buffer|table|string|number

@@ -12,8 +12,9 @@ local program = {}
 ---@field stdin? string what it reads; nothing by default
 ---@field timeout? number seconds, for all of the run but not the build
 ---@field check? "off"|"guard"|"full"
+---@field strict? boolean no idiom excuses a race
 
-local OPTIONS = { "args", "flags", "defines", "include", "stdin", "timeout", "check" }
+local OPTIONS = { "args", "flags", "defines", "include", "stdin", "timeout", "check", "strict" }
 
 ---@param options cush.RunOptions
 ---@return string[]
@@ -65,6 +66,7 @@ function program.run(paths, options)
     args.fail("run: timeout must be a number of seconds above 0; got %s", args.describe(options.timeout))
   end
   local check = options.check ~= nil and args.choice(options.check, "run: check", { "off", "guard", "full" }) or nil
+  args.flag(options.strict, "run: strict")
   local words = system.extend({ (paths[1]:gsub("%.%w+$", "")) }, arguments_of(options.args))
   local _ <close>, temporary = system.temporary_folder()
   system.write(temporary .. "/stdin", args.string(options.stdin or "", "run: stdin"))
@@ -72,7 +74,7 @@ function program.run(paths, options)
   if not product then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
   local w = require("cush.program.watch").run({
     path = assert(product).path, words = words, temporary = temporary, input = temporary .. "/stdin", captures = true,
-    check = check, timeout = options.timeout, keeps_arguments = true,
+    check = check, strict = options.strict, timeout = options.timeout, keeps_arguments = true,
   })
   local run = require("cush.program.result").of(w)
   if w.stop_cause == "interrupt" then error(run) end

@@ -198,6 +198,7 @@ end
 --- Runs the prompt until the input ends. No error ends it.
 function prompt.run()
   require("cush.base.notices").is_at_prompt = true
+  require("cush.core").heed_unwritten()
   terminal.begin_entry()
   local function greet()
     local has_device, device = pcall(core.device)

@@ -3,6 +3,7 @@ local args = require("cush.base.args")
 local builtin = require("cush.cuda.builtin")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
+local unwritten = require("cush.base.unwritten")
 
 local reduce = {}
 
@@ -102,6 +103,7 @@ local function apply(name, b, options)
   if length == 0 and not about.adds then
     args.fail("%s: the %s is empty", name, options.axis and "axis" or "buffer")
   end
+  unwritten.heed(b, name)
   local out = core.empty(is_number and { 1 } or shape, result.name)
   if out.count > 0 then run(out, b, ("%s<%s, %s>"):format(about.struct, element.ctype, result.ctype), length, inner) end
   if not is_number then return out end

@@ -133,11 +133,14 @@ function core.copy(to, from) end
 ---@param byte integer
 function core.fill(buffer, byte) end
 
---- False only when the device knows that nothing has written the element.
+--- The elements that the device knows nothing to have written.
 ---@param buffer cush.Buffer
----@param index integer among all the elements
----@return boolean
-function core.is_written(buffer, index) end
+---@return integer count
+---@return integer first among all the elements
+function core.unwritten(buffer) end
+
+--- From now on, a launch that leaves such elements and a read of one are told of.
+function core.heed_unwritten() end
 
 ---@param buffer cush.Buffer
 ---@return string? reason nil for a buffer that can be used
@@ -183,6 +186,23 @@ function core.plain(text) end
 function core.compile(source, flags, instances, kind, route, is_draft) end
 
 ---@param program userdata
+---@param arch? integer of a GPU whose limits it must keep to
+---@param read fun(file: string): string gives the text of each of the user's files
+function core.describe_source(program, arch, read) end
+
+--- Whether the line has a comment that waives this kind of finding.
+---@param line string
+---@param kind string
+---@return boolean
+function core.waives(line, kind) end
+
+--- c = a b, for matrices of f64.
+---@param c cush.Buffer
+---@param a cush.Buffer
+---@param b cush.Buffer
+function core.multiply(c, a, b) end
+
+---@param program userdata
 ---@return cush.Signature[] kernels
 ---@return string[] templates their names
 ---@return string[] headers the paths of the user's own
@@ -217,9 +237,10 @@ function core.ptx(program, guarded) end
 ---@param shared_bytes integer
 ---@param check? string
 ---@param timeout? number seconds
+---@param strict? boolean
 ---@return cush.Launch launch
 ---@return string? unchecked what the guard cannot check in this kernel
-function core.launch(kernel, program, number, grid, block, shared_bytes, check, timeout) end
+function core.launch(kernel, program, number, grid, block, shared_bytes, check, timeout, strict) end
 
 ---@param launch cush.Launch
 ---@return cush.LaunchInfo

@@ -83,7 +83,7 @@ function core.cache_put(key, value) end
 function core.own_file() end
 
 --- What the command line chose. A `timeout` of 0 is none.
----@return {device: string?, check: string?, timeout: number}
+---@return {device: string?, check: string?, timeout: number, strict: boolean}
 function core.settings() end
 
 return core

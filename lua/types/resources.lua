@@ -5,7 +5,8 @@
 local core = {}
 
 ---@class cush.Resources
----@field registers? integer of each thread; only a GPU knows them
+---@field registers? integer of each thread; nil only where ptxas gives no answer
+---@field spill_bytes? integer likewise
 ---@field shared_bytes integer that each block declares
 ---@field local_bytes integer of each thread
 ---@field max_threads integer in a block
@@ -14,6 +15,17 @@ local core = {}
 ---@param number integer among the program's signatures
 ---@return cush.Resources
 function core.resources(program, number) end
+
+--- What ptxas says of a kernel.
+---@param ptx string
+---@param symbol string
+---@param arch string such as "sm_90"
+---@param ... string the compiler's flags
+---@return string
+function core.assembler_log(ptx, symbol, arch, ...) end
+
+---@param bytes integer its new size, or 0
+function core.reset_heap(bytes) end
 
 --- For a kernel that has been launched so. The simulator gives nothing.
 ---@param program userdata

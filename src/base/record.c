@@ -1,6 +1,7 @@
 #include "base/record.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static void start_field(Text *out, const char *key) {
   if (key) text_format(out, "%s=", key);
@@ -28,10 +29,15 @@ void record_integer(Text *out, const char *key, int64_t value) {
   text_format(out, "0x%" PRIx64 ",", (uint64_t)value);
 }
 
-/* As a quotient of integers, since a locale may have another decimal point. */
+/* As an integer times a power of two, since a locale may have another decimal point. */
 void record_number(Text *out, const char *key, double value) {
+  int exponent = 0;
+  const double fraction = frexp(value, &exponent);
   start_field(out, key);
-  text_format(out, "%.0f/2^52,", value * 0x1p52);
+  if (isfinite(value))
+    text_format(out, "%.0f/2^52*2^%d,", fraction * 0x1p53, exponent - 1);
+  else
+    text_format(out, "%d/0,", (value > 0) - (value < 0));
 }
 
 void record_boolean(Text *out, const char *key, bool value) {

@@ -1,4 +1,4 @@
-/* Sorting and scanning, which each device does for itself. */
+/* Sorting, scanning and multiplying, which each device does for itself. */
 #include "bind/bind.h"
 
 static const Buffer *check_like(lua_State *L, int index, Dtype dtype, int64_t count) {
@@ -67,7 +67,27 @@ static int core_scan(lua_State *L) {
   }
 }
 
+/* core.multiply(c, a, b), for matrices of f64 */
+static int core_multiply(lua_State *L) {
+  const Buffer *a = bind_check_buffer(L, 2), *b = bind_check_buffer(L, 3);
+  luaL_argcheck(L,
+                a->axes == 2 && b->axes == 2 && a->count && b->count &&
+                    MAX(MAX(a->shape[0], a->shape[1]), b->shape[1]) <= INT32_MAX,
+                2, "the wrong shape");
+  const ProductJob job = {(int)a->shape[0],
+                          (int)a->shape[1],
+                          (int)b->shape[1],
+                          check_output(L, 1, DTYPE_F64, a->shape[0] * b->shape[1]),
+                          check_like(L, 2, DTYPE_F64, a->count)->view.address,
+                          check_like(L, 3, DTYPE_F64, a->shape[1] * b->shape[1])->view.address};
+  Device *device = a->view.memory->device;
+  Diag diag;
+  if (!device->ops->multiply(device, &job, &diag)) bind_fail(L, "matmul: %s", diag.message);
+  return 0;
+}
+
 void bind_algorithms(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {{"sort", core_sort}, {"scan", core_scan}, {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {
+      {"sort", core_sort}, {"scan", core_scan}, {"multiply", core_multiply}, {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
 }

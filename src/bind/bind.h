@@ -20,6 +20,8 @@ enum { MAX_AXES = 32 };
 typedef struct {
   const char *device, *check;
   double timeout_s;
+  bool is_strict;
+  bool heeds_unwritten; /* at the prompt */
 } BindSettings;
 
 /* Makes `require` find the embedded library, and pushes the table `cush`, which loads on first
@@ -35,6 +37,9 @@ typedef struct {
 } Context;
 
 const BindSettings *bind_settings(lua_State *L);
+void bind_heed_unwritten(lua_State *L);
+/* By --strict, or by $CUSH_STRICT. */
+bool bind_is_strict(lua_State *L);
 /* Opens the device if it is not open yet. */
 Context *bind_context(lua_State *L);
 

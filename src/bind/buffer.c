@@ -196,16 +196,24 @@ static int core_fill(lua_State *L) {
   return 0;
 }
 
-/* core.is_written(buffer, index) -> boolean */
-static int core_is_written(lua_State *L) {
+/* core.unwritten(buffer) -> how many elements nothing has written, the first of them */
+static int core_unwritten(lua_State *L) {
   const Buffer *buffer = bind_check_buffer(L, 1);
-  const lua_Integer index = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, index >= 0 && index < buffer->count, 2, "out of range");
   const View *view = &buffer->view;
-  const size_t bytes = dtype_bytes(view->dtype);
-  lua_pushboolean(
-      L, ops_of(view)->is_written(view->memory, view->address + (size_t)index * bytes, bytes));
-  return 1;
+  size_t first = 0;
+  const size_t count = buffer->count ? ops_of(view)->count_unwritten(
+                                           view->memory, view->address, (size_t)buffer->count,
+                                           dtype_bytes(view->dtype), &first)
+                                     : 0;
+  lua_pushinteger(L, (lua_Integer)count);
+  lua_pushinteger(L, (lua_Integer)first);
+  return 2;
+}
+
+/* core.heed_unwritten(): from now on, a launch that leaves such elements and a read of one are told of. */
+static int core_heed_unwritten(lua_State *L) {
+  bind_heed_unwritten(L);
+  return 0;
 }
 
 /* core.unusable(buffer) -> reason or nil */
@@ -288,7 +296,15 @@ static int buffer_index(lua_State *L) {
     return 1;
   }
   const Dtype dtype = buffer->view.dtype;
-  bind_push_element(L, dtype, bind_peek(L, &buffer->view, offset_bytes, dtype_bytes(dtype)));
+  const View *view = &buffer->view;
+  bind_push_element(L, dtype, bind_peek(L, view, offset_bytes, dtype_bytes(dtype)));
+  if (bind_settings(L)->heeds_unwritten &&
+      ops_of(view)->count_unwritten(view->memory, view->address + offset_bytes, 1,
+                                    dtype_bytes(dtype), &(size_t){0})) {
+    bind_push_hook(L, "unwritten");
+    lua_pushvalue(L, 2);
+    lua_call(L, 1, 0);
+  }
   return 1;
 }
 
@@ -327,7 +343,8 @@ void bind_buffers(lua_State *L) {
                                        {"read", bind_read_bytes},
                                        {"copy", core_copy},
                                        {"fill", core_fill},
-                                       {"is_written", core_is_written},
+                                       {"unwritten", core_unwritten},
+                                       {"heed_unwritten", core_heed_unwritten},
                                        {"unusable", core_unusable},
                                        {"free", buffer_free},
                                        {NULL, NULL}};

@@ -160,13 +160,24 @@ static Context *context_of(lua_State *L) {
 
 const BindSettings *bind_settings(lua_State *L) { return &context_of(L)->settings; }
 
+void bind_heed_unwritten(lua_State *L) { context_of(L)->settings.heeds_unwritten = true; }
+
+bool bind_is_strict(lua_State *L) {
+  const char *value = setting(NULL, "CUSH_STRICT");
+  if (value && !span_is(span_of(value), "0") && !span_is(span_of(value), "1"))
+    bind_fail(L, "CUSH_STRICT must be 0 or 1; got '%s'", value);
+  return bind_settings(L)->is_strict || (value && *value == '1');
+}
+
 Context *bind_context(lua_State *L) {
   Context *context = context_of(L);
   if (context->device) return context;
 
   const char *device = setting(context->settings.device, "CUSH_DEVICE");
   const char *check = setting(context->settings.check, "CUSH_CHECK");
-  context->launcher = (Launcher){.timeout_s = context->settings.timeout_s, .console = bind_console};
+  context->launcher = (Launcher){.timeout_s = context->settings.timeout_s,
+                                 .is_strict = bind_is_strict(L),
+                                 .console = bind_console};
   if (check && !launch_find_check(check, &context->launcher.check))
     bind_fail(L, "CUSH_CHECK must be off, guard or full; got '%s'", check);
   Diag diag;

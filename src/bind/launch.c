@@ -247,7 +247,7 @@ static void push_report(lua_State *L, Findings *findings, LaunchShape *shape) {
   lua_call(L, 2, 1);
 }
 
-/* Pushes why the launch at index 1 failed, with any line as the user knows it. */
+/* Pushes why the launch or the kernel at index 1 failed, with any line as the user knows it. */
 static const char *push_refusal(lua_State *L, const Diag *diag) {
   if (!diag->line) return lua_pushstring(L, diag->message);
   bind_push_hook(L, "refusal");
@@ -271,6 +271,7 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
 
   Findings findings = {0};
   Launcher *launcher = &bound->context->launcher;
+  launcher->heeds_unwritten = bound->context->settings.heeds_unwritten;
   Diag diag;
 
   bound->launch.elapsed_ms = elapsed_ms;
@@ -332,13 +333,16 @@ static void check_sizes(lua_State *L, int index, uint32_t sizes[3]) {
   }
 }
 
-/* core.launch(kernel, program, number, grid, block, shared, check, timeout) -> launch, unchecked */
+/* core.launch(kernel, program, number, grid, block, shared, check, timeout, strict) -> launch, unchecked */
 static int core_launch(lua_State *L) {
   Program *program = bind_check_program(L, 2);
   const size_t number = (size_t)luaL_checkinteger(L, 3) - 1;
   luaL_argcheck(L, number < program->compiled->kernels.count, 3, "no such kernel");
   Launch launch = {.kernel = &program->kernels[number],
                    .shape.shared_bytes = (size_t)luaL_checkinteger(L, 6),
+                   .strictness = lua_isnoneornil(L, 9) ? 0
+                                 : lua_toboolean(L, 9) ? 1
+                                                       : -1,
                    .timeout_s = luaL_optnumber(L, 8, 0)};
   check_sizes(L, 4, launch.shape.grid);
   check_sizes(L, 5, launch.shape.block);
@@ -349,7 +353,7 @@ static int core_launch(lua_State *L) {
   Context *context = bind_context(L);
   Diag diag;
   if (!launch_prepare(&context->launcher, &launch, &diag))
-    bind_fail(L, "%s: %s", launch.kernel->signature->name, diag.message);
+    bind_fail(L, "%s: %s", launch.kernel->signature->name, push_refusal(L, &diag));
 
   *(BoundLaunch *)lua_newuserdatauv(L, sizeof(BoundLaunch), 2) =
       (BoundLaunch){launch, context, lua_touserdata(L, 2)};

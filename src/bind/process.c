@@ -246,6 +246,7 @@ static int core_settings(lua_State *L) {
   lua_newtable(L);
   bind_set_string(L, "device", settings->device);
   bind_set_string(L, "check", settings->check);
+  bind_set_boolean(L, "strict", bind_is_strict(L));
   lua_pushnumber(L, settings->timeout_s);
   lua_setfield(L, -2, "timeout");
   return 1;

@@ -6,7 +6,8 @@
 #include "bind/bind.h"
 #include "compile/import.h"
 #include "compile/names.h"
-#include "compile/tokens.h"
+#include "compile/toolkit.h"
+#include "source/tokens.h"
 
 #define PROGRAM_TYPE "cush.program"
 
@@ -134,6 +135,29 @@ static int core_signatures(lua_State *L) {
   return 4;
 }
 
+/* core.describe_source(program, arch, read): `read(file)` gives the text of each of the user's files. */
+static int core_describe_source(lua_State *L) {
+  Program *program = bind_check_program(L, 1);
+  program->arch = (int)luaL_optinteger(L, 2, 0);
+  VEC_EACH (file, program->compiled->ptx->files) {
+    if (!*file || ptx_is_library_file(*file, toolkit_headers())) continue;
+    lua_pushvalue(L, 3);
+    lua_pushstring(L, *file);
+    lua_call(L, 1, 1);
+    size_t len;
+    const char *text = luaL_checklstring(L, -1, &len);
+    sources_add(&program->sources, *file, (Span){text, len});
+    lua_pop(L, 1);
+  }
+  return 0;
+}
+
+/* core.waives(line, kind) -> whether its comment does */
+static int core_waives(lua_State *L) {
+  lua_pushboolean(L, sources_line_waives(luaL_checkstring(L, 1), luaL_checkstring(L, 2)));
+  return 1;
+}
+
 /* core.globals(program) -> {[name] = id}, {[name] = the dtype that the PTX declares} */
 static int core_globals(lua_State *L) {
   const PtxModule *ptx = bind_check_program(L, 1)->compiled->ptx;
@@ -225,6 +249,8 @@ void bind_programs(lua_State *L) {
   static const luaL_Reg META[] = {{"__gc", program_release}, {NULL, NULL}};
   static const luaL_Reg FUNCTIONS[] = {{"compile", core_compile},
                                        {"signatures", core_signatures},
+                                       {"describe_source", core_describe_source},
+                                       {"waives", core_waives},
                                        {"globals", core_globals},
                                        {"variable", core_variable},
                                        {"constant", core_constant},

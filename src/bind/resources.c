@@ -16,18 +16,46 @@ static Kernel *check_kernel(lua_State *L) {
   return &program->kernels[number];
 }
 
-/* core.resources(program, number) -> {registers, shared_bytes, local_bytes, max_threads} */
+/* core.resources(program, number) -> {registers, spill_bytes, shared_bytes, local_bytes, max_threads} */
 static int core_resources(lua_State *L) {
   Kernel *kernel = check_kernel(L);
   Diag diag;
-  const KernelLimits *limits = kernel_limits(kernel, &diag);
-  if (!limits) bind_fail(L, "%s: %s", kernel->signature->name, diag.message);
+  if (!kernel_ask_assembler(kernel, &diag))
+    bind_fail(L, "%s: %s", kernel->signature->name, diag.message);
+  const KernelLimits *limits = &kernel->limits;
   lua_newtable(L);
+  if (limits->registers) bind_set_integer(L, "spill_bytes", (int64_t)kernel->needs.spill_bytes);
   if (limits->registers) bind_set_integer(L, "registers", limits->registers);
   bind_set_integer(L, "shared_bytes", (int64_t)limits->shared_bytes);
   bind_set_integer(L, "local_bytes", (int64_t)limits->local_bytes);
   bind_set_integer(L, "max_threads", limits->max_threads);
   return 1;
+}
+
+/* core.assembler_log(ptx, symbol, arch, flags...) -> what ptxas says of that kernel */
+static int core_assembler_log(lua_State *L) {
+  size_t len;
+  const char *ptx = luaL_checklstring(L, 1, &len), *symbol = luaL_checkstring(L, 2),
+             *arch = luaL_checkstring(L, 3);
+  const size_t count = (size_t)lua_gettop(L) - 3;
+  const char **flags = bind_push_scratch(L, count * sizeof *flags);
+  for (size_t i = 0; i < count; i++) flags[i] = luaL_checkstring(L, (int)i + 4);
+  const AssembleOptions options = assemble_options(flags, count);
+  Text *log = bind_push_text(L);
+  Diag diag;
+  if (!assemble_log((Span){ptx, len}, symbol, arch, &options, log, &diag))
+    bind_fail(L, "%s", diag.message);
+  lua_pushstring(L, text_span(log).text);
+  return 1;
+}
+
+/* core.reset_heap(bytes) */
+static int core_reset_heap(lua_State *L) {
+  Device *device = bind_context(L)->device;
+  Diag diag;
+  if (!device->ops->reset_heap(device, (size_t)luaL_checkinteger(L, 1), &diag))
+    bind_fail(L, "reset_heap: %s", diag.message);
+  return 0;
 }
 
 /* core.occupancy(program, number, threads, shared_bytes) -> fraction, blocks; or nothing */
@@ -157,9 +185,16 @@ static int core_muted(lua_State *L) {
 }
 
 void bind_resources(lua_State *L) {
-  static const luaL_Reg FUNCTIONS[] = {
-      {"resources", core_resources}, {"occupancy", core_occupancy}, {"effects", core_effects},
-      {"extent", core_extent},       {"set_fresh", core_set_fresh}, {"pointees", core_pointees},
-      {"elapsed", core_elapsed},     {"muted", core_muted},         {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"resources", core_resources},
+                                       {"occupancy", core_occupancy},
+                                       {"effects", core_effects},
+                                       {"extent", core_extent},
+                                       {"set_fresh", core_set_fresh},
+                                       {"pointees", core_pointees},
+                                       {"elapsed", core_elapsed},
+                                       {"muted", core_muted},
+                                       {"assembler_log", core_assembler_log},
+                                       {"reset_heap", core_reset_heap},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
 }

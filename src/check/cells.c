@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-/* A record, from its lowest bits: who, and then a stamp of manner, line and time. */
+/* A record, from its lowest bits: who, and then a stamp of manner, place and time. */
 enum { MANNER_BITS = 5, TIME_AT = MANNER_BITS + LINE_BITS, MAX_WHO_BITS = 42 };
-/* A manner is a Strength and these. A signal is a volatile access that polls, or follows a fence. */
+/* A manner is a Strength and these. A signal tests its word, or writes a word that was tested. */
 enum { WRITES = 4, UPDATES = 8, SIGNALS = 16 };
 /* A cell's records. */
 enum { LAST_WRITE, OTHER, FURTHEST };
@@ -40,42 +40,85 @@ static ThreadId id_of(const Checker *c, Record record) {
 
 /* Judging a pair */
 
-/* Whoever has learned of another block's fence has also seen the atomic that followed it and told. So
- * the last block to count itself may reset the counter. */
-static inline bool is_before(const Checker *c, Record old, Record new, uint32_t thread) {
+static const Place *place_of(const Checker *c, Record record) {
+  return &c->launch->places[record >> c->who_bits >> MANNER_BITS & ((1 << LINE_BITS) - 1)];
+}
+
+static inline bool is_before(const Checker *c, Record old, uint32_t thread) {
   if (is_near(c, old))
     return order_is_before(&c->order, (uint32_t)thread_of(c, old), time_of(c, old), thread);
-  const bool resets = manner_of(c, old) & UPDATES && manner_of(c, new) == WRITES && time_of(c, old);
   return c->order.each &&
-         order_is_known(&c->order, id_of(c, old), time_of(c, old) - resets, thread);
+         order_has_news(&c->order, NEWS_KNOWN, id_of(c, old), time_of(c, old), thread);
 }
 
-typedef enum { HARMLESS, DOUBTFUL, RACE } Verdict;
+static Apart distance(const Checker *c, Record a, Record b) {
+  if (is_near(c, a) && is_near(c, b))
+    return thread_of(c, a) / WARP_LANES != thread_of(c, b) / WARP_LANES;
+  if (is_near(c, a) || is_near(c, b) ||
+      who_of(c, a) - who_of(c, b) + c->order.threads > 2 * (uint64_t)c->order.threads)
+    return APART_IN_GRID;
+  const ThreadId first = id_of(c, a), second = id_of(c, b);
+  return first.block != second.block ? APART_IN_GRID
+                                     : first.thread / WARP_LANES != second.thread / WARP_LANES;
+}
 
-/* Of two accesses with no order, the second of which is this block's. */
-static inline Verdict judge(const Checker *c, Record old, Record new) {
-  const unsigned manners = manner_of(c, old) | manner_of(c, new);
-  if (!(manners & WRITES)) return HARMLESS;
+/* Whether two accesses with no order may do harm. The second is this block's. */
+static inline bool conflict(const Checker *c, Record old, Record new) {
+  const unsigned first = manner_of(c, old), second = manner_of(c, new), both = first | second;
+  const Strength a = strength_in(first), b = strength_in(second);
+  if (!(both & WRITES)) return false;
+  if (!a || !b) return true;
+  if (!is_near(c, old) && (a == STRENGTH_BLOCK || b == STRENGTH_BLOCK)) return true;
+  if (both & SIGNALS || (a != STRENGTH_VOLATILE && b != STRENGTH_VOLATILE)) return false;
+  return a == b || (first & second & WRITES && both & UPDATES);
+}
+
+/* Whether the block has seen a flag or a counter change, in a way that may have been meant to tell
+ * it of `old`. A counter tells of all who came before. */
+static bool was_signalled(const Checker *c, Record old) {
+  const Record signal = c->signal;
+  if (!signal || is_near(c, signal) != is_near(c, old)) return false;
+  return manner_of(c, signal) & UPDATES ||
+         (distance(c, signal, old) < APART_IN_GRID && time_of(c, signal) >= time_of(c, old));
+}
+
+/* Says what is wrong with two that conflict. Returns false for a strong access after a signal that was
+ * not acquired: it goes to where the value is, so only a strict reading minds. */
+static bool judge(const Checker *c, Record old, Record new, Finding *finding) {
   const Strength a = strength_in(manner_of(c, old)), b = strength_in(manner_of(c, new));
-  if (!a || !b) return RACE;
-  if (a != STRENGTH_VOLATILE || b != STRENGTH_VOLATILE)
-    return is_near(c, old) || (a != STRENGTH_BLOCK && b != STRENGTH_BLOCK) ? HARMLESS : RACE;
-  if (manners & SIGNALS) return HARMLESS;
-  return is_near(c, old) && thread_of(c, old) / WARP_LANES == thread_of(c, new) / WARP_LANES
-             ? DOUBTFUL
-             : RACE;
+  const uint32_t thread = (uint32_t)thread_of(c, new), time = time_of(c, old);
+  const bool is_strict = c->order.is_strict;
+  const bool is_hoped = order_has_news(&c->order, NEWS_HOPED, id_of(c, old), time, thread);
+  if (is_hoped && b && (a || !is_strict)) return false;
+  bool is_doubtful = is_hoped;
+  if (is_hoped || order_has_news(&c->order, NEWS_SEEN, id_of(c, old), time, thread) ||
+      order_has_news(&c->order, NEWS_SEEN + 1, id_of(c, old), time, thread)) {
+    finding->cause = CAUSE_UNACQUIRED;
+  } else if (a && b && a != b && MIN(a, b) == STRENGTH_VOLATILE &&
+             (is_near(c, old) || MAX(a, b) == STRENGTH_DEVICE)) {
+    finding->cause = CAUSE_MIXED_RACE, is_doubtful = true;
+  } else if (a == STRENGTH_VOLATILE && a == b && distance(c, old, new) == APART_IN_WARP) {
+    finding->cause = CAUSE_VOLATILE_RACE, is_doubtful = true;
+  } else if (!((manner_of(c, old) | manner_of(c, new)) & (SIGNALS | UPDATES)) &&
+             was_signalled(c, old)) {
+    finding->cause = CAUSE_UNRELEASED;
+    finding->via = c->launch->lines[place_of(c, c->signal)->line];
+  } else {
+    finding->cause = a && b ? CAUSE_STRONG_RACE : CAUSE_RACE;
+  }
+  finding->is_warning = is_doubtful && !is_strict;
+  return true;
 }
 
-static Party party_of(const Checker *c, Record record) {
+static Party party_of(const Checker *c, Record record, const Trail *trail) {
   const unsigned manner = manner_of(c, record);
-  const LineId line = record >> c->who_bits >> MANNER_BITS & ((1 << LINE_BITS) - 1);
-  return (Party){.at = c->launch->lines[line],
-                 .has_action = true,
-                 .has_thread = true,
-                 .action = manner & UPDATES  ? ACCESS_ATOMIC
-                           : manner & WRITES ? ACCESS_WRITE
-                                             : ACCESS_READ,
-                 .who = id_of(c, record)};
+  const ThreadId who = id_of(c, record);
+  const Actor actor = {who.block, who.thread / WARP_LANES,
+                       .place = (PlaceId)(place_of(c, record) - c->launch->places), .trail = trail};
+  return tally_accessor(c->launch, &actor, who.thread % WARP_LANES,
+                        manner & UPDATES  ? ACCESS_ATOMIC
+                        : manner & WRITES ? ACCESS_WRITE
+                                          : ACCESS_READ);
 }
 
 /* One lane's access. */
@@ -85,33 +128,24 @@ typedef struct {
   Record record;
 } Visitor;
 
-/* The finding stands at the write, or of two writes at the later line, whichever ran first. */
-static void report(Checker *c, const Visitor *v, Record old, Verdict verdict, uint64_t offset) {
+/* The finding stands at the write, or of two writes at the later line, whichever ran first. One for a
+ * missing acquire stands where that is missing. */
+static void report(Checker *c, const Visitor *v, Record old, Finding *finding, uint64_t offset) {
   const unsigned old_manner = manner_of(c, old), manner = manner_of(c, v->record);
-  Party first = party_of(c, v->record), second = party_of(c, old);
+  const Party own = party_of(c, v->record, v->access->actor.trail), other = party_of(c, old, NULL);
   const int by_writing = (int)(old_manner & WRITES) - (int)(manner & WRITES);
-  const int by_line = second.at.line - first.at.line;
-  if (by_writing ? by_writing > 0
-      : by_line  ? by_line > 0
-                 : thread_precedes(second.who, first.who)) {
-    second = first;
-    first = party_of(c, old);
-  }
-  const int64_t at = (int64_t)(offset - v->access->array->start_bytes);
-  Finding finding = {.cause = verdict == DOUBTFUL                              ? CAUSE_VOLATILE_RACE
-                              : strength_in(old_manner) && strength_in(manner) ? CAUSE_STRONG_RACE
-                                                                               : CAUSE_RACE,
-                     .is_warning = verdict == DOUBTFUL,
-                     .first = first,
-                     .second = second,
-                     .has_array = true,
-                     .has_offset = true,
-                     .array = v->access->array->label,
-                     .offset_bytes = at,
-                     .least_offset_bytes = at,
-                     .greatest_offset_bytes = at,
-                     .access_bytes = v->access->bytes / MAX(v->access->bytes / 8, 1)};
-  tally_add(&c->tally, &finding, v->access->actor.warp, 1u << v->lane);
+  const int by_line = other.at.line - own.at.line;
+  const bool swaps =
+      finding->cause != CAUSE_UNACQUIRED && (by_writing ? by_writing > 0
+                                             : by_line  ? by_line > 0
+                                                        : thread_precedes(other.who, own.who));
+  finding->first = swaps ? other : own;
+  finding->second = swaps ? own : other;
+  finding->race.apart = distance(c, old, v->record);
+  finding->race.has_two_writers = !by_writing;
+  finding->race.has_copy =
+      place_of(c, old)->role == ROLE_COPY || place_of(c, v->record)->role == ROLE_COPY;
+  tally_add_access(&c->tally, finding, v->access, v->lane, offset);
 }
 
 /* Whether the lane writes to the cell what `old` wrote, which is still to land if it is this very
@@ -131,25 +165,15 @@ static bool writes_the_same(const Checker *c, const Visitor *v, Record old, uint
 
 /* Remembering */
 
-/* 0 within a warp, 1 within a block, and 2 beyond. */
-static int distance(const Checker *c, Record a, Record b) {
-  if (is_near(c, a) && is_near(c, b))
-    return thread_of(c, a) / WARP_LANES != thread_of(c, b) / WARP_LANES;
-  if (is_near(c, a) || is_near(c, b) ||
-      who_of(c, a) - who_of(c, b) + c->order.threads > 2 * (uint64_t)c->order.threads)
-    return 2;
-  const ThreadId first = id_of(c, a), second = id_of(c, b);
-  return first.block != second.block ? 2 : first.thread / WARP_LANES != second.thread / WARP_LANES;
-}
-
 /* Which of two records, both unordered with a third, should give way to it; or LAST_WRITE if it adds
  * nothing. Two manners are worth more than one, and of one manner the threads furthest apart. */
 static int choose_victim(const Checker *c, const Record cell[CELL_RECORDS], Record record) {
   const unsigned manner = manner_of(c, record), kept = manner_of(c, cell[OTHER]);
   if (kept != manner_of(c, cell[FURTHEST])) return kept == manner ? OTHER : FURTHEST;
   if (kept != manner) return FURTHEST;
-  const int spread = distance(c, cell[OTHER], cell[FURTHEST]);
-  return spread < 2 && distance(c, cell[OTHER], record) > spread ? FURTHEST : LAST_WRITE;
+  const Apart spread = distance(c, cell[OTHER], cell[FURTHEST]);
+  return spread < APART_IN_GRID && distance(c, cell[OTHER], record) > spread ? FURTHEST
+                                                                             : LAST_WRITE;
 }
 
 /* `earlier` has a bit for each of the cell's records that happens before the new one, and so tells
@@ -179,31 +203,65 @@ static inline void remember(const Checker *c, Record cell[CELL_RECORDS], unsigne
 
 /* Visiting */
 
+/* A cp.async's write, as it starts. It is compared with what came before, and remembered as it lands. */
+static bool is_foreseen(const Site *site) {
+  return site->is_copy && site->is_for_order && !site->is_echo;
+}
+
+/* For a strong access. A word that anyone has tested is a flag, and stays one. */
+static void note_signals(Checker *c, Visitor *v, Record cell[CELL_RECORDS]) {
+  const Site *site = v->access->site;
+  for (int i = 0; i < CELL_RECORDS; i++) {
+    const unsigned manner = manner_of(c, cell[i]);
+    if (manner & SIGNALS && site->kind != ACCESS_READ) v->record |= (Record)SIGNALS << c->who_bits;
+    if (site->is_signal && manner & WRITES && strength_in(manner) &&
+        who_of(c, cell[i]) != who_of(c, v->record) &&
+        place_of(c, cell[i])->role != ROLE_COMPARE_AND_SWAP)
+      c->signal = cell[i];
+    /* A ticket has seen the atomics before it, so the last to take one may reset the counter. */
+    if (site->is_ticket && manner & UPDATES && strength_in(manner) == site->strength &&
+        !conflict(c, cell[i], v->record))
+      cell[i] = 0;
+  }
+}
+
+/* Returns whether `old` is a twin. */
+__attribute__((noinline)) static bool meet_rival(Checker *c, const Visitor *v, Record old,
+                                                 uint64_t offset, unsigned bytes) {
+  Finding finding = {0};
+  const bool is_among_copies = is_foreseen(v->access->site) && place_of(c, old)->role == ROLE_COPY;
+  if (is_among_copies || !judge(c, old, v->record, &finding)) return false;
+  if (c->launch->is_parallel && !is_near(c, old)) {
+    c->launch->wants_order = true;
+    return false;
+  }
+  const bool is_twin = !c->order.is_strict && writes_the_same(c, v, old, offset, bytes);
+  if (!is_twin) report(c, v, old, &finding, offset);
+  return is_twin;
+}
+
 /* Returns whether the lane met an access that it may race with. */
-static bool visit_cell(Checker *c, const Visitor *v, Chunk *chunk, uint64_t offset) {
+static bool visit_cell(Checker *c, Visitor *v, Chunk *chunk, uint64_t offset) {
   const unsigned index = (unsigned)(offset % CHUNK_BYTES) >> shadow_shift(chunk);
   const uint32_t thread = v->access->actor.warp * WARP_LANES + v->lane;
+  const Site *site = v->access->site;
   Record cell[CELL_RECORDS], before[CELL_RECORDS];
   unsigned earlier = 0;
   bool has_twin = false, has_rival = false;
 #pragma GCC unroll 3
+  for (int i = 0; i < CELL_RECORDS; i++) cell[i] = before[i] = shadow_get(chunk, i, index);
+  if (site->is_signal || site->strength == STRENGTH_VOLATILE) note_signals(c, v, cell);
+#pragma GCC unroll 3
   for (int i = 0; i < CELL_RECORDS; i++) {
-    const Record old = cell[i] = before[i] = shadow_get(chunk, i, index);
-    if (!old) continue;
-    if (is_before(c, old, v->record, thread)) {
+    if (!cell[i]) continue;
+    if (is_before(c, cell[i], thread)) {
       earlier |= 1u << i;
-      continue;
+    } else if (conflict(c, cell[i], v->record)) {
+      has_rival = true;
+      has_twin |= meet_rival(c, v, cell[i], offset, chunk->cell_bytes);
     }
-    const Verdict verdict = judge(c, old, v->record);
-    if (verdict == HARMLESS) continue;
-    has_rival = true;
-    if (c->launch->is_parallel && !is_near(c, old))
-      c->launch->wants_order = true;
-    else if (writes_the_same(c, v, old, offset, chunk->cell_bytes))
-      has_twin = true;
-    else
-      report(c, v, old, verdict, offset);
   }
+  if (is_foreseen(site)) return has_rival;
   remember(c, cell, earlier, v->record, has_twin);
 #pragma GCC unroll 3
   for (int i = 0; i < CELL_RECORDS; i++)
@@ -233,7 +291,7 @@ static bool visit_line(Checker *c, Chunk *chunk, unsigned start, unsigned end, R
     const Record old = cell[i] = before[i];
     if (old && is_line_before(c, old, record, end - start))
       earlier |= 1u << i;
-    else if (old && (judge(c, old, record) || judge(c, old + (end - start - 1), record)))
+    else if (old && (conflict(c, old, record) || conflict(c, old + (end - start - 1), record)))
       return false;
   }
   remember(c, cell, earlier, record, false);
@@ -255,6 +313,12 @@ static Chunk *open_chunk(Checker *c, Chunk *chunk, const Access *access, unsigne
 
 static void close_chunk(Chunk *chunk) {
   if (chunk) atomic_store_explicit(&chunk->is_locked, false, memory_order_release);
+}
+
+void cells_forget(const Checker *c, Chunk *chunk) {
+  while (atomic_exchange_explicit(&chunk->is_locked, true, memory_order_acquire)) continue;
+  shadow_clear(c->pool, chunk);
+  close_chunk(chunk);
 }
 
 /* For an access whose lanes are side by side. Returns those that are left to visit one by one. */
@@ -294,13 +358,10 @@ static bool visit_lanes(Checker *c, Chunk *chunks, const Access *access, Record 
                         uint32_t mask) {
   const Site *site = access->site;
   const unsigned cell_bytes = cell_bytes_for(access);
-  const bool may_signal = site->strength == STRENGTH_VOLATILE && site->kind == ACCESS_WRITE;
   Chunk *chunk = NULL;
   bool has_rival = false;
   EACH_LANE (lane, mask) {
     Visitor visitor = {access, lane, lane_0 + lane};
-    if (may_signal && order_has_fenced(&c->order, access->actor.warp * WARP_LANES + lane))
-      visitor.record |= (Record)SIGNALS << c->who_bits;
     const uint64_t start = access_offset(access, lane);
     for (uint64_t offset = start; offset < start + access->bytes; offset += chunk->cell_bytes) {
       if (chunk != &chunks[offset >> CHUNK_SHIFT]) {
@@ -332,19 +393,19 @@ void cells_record(Checker *c, Chunk *chunks, const Access *access) {
   if (time >> (64 - TIME_AT - c->who_bits)) return;
   const unsigned manner = site->strength | (site->kind != ACCESS_READ ? WRITES : 0) |
                           (site->kind == ACCESS_ATOMIC ? UPDATES : 0) |
-                          (site->is_polling && site->strength == STRENGTH_VOLATILE ? SIGNALS : 0);
-  const uint64_t stamp = time << TIME_AT | (uint64_t)access->actor.line << MANNER_BITS | manner;
+                          (site->is_signal ? SIGNALS : 0);
+  const uint64_t stamp = time << TIME_AT | (uint64_t)access->actor.place << MANNER_BITS | manner;
   const Record lane_0 =
       (stamp << c->who_bits) + c->first_who + (uint64_t)access->actor.warp * WARP_LANES;
   uint32_t mask = access->actor.mask;
   if (access->pattern == PATTERN_CONTIGUOUS) {
-    if (site->strength != STRENGTH_VOLATILE && cell_bytes_for(access) == access->bytes &&
-        site->used_bytes & 1)
+    if (site->strength != STRENGTH_VOLATILE && !site->is_signal && !is_foreseen(site) &&
+        cell_bytes_for(access) == access->bytes && site->used_bytes & 1)
       mask = visit_lines(c, chunks, access, lane_0);
   } else if (order_is_alike_in_warp(&c->order, access->actor.warp)) {
     const uint32_t later = mask & (mask - 1), two = mask ^ (later & (later - 1));
     /* If two lanes may update one place, so may the rest. */
-    if (manner & UPDATES && access->pattern == PATTERN_UNIFORM)
+    if (manner & UPDATES && access->pattern == PATTERN_UNIFORM && !site->is_ticket)
       mask = visit_lanes(c, chunks, access, lane_0, two) ? mask & ~two : 0;
     else if (!manner)
       mask = distinct_readers(access);

@@ -2,15 +2,16 @@
 #include "sim/events.h"
 
 extern const Watcher checker_refusals, checker_mistakes, checker_races, checker_flights,
-    checker_unwritten, checker_traffic, checker_idle;
+    checker_proxies, checker_locks, checker_aliases, checker_unwritten, checker_traffic,
+    checker_idle;
+
+#define FOR_ERRORS                                                                       \
+  &checker_mistakes, &checker_races, &checker_flights, &checker_proxies, &checker_locks, \
+      &checker_aliases
 
 const Watcher *const checkers_for_faults[] = {&checker_refusals, NULL};
-const Watcher *const checkers_for_errors[] = {&checker_mistakes, &checker_races, &checker_flights,
-                                              NULL};
-const Watcher *const checkers_for_everything[] = {&checker_mistakes,
-                                                  &checker_races,
-                                                  &checker_flights,
-                                                  &checker_unwritten,
-                                                  &checker_traffic,
-                                                  &checker_idle,
-                                                  NULL};
+const Watcher *const checkers_for_mistakes[] = {&checker_mistakes, NULL};
+const Watcher *const checkers_for_errors[] = {FOR_ERRORS, NULL};
+const Watcher *const checkers_for_results[] = {FOR_ERRORS, &checker_unwritten, NULL};
+const Watcher *const checkers_for_everything[] = {FOR_ERRORS, &checker_unwritten, &checker_traffic,
+                                                  &checker_idle, NULL};

@@ -24,7 +24,7 @@ uint32_t knowledge_get(const Knowledge *node, uint64_t key) {
   return node && node->prefix == key ? node->time : 0;
 }
 
-static Knowledge *retain(Knowledge *node) {
+Knowledge *knowledge_retain(Knowledge *node) {
   if (node) node->references++;
   return node;
 }
@@ -53,14 +53,14 @@ static Knowledge *branch(Knowledge *model, Knowledge *other, Knowledge *left, Kn
     return make((Knowledge){.prefix = model->prefix, .bit = model->bit, .children = {left, right}});
   left->references--;
   right->references--;
-  return retain(same);
+  return knowledge_retain(same);
 }
 
 static Knowledge *unite(Knowledge *a, Knowledge *b) {
-  if (!a || !b || a == b) return retain(a ? a : b);
+  if (!a || !b || a == b) return knowledge_retain(a ? a : b);
   if (a->bit < b->bit) return unite(b, a);
   if (a->bit == b->bit && a->prefix == b->prefix) {
-    if (!a->bit) return retain(b->time >= a->time ? b : a);
+    if (!a->bit) return knowledge_retain(b->time >= a->time ? b : a);
     return branch(b, a, unite(a->children[0], b->children[0]),
                   unite(a->children[1], b->children[1]));
   }
@@ -71,9 +71,10 @@ static Knowledge *unite(Knowledge *a, Knowledge *b) {
   }
   const uint64_t bit = (uint64_t)1 << (63 - __builtin_clzll(a->prefix ^ b->prefix));
   const bool a_is_right = a->prefix & bit;
-  return make((Knowledge){.prefix = a->prefix & -(bit << 1),
-                          .bit = bit,
-                          .children = {retain(a_is_right ? b : a), retain(a_is_right ? a : b)}});
+  return make((Knowledge){
+      .prefix = a->prefix & -(bit << 1),
+      .bit = bit,
+      .children = {knowledge_retain(a_is_right ? b : a), knowledge_retain(a_is_right ? a : b)}});
 }
 
 void knowledge_learn(Knowledge **knowledge, Knowledge *other) {

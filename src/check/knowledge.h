@@ -17,6 +17,8 @@ uint32_t knowledge_get(const Knowledge *node, uint64_t key);
 void knowledge_raise(Knowledge **knowledge, uint64_t key, uint32_t time);
 void knowledge_learn(Knowledge **knowledge, Knowledge *other);
 
+/* Takes one more reference, and returns the node. These accept NULL. */
+Knowledge *knowledge_retain(Knowledge *node);
 void knowledge_release(Knowledge *node);
 
 #endif

@@ -22,9 +22,9 @@ static void record(void *state, const Mistake *mistake) {
   const Actor *actor = &mistake->actor;
   const uint32_t first = (uint32_t)__builtin_ctz(actor->mask);
   Finding finding = mistake->finding;
-  finding.first.at = tally->launch->lines[actor->line];
-  finding.first.has_thread = true;
-  finding.first.who = (ThreadId){actor->block, actor->warp * WARP_LANES + first};
+  finding.first = tally_party(tally->launch, actor, first);
+  finding.first.has_action = mistake->finding.first.has_action;
+  finding.first.action = mistake->finding.first.action;
   if (mistake->offsets) {
     finding.has_offset = true;
     finding.offset_bytes = finding.least_offset_bytes = finding.greatest_offset_bytes =

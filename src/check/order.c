@@ -5,16 +5,38 @@
 /* A key of knowledge is a block and one of its threads, one of its warps or the whole of it. */
 enum { KEY_WARPS = MAX_BLOCK_THREADS, KEY_WHOLE = KEY_WARPS + MAX_WARPS, KEY_BITS = 11 };
 
-/* The clocks as they were at a fence. */
+/* A fence that releases, with the clocks and the knowledge as they were. Few are ever told of, so
+ * that is worked out only when one is. */
 typedef struct {
   uint32_t time, barrier_time, warp_time;
+  Knowledge *known, *common;
 } Fence;
 
 typedef struct ThreadOrder {
-  Knowledge *known;
-  Knowledge *seen; /* through relaxed reads: known from the next fence on */
+  News news;
   Fence fences[2]; /* the last of any scope, and the last for the whole device */
 } ThreadOrder;
+
+static void news_learn(News *news, const News *other) {
+  for (int kind = 0; kind < NEWS_COUNT; kind++) knowledge_learn(&news->of[kind], other->of[kind]);
+}
+
+static void news_free(News *news) {
+  for (int kind = 0; kind < NEWS_COUNT; kind++) knowledge_release(news->of[kind]);
+  *news = (News){0};
+}
+
+static void fence_free(Fence *fence) {
+  knowledge_release(fence->known);
+  knowledge_release(fence->common);
+  *fence = (Fence){0};
+}
+
+static void thread_free(ThreadOrder *thread) {
+  news_free(&thread->news);
+  fence_free(&thread->fences[false]);
+  fence_free(&thread->fences[true]);
+}
 
 static uint64_t key_of(uint64_t block, uint32_t part) { return block << KEY_BITS | part; }
 
@@ -49,21 +71,22 @@ static Knowledge **mailbox(Mailboxes *mailboxes, uint64_t place) {
   return &mailboxes->known.items[map_get(&mailboxes->places, (Span){0}, place)];
 }
 
-void order_start(BlockOrder *order, uint64_t block, uint32_t threads, Mailboxes *device) {
-  *order = (BlockOrder){.block = block, .threads = threads, .device = device};
+void order_start(BlockOrder *order, uint64_t block, const WatchedLaunch *launch,
+                 Mailboxes *device) {
+  *order = (BlockOrder){.block = block,
+                        .threads = shape_threads(&launch->request->shape),
+                        .is_strict = launch->options->is_strict,
+                        .device = device};
 }
 
 void order_free(BlockOrder *order) {
   if (!order->each && !order->lane_times && !order->handovers.count) return;
-  for (uint32_t i = 0; order->each && i < warp_count(order) * WARP_LANES; i++) {
-    knowledge_release(order->each[i].known);
-    knowledge_release(order->each[i].seen);
-  }
-  VEC_EACH (handover, order->handovers) knowledge_release(handover->known);
+  for (uint32_t i = 0; order->each && i < order->threads; i++) thread_free(&order->each[i]);
+  VEC_EACH (handover, order->handovers) news_free(&handover->news);
   map_free(&order->handover_numbers);
   void *blocks[] = {order->handovers.items, order->heard, order->lane_times, order->each};
   for (size_t i = 0; i < COUNT_OF(blocks); i++) free(blocks[i]);
-  knowledge_release(order->common);
+  news_free(&order->common);
   mailboxes_free(&order->local);
 }
 
@@ -74,68 +97,91 @@ static bool knows(const Knowledge *known, ThreadId other, uint32_t time) {
           time < knowledge_get(known, key_of(other.block, KEY_WARPS + other.thread / WARP_LANES)));
 }
 
-bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread) {
+bool order_has_news(const BlockOrder *order, NewsKind kind, ThreadId other, uint32_t time,
+                    uint32_t thread) {
   const uint32_t warp = thread / WARP_LANES;
   if (other.block == order->block && other.thread / WARP_LANES == warp && has_parted(order, warp) &&
       time < order->lane_times[warp][thread % WARP_LANES][other.thread % WARP_LANES])
     return true;
-  return order->each &&
-         (knows(order->common, other, time) || knows(order->each[thread].known, other, time));
+  return order->each && (knows(order->common.of[kind], other, time) ||
+                         knows(order->each[thread].news.of[kind], other, time));
 }
 
-bool order_has_fenced(const BlockOrder *order, uint32_t thread) {
-  return order->each && order->each[thread].fences[0].time;
+static uint32_t lanes_of(const BlockOrder *order, uint32_t warp) {
+  const uint32_t lanes = order->threads - warp * WARP_LANES;
+  return lanes < WARP_LANES ? (1u << lanes) - 1 : ALL_LANES;
 }
 
-static Fence fence_now(BlockOrder *order, uint32_t warp) {
-  return (Fence){++order->now, order->barrier_time, order->warp_times[warp]};
+/* The result borrows its knowledge. */
+static Fence fence_now(const BlockOrder *order, uint32_t thread) {
+  return (Fence){order->now, order->barrier_time, order->warp_times[thread / WARP_LANES],
+                 order->each[thread].news.of[NEWS_KNOWN], order->common.of[NEWS_KNOWN]};
 }
 
-static void learn_times(const BlockOrder *order, const WarpTimes *times, Knowledge **into) {
+static void learn_times(const BlockOrder *order, const WarpTimes *times, uint32_t limit,
+                        Knowledge **into) {
   for (uint32_t warp = 0; warp < warp_count(order); warp++)
-    knowledge_raise(into, key_of(order->block, KEY_WARPS + warp), times->warps[warp]);
+    knowledge_raise(into, key_of(order->block, KEY_WARPS + warp), MIN(times->warps[warp], limit));
 }
 
-static void publish(const BlockOrder *order, uint32_t thread, Fence fence, Knowledge **to) {
+/* Adds all that came before a thread's fence. */
+static void publish(const BlockOrder *order, uint32_t thread, const Fence *fence, Knowledge **to) {
   const uint32_t warp = thread / WARP_LANES;
-  knowledge_learn(to, order->each[thread].known);
-  knowledge_learn(to, order->common);
-  knowledge_raise(to, key_of(order->block, thread), fence.time);
-  knowledge_raise(to, key_of(order->block, KEY_WHOLE), fence.barrier_time);
-  knowledge_raise(to, key_of(order->block, KEY_WARPS + warp), fence.warp_time);
-  if (order->heard) learn_times(order, &order->heard[warp], to);
+  if (!fence->time) return;
+  knowledge_learn(to, fence->known);
+  knowledge_learn(to, fence->common);
+  knowledge_raise(to, key_of(order->block, thread), fence->time);
+  knowledge_raise(to, key_of(order->block, KEY_WHOLE), fence->barrier_time);
+  knowledge_raise(to, key_of(order->block, KEY_WARPS + warp), fence->warp_time);
+  if (order->heard) learn_times(order, &order->heard[warp], fence->time, to);
   for (uint32_t lane = 0; has_parted(order, warp) && lane < WARP_LANES; lane++)
     knowledge_raise(to, key_of(order->block, warp * WARP_LANES + lane),
-                    MIN(order->lane_times[warp][thread % WARP_LANES][lane], fence.time));
+                    MIN(order->lane_times[warp][thread % WARP_LANES][lane], fence->time));
 }
 
-/* Threads that meet pool their knowledge. If some have fenced since they last met, any of them may
- * signal for all: "write, fence, barrier, and thread 0 sets the flag" is correct. */
-static void pool(BlockOrder *order, uint32_t first_warp, uint32_t warps, uint32_t mask,
-                 uint32_t last_met, Knowledge **into) {
-  bool has_fenced[2] = {false, false};
-  for (int pass = 0; pass < 2; pass++) {
-    for (uint32_t warp = first_warp; warp < first_warp + warps; warp++) {
-      EACH_LANE (lane, mask) {
-        ThreadOrder *thread = &order->each[warp * WARP_LANES + lane];
-        if (!pass)
-          knowledge_learn(into, thread->known);
-        else if (into != &order->common)
-          knowledge_learn(&thread->known, *into);
-        for (int scope = 0; scope < 2; scope++) {
-          if (!pass)
-            has_fenced[scope] |= thread->fences[scope].time > last_met;
-          else if (has_fenced[scope])
-            thread->fences[scope] =
-                (Fence){order->now, order->barrier_time, order->warp_times[warp]};
-        }
-      }
-    }
+/* The same for some lanes. A whole warp that fenced together needs one key. */
+static void publish_fences(const BlockOrder *order, uint32_t warp, uint32_t mask, bool is_of_device,
+                           Knowledge **to) {
+  const ThreadOrder *lanes = &order->each[(size_t)warp * WARP_LANES];
+  Fence whole = lanes->fences[is_of_device];
+  bool is_together = mask == lanes_of(order, warp);
+  EACH_LANE (lane, mask) is_together &= lanes[lane].fences[is_of_device].time == whole.time;
+  EACH_LANE (lane, mask) {
+    const Fence *fence = &lanes[lane].fences[is_of_device];
+    if (!is_together)
+      publish(order, warp * WARP_LANES + lane, fence, to);
+    else if (fence->known != whole.known)
+      knowledge_learn(to, fence->known);
   }
+  whole.warp_time = whole.time;
+  if (is_together) publish(order, warp * WARP_LANES, &whole, to);
+}
+
+/* Threads that meet pool their news. Then any of them may signal for all that have fenced, and fence
+ * for all that have seen a signal: "write, fence, barrier, and thread 0 sets the flag" is correct. */
+static void pool(const BlockOrder *order, uint32_t warp, uint32_t mask, News *into) {
+  const ThreadOrder *lanes = &order->each[(size_t)warp * WARP_LANES];
+  News last = {0};
+  EACH_LANE (lane, mask) {
+    if (memcmp(&last, &lanes[lane].news, sizeof last) != 0) news_learn(into, &lanes[lane].news);
+    last = lanes[lane].news;
+  }
+  for (int scope = 0; scope < 2; scope++)
+    publish_fences(order, warp, mask, scope, &into->of[NEWS_RELEASED + scope]);
+}
+
+static void meet_in_block(BlockOrder *order) {
+  order->barrier_time = ++order->now;
+  if (!order->each) return;
+  for (uint32_t warp = 0; warp < warp_count(order); warp++)
+    pool(order, warp, lanes_of(order, warp), &order->common);
+  static const ThreadOrder BLANK;
+  for (ThreadOrder *thread = order->each; thread < order->each + order->threads; thread++)
+    if (thread->fences[0].time || memcmp(&thread->news, &BLANK.news, sizeof BLANK.news) != 0)
+      thread_free(thread);
 }
 
 static void meet_in_warp(BlockOrder *order, uint32_t warp, uint32_t mask) {
-  const uint32_t last_met = order->warp_times[warp];
   order->now++;
   if (mask == ALL_LANES) {
     order->warp_times[warp] = order->now;
@@ -150,9 +196,30 @@ static void meet_in_warp(BlockOrder *order, uint32_t warp, uint32_t mask) {
     EACH_LANE (lane, mask) met[lane] = order->now;
     EACH_LANE (lane, mask) memcpy(order->lane_times[warp][lane], met, sizeof met);
   }
-  Knowledge *pooled = NULL;
-  if (order->each) pool(order, warp, 1, mask, last_met, &pooled);
-  knowledge_release(pooled);
+  if (!order->each) return;
+  News pooled = {0};
+  pool(order, warp, mask, &pooled);
+  EACH_LANE (lane, mask) {
+    ThreadOrder *thread = &order->each[warp * WARP_LANES + lane];
+    if (!thread->fences[0].time && !memcmp(&thread->news, &pooled, sizeof pooled)) continue;
+    thread_free(thread);
+    news_learn(&thread->news, &pooled);
+  }
+  news_free(&pooled);
+}
+
+/* One lane often takes a ticket or waits for its whole warp, and tells the others by a shuffle or a
+ * vote, as cooperative groups do. The memory model has no word for that, but their accesses cannot
+ * start before it. */
+static void share_news(BlockOrder *order, uint32_t warp, uint32_t mask) {
+  if (!order->each || order->is_strict) return;
+  ThreadOrder *lanes = &order->each[(size_t)warp * WARP_LANES];
+  for (int kind = 0; kind < NEWS_RELEASED; kind++) {
+    Knowledge *pooled = NULL;
+    EACH_LANE (lane, mask) knowledge_learn(&pooled, lanes[lane].news.of[kind]);
+    EACH_LANE (lane, pooled ? mask : 0) knowledge_learn(&lanes[lane].news.of[kind], pooled);
+    knowledge_release(pooled);
+  }
 }
 
 static Handover *handover_for(BlockOrder *order, const Sync *sync) {
@@ -164,15 +231,10 @@ static Handover *handover_for(BlockOrder *order, const Sync *sync) {
   }
   Handover *handover = &order->handovers.items[number];
   if (handover->round != sync->round) {
-    knowledge_release(handover->known);
+    news_free(&handover->news);
     *handover = (Handover){.round = sync->round};
   }
   return handover;
-}
-
-static bool is_whole_warp(const BlockOrder *order, const Actor *actor) {
-  const uint32_t lanes = order->threads - actor->warp * WARP_LANES;
-  return actor->mask == (lanes < WARP_LANES ? (1u << lanes) - 1 : ALL_LANES);
 }
 
 static void raise_times(WarpTimes *restrict times, const WarpTimes *restrict other) {
@@ -181,92 +243,117 @@ static void raise_times(WarpTimes *restrict times, const WarpTimes *restrict oth
 }
 
 static void arrive(BlockOrder *order, const Sync *sync) {
-  const uint32_t warp = sync->actor.warp;
-  const Fence fence = fence_now(order, warp);
+  const uint32_t warp = sync->actor.warp, mask = sync->actor.mask;
   Handover *handover = handover_for(order, sync);
-  if (!is_whole_warp(order, &sync->actor)) {
+  order->now++;
+  if (mask == lanes_of(order, warp)) {
+    if (order->heard) raise_times(&handover->times, &order->heard[warp]);
+    handover->times.warps[warp] = order->now;
+  } else {
     threads_of(order);
-    EACH_LANE (lane, sync->actor.mask)
-      publish(order, warp * WARP_LANES + lane, fence, &handover->known);
-    return;
+    EACH_LANE (lane, mask) {
+      const Fence fence = fence_now(order, warp * WARP_LANES + lane);
+      publish(order, warp * WARP_LANES + lane, &fence, &handover->news.of[NEWS_KNOWN]);
+    }
   }
-  if (order->heard) raise_times(&handover->times, &order->heard[warp]);
-  handover->times.warps[warp] = fence.time;
-  EACH_LANE (lane, order->each ? sync->actor.mask : 0)
-    knowledge_learn(&handover->known, order->each[warp * WARP_LANES + lane].known);
+  if (order->each) pool(order, warp, mask, &handover->news);
 }
 
 static void depart(BlockOrder *order, const Sync *sync) {
   const uint32_t warp = sync->actor.warp;
   const Handover *handover = handover_for(order, sync);
-  Knowledge *known = NULL;
-  knowledge_learn(&known, handover->known);
+  News news = {0};
+  news_learn(&news, &handover->news);
   order->now++;
-  if (is_whole_warp(order, &sync->actor)) {
+  if (sync->actor.mask == lanes_of(order, warp)) {
     if (!order->heard) order->heard = mem_alloc(warp_count(order), sizeof *order->heard);
     raise_times(&order->heard[warp], &handover->times);
   } else {
-    learn_times(order, &handover->times, &known);
+    learn_times(order, &handover->times, UINT32_MAX, &news.of[NEWS_KNOWN]);
   }
-  EACH_LANE (lane, known ? sync->actor.mask : 0)
-    knowledge_learn(&threads_of(order)[warp * WARP_LANES + lane].known, known);
-  knowledge_release(known);
+  EACH_LANE (lane, order->each || news.of[NEWS_KNOWN] ? sync->actor.mask : 0)
+    news_learn(&threads_of(order)[warp * WARP_LANES + lane].news, &news);
+  news_free(&news);
+}
+
+static void acquire_at_fence(BlockOrder *order, ThreadOrder *thread, int scope) {
+  Knowledge **known = &thread->news.of[NEWS_KNOWN], **seen = &thread->news.of[NEWS_SEEN + scope];
+  knowledge_learn(known, order->common.of[NEWS_SEEN + scope]);
+  knowledge_learn(known, *seen);
+  knowledge_release(*seen);
+  *seen = NULL;
+}
+
+static void pass_fence(BlockOrder *order, const Sync *sync) {
+  order->now++;
+  EACH_LANE (lane, sync->actor.mask) {
+    const uint32_t number = sync->actor.warp * WARP_LANES + lane;
+    ThreadOrder *thread = &threads_of(order)[number];
+    const int scopes = 1 + (sync->scope == STRENGTH_DEVICE);
+    for (int scope = 0; sync->acquires && scope < scopes; scope++)
+      acquire_at_fence(order, thread, scope);
+    for (int scope = 0; sync->releases && scope < scopes; scope++) {
+      fence_free(&thread->fences[scope]);
+      thread->fences[scope] = fence_now(order, number);
+      knowledge_retain(thread->fences[scope].known);
+      knowledge_retain(thread->fences[scope].common);
+    }
+  }
 }
 
 void order_sync(BlockOrder *order, const Sync *sync) {
-  const uint32_t warp = sync->actor.warp;
-  if (sync->kind == SYNC_WARP) return meet_in_warp(order, warp, sync->actor.mask);
-  if (sync->kind == SYNC_ARRIVE) return arrive(order, sync);
-  if (sync->kind == SYNC_DEPART) return depart(order, sync);
-  if (sync->kind == SYNC_BLOCK) {
-    const uint32_t last_met = order->barrier_time;
-    order->barrier_time = ++order->now;
-    if (order->each) pool(order, 0, warp_count(order), ALL_LANES, last_met, &order->common);
-    return;
-  }
-  const Fence fence = fence_now(order, warp);
-  EACH_LANE (lane, sync->actor.mask) {
-    ThreadOrder *thread = &threads_of(order)[warp * WARP_LANES + lane];
-    knowledge_learn(&thread->known, thread->seen);
-    thread->fences[0] = thread->fences[sync->scope == STRENGTH_DEVICE] = fence;
+  switch (sync->kind) {
+    case SYNC_BLOCK: return meet_in_block(order);
+    case SYNC_WARP: return meet_in_warp(order, sync->actor.warp, sync->actor.mask);
+    case SYNC_SHUFFLE: return share_news(order, sync->actor.warp, sync->actor.mask);
+    case SYNC_ARRIVE: return arrive(order, sync);
+    case SYNC_DEPART: return depart(order, sync);
+    case SYNC_FENCE: return pass_fence(order, sync);
+    case SYNC_PROXY: return;
   }
 }
 
-static uint64_t place_of(const Access *access, uint32_t lane) {
-  return (access->array->use ? access->array->use->whole.address : SLOT_ADDRESS(SLOT_SHARED)) +
-         access_offset(access, lane);
-}
-
-/* An atomic or volatile read with no stated order acquires at once, as programs expect of it. */
+/* Many programs expect an atomic or a volatile read with no stated order to acquire. */
 void order_acquire(BlockOrder *order, const Access *access) {
   const Site *site = access->site;
   const bool hears_device =
       access->array->use && site->strength != STRENGTH_BLOCK && order->device->known.count;
   if (site->kind == ACCESS_WRITE || !(order->local.known.count || hears_device)) return;
   EACH_LANE (lane, access->actor.mask) {
-    Knowledge *local = look_in(&order->local, place_of(access, lane));
-    Knowledge *device = hears_device ? look_in(order->device, place_of(access, lane)) : NULL;
-    if (!local && !device) continue;
-    ThreadOrder *thread = &threads_of(order)[access->actor.warp * WARP_LANES + lane];
-    Knowledge **into = site->is_relaxed ? &thread->seen : &thread->known;
-    knowledge_learn(into, local);
-    knowledge_learn(into, device);
+    for (int scope = 0; scope <= hears_device; scope++) {
+      Knowledge *told = look_in(scope ? order->device : &order->local, access_place(access, lane));
+      if (!told) continue;
+      News *news = &threads_of(order)[access->actor.warp * WARP_LANES + lane].news;
+      knowledge_learn(&news->of[site->acquires ? NEWS_KNOWN : NEWS_SEEN + scope], told);
+      if (!site->acquires && !site->is_relaxed) knowledge_learn(&news->of[NEWS_HOPED], told);
+    }
   }
+}
+
+static void tell(BlockOrder *order, const Access *access, uint32_t lane, bool reaches_device) {
+  const uint32_t number = access->actor.warp * WARP_LANES + lane;
+  const ThreadOrder *thread = &order->each[number];
+  const bool releases = access->site->releases;
+  const Fence fence = releases ? fence_now(order, number) : thread->fences[reaches_device];
+  Knowledge *own = thread->news.of[NEWS_RELEASED + reaches_device],
+            *common = order->common.of[NEWS_RELEASED + reaches_device];
+  if (!fence.time && !own && !common) return;
+  Knowledge **to =
+      mailbox(reaches_device ? order->device : &order->local, access_place(access, lane));
+  publish(order, number, &fence, to);
+  knowledge_learn(to, own);
+  knowledge_learn(to, common);
+  if (!releases || order->is_strict) return;
+  knowledge_learn(to, thread->news.of[NEWS_HOPED]);
+  knowledge_learn(to, order->common.of[NEWS_HOPED]);
 }
 
 void order_release(BlockOrder *order, const Access *access) {
   const Site *site = access->site;
   if (site->kind == ACCESS_READ || !(order->each || site->releases)) return;
-  const Fence own = site->releases ? fence_now(order, access->actor.warp) : (Fence){0};
   const bool reaches_device = access->array->use && site->strength != STRENGTH_BLOCK;
-  EACH_LANE (lane, access->actor.mask) {
-    const uint32_t thread = access->actor.warp * WARP_LANES + lane;
-    for (int scope = 0; scope <= reaches_device; scope++) {
-      const Fence fence = site->releases ? own : order->each[thread].fences[scope];
-      threads_of(order);
-      if (fence.time)
-        publish(order, thread, fence,
-                mailbox(scope ? order->device : &order->local, place_of(access, lane)));
-    }
-  }
+  threads_of(order);
+  order->now += site->releases;
+  EACH_LANE (lane, access->actor.mask)
+    for (int scope = 0; scope <= reaches_device; scope++) tell(order, access, lane, scope);
 }

@@ -24,11 +24,25 @@ typedef struct {
   uint32_t warps[MAX_WARPS];
 } WarpTimes;
 
+/* What some threads have heard of others. */
+typedef enum {
+  NEWS_KNOWN, /* it happened before their present */
+  NEWS_HOPED, /* it would have, if atomics and volatile reads acquired with no fence */
+  /* These have one for the block's scope, and then one for the device's. */
+  NEWS_SEEN,                     /* it is known from a fence on */
+  NEWS_RELEASED = NEWS_SEEN + 2, /* it came before a fence, so their strong writes tell of it */
+  NEWS_COUNT = NEWS_RELEASED + 2
+} NewsKind;
+
+typedef struct {
+  Knowledge *of[NEWS_COUNT];
+} News;
+
 /* What has been brought to a named barrier or an mbarrier. */
 typedef struct {
   uint64_t round;
   WarpTimes times;
-  Knowledge *known;
+  News news;
 } Handover;
 
 typedef struct {
@@ -44,11 +58,12 @@ typedef struct {
   VEC(Handover) handovers;
   Mailboxes *device; /* the launch's; the engine lets one worker at a time at it */
   Mailboxes local;
-  Knowledge *common;        /* known to the whole block */
+  bool is_strict;
+  News common;              /* to the whole block */
   struct ThreadOrder *each; /* NULL until a fence, a release or an acquire */
 } BlockOrder;
 
-void order_start(BlockOrder *order, uint64_t block, uint32_t threads, Mailboxes *device);
+void order_start(BlockOrder *order, uint64_t block, const WatchedLaunch *launch, Mailboxes *device);
 void order_free(BlockOrder *order);
 void order_sync(BlockOrder *order, const Sync *sync);
 
@@ -60,10 +75,10 @@ static inline bool order_may_change(const BlockOrder *order, const Access *acces
 /* Call these before and after recording one that could. */
 void order_acquire(BlockOrder *order, const Access *access);
 void order_release(BlockOrder *order, const Access *access);
-/* Whether the thread has run a fence, and so means its volatile stores as signals. */
-bool order_has_fenced(const BlockOrder *order, uint32_t thread);
 
-bool order_is_known(const BlockOrder *order, ThreadId other, uint32_t time, uint32_t thread);
+/* Whether `thread` has such news of what `other` did at `time`. */
+bool order_has_news(const BlockOrder *order, NewsKind kind, ThreadId other, uint32_t time,
+                    uint32_t thread);
 
 /* Whether all of a warp's lanes know the same of others. */
 static inline bool order_is_alike_in_warp(const BlockOrder *order, uint32_t warp) {
@@ -83,7 +98,7 @@ static inline bool order_is_before(const BlockOrder *order, uint32_t other, uint
                                    uint32_t thread) {
   if (other == thread || order_is_before_warp(order, other, time, thread / WARP_LANES)) return true;
   return !order_is_alike_in_warp(order, thread / WARP_LANES) &&
-         order_is_known(order, (ThreadId){order->block, other}, time, thread);
+         order_has_news(order, NEWS_KNOWN, (ThreadId){order->block, other}, time, thread);
 }
 
 #endif

@@ -9,7 +9,7 @@ typedef struct {
   const Site *site;
   const SimArray *array;
   uint32_t mask, origin, now, warp_time;
-  LineId line;
+  PlaceId place;
   uint8_t warp, bytes, pattern;
 } Entry;
 
@@ -22,7 +22,7 @@ static size_t entry_bytes(unsigned pattern) {
 }
 
 static void restore(const Entry *entry, uint64_t block, Access *access) {
-  access->actor = (Actor){block, entry->warp, entry->mask, entry->line};
+  access->actor = (Actor){block, entry->warp, entry->mask, .place = entry->place};
   access->site = entry->site;
   access->array = entry->array;
   access->pattern = entry->pattern;
@@ -163,7 +163,7 @@ bool phase_hold(Phase *phase, const Access *access, const BlockOrder *order) {
                    (uint32_t)access->origin,
                    order->now,
                    order->warp_times[access->actor.warp],
-                   access->actor.line,
+                   access->actor.place,
                    (uint8_t)access->actor.warp,
                    (uint8_t)access->bytes,
                    (uint8_t)access->pattern};

@@ -22,11 +22,11 @@ typedef struct {
 } BlockRaces;
 
 static size_t chunk_count(size_t bytes) { return (bytes >> CHUNK_SHIFT) + 1; }
-static bool is_mapped(const RegionUse *use) { return use->bytes > 1 << 16; }
+static bool is_mapped(const RegionUse *use) { return use_room(use) > 1 << 16; }
 
 static void free_shadow(const RegionUse *use, Chunk *chunks) {
   if (is_mapped(use))
-    mem_unmap(chunks, chunk_count(use->bytes) * sizeof *chunks);
+    mem_unmap(chunks, chunk_count(use_room(use)) * sizeof *chunks);
   else
     free(chunks);
 }
@@ -35,7 +35,7 @@ static void free_shadow(const RegionUse *use, Chunk *chunks) {
 static Chunk *shadow_of(WatchedLaunch *launch, RegionUse *use) {
   void *known = use->shadow;
   if (known) return known;
-  const size_t count = chunk_count(use->bytes);
+  const size_t count = chunk_count(use_room(use));
   Chunk *chunks =
       is_mapped(use) ? mem_map(count * sizeof *chunks) : mem_alloc(count, sizeof *chunks);
   if (!chunks) launch->is_starved = true;
@@ -66,10 +66,10 @@ static void finish(void *state, bool is_complete) {
 static void restart_block(void *state, uint64_t block) {
   BlockRaces *own = state;
   Checker *checker = &own->checker;
-  const uint32_t threads = shape_threads(&checker->launch->request->shape);
-  checker->first_who = block * threads;
+  checker->first_who = block * shape_threads(&checker->launch->request->shape);
+  checker->signal = 0;
   checker->tally = (Tally){.launch = checker->launch};
-  order_start(&checker->order, block, threads, &own->races->mailboxes);
+  order_start(&checker->order, block, checker->launch, &own->races->mailboxes);
 }
 
 static void *start_block(void *state, uint64_t block) {
@@ -131,6 +131,8 @@ static void catch_up(BlockRaces *own) {
 static void sync(void *state, const Sync *event) {
   BlockRaces *own = state;
   BlockOrder *order = &own->checker.order;
+  if (event->kind == SYNC_SHUFFLE) return order_sync(order, event);
+  if (event->kind == SYNC_PROXY) return;
   const bool is_plain = event->kind != SYNC_FENCE && event->actor.mask == ALL_LANES && !order->each;
   if (event->kind == SYNC_BLOCK)
     forget_shared(own);
@@ -140,10 +142,8 @@ static void sync(void *state, const Sync *event) {
   if (is_plain && event->kind == SYNC_DEPART) phase_hear(&own->phase, order, event->actor.warp);
 }
 
-static void watch_access(void *state, const Access *access) {
-  BlockRaces *own = state;
+static void record(BlockRaces *own, const Access *access) {
   BlockOrder *order = &own->checker.order;
-  if (access->site->is_speculative) return;
   const bool may_order = access->site->strength && order_may_change(order, access);
   RegionUse *use = access->array->use;
   if (!use && !may_order && !own->is_exact && phase_hold(&own->phase, access, order)) return;
@@ -159,6 +159,35 @@ static void watch_access(void *state, const Access *access) {
   if (may_order) order_release(order, access);
 }
 
+/* A strict reading counts a load where it stands, used or not, and a first guess as a plain read. */
+static void record_strictly(BlockRaces *own, const Access *access) {
+  static const Site PLAIN_READ = {.kind = ACCESS_READ, .used_bytes = UINT32_MAX};
+  const Site *site = access->site;
+  if (site->is_guess) {
+    Access plain = *access;
+    plain.site = &PLAIN_READ;
+    record(own, &plain);
+  } else if (!(site->is_echo && site->is_for_order && !site->is_copy)) {
+    record(own, access);
+  }
+}
+
+static void watch_access(void *state, const Access *access) {
+  BlockRaces *own = state;
+  if (access->site->is_speculative) return;
+  if (own->checker.order.is_strict)
+    record_strictly(own, access);
+  else if (!access->site->is_put_off)
+    record(own, access);
+}
+
+static void renew(void *state, RegionUse *use) {
+  const BlockRaces *own = state;
+  Chunk *chunks = use->shadow;
+  for (size_t i = 0; chunks && i < chunk_count(use_room(use)); i++)
+    cells_forget(&own->checker, &chunks[i]);
+}
+
 const Watcher checker_races = {.start = start,
                                .finish = finish,
                                .start_block = start_block,
@@ -167,5 +196,7 @@ const Watcher checker_races = {.start = start,
                                .free_block = free_block,
                                .access = watch_access,
                                .sync = sync,
+                               .renew = renew,
+                               .follows_order = true,
                                .may_want_order = true,
                                .skips_read_only = true};

@@ -12,6 +12,7 @@ typedef struct {
   AccessKind kind;
   uint64_t requests;
   Cost cost;
+  unsigned bytes; /* of each lane */
 } Use;
 
 typedef struct Traffic {
@@ -39,6 +40,7 @@ static void watch_access(void *state, const Access *access) {
               (Use){.line = access->actor.line, .array = array->index, .kind = access->site->kind});
   if (use->requests == SAMPLED_REQUESTS) return;
   use->requests++;
+  use->bytes = access->bytes;
   cost_add(&use->cost, cost_of_request(access));
 }
 
@@ -61,6 +63,7 @@ static void finish_block(void *state) {
     pthread_mutex_lock(&traffic->launch->lock);
     Use *total = use_for(traffic->whole, *use);
     total->requests += use->requests;
+    total->bytes = use->bytes;
     cost_add(&total->cost, use->cost);
     pthread_mutex_unlock(&traffic->launch->lock);
   }
@@ -83,6 +86,7 @@ static void finish(void *state, bool is_complete) {
                                         .action = kind},
                               .has_array = true,
                               .array = array->label,
+                              .access_bytes = use->bytes,
                               .cost = {(double)use->cost.paid / requests,
                                        (double)use->cost.least / requests}});
     }

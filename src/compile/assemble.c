@@ -32,9 +32,11 @@ static const char *forwarded(const char *flag) {
   return span_starts(span_of(flag), FORWARDED) ? flag + strlen(FORWARDED) : NULL;
 }
 
-/* The files live in memory, so a full or read-only disk does not matter. */
-static bool run_ptxas(char *ptxas, Span ptx, char *arch, const AssembleOptions *options,
-                      Text *image, Diag *diag) {
+/* The files live in memory, so a full or read-only disk does not matter. `more` are further options, up
+ * to a NULL. Fails only if ptxas could not run to its end; `image` stays empty if it refused. */
+static bool run_ptxas(char *ptxas, Span ptx, char *const *more, const AssembleOptions *options,
+                      Text *image, Text *log, Diag *diag) {
+  enum { MAX_OWN_OPTIONS = 12 };
   int files[FILE_COUNT], error = 0, status = 0;
   char paths[FILE_COUNT][32], registers[FLAG_BYTES];
   for (int i = 0; i < FILE_COUNT; i++) {
@@ -44,8 +46,9 @@ static bool run_ptxas(char *ptxas, Span ptx, char *arch, const AssembleOptions *
   }
   if (!error && !file_write_all(files[INPUT], ptx.text, ptx.len)) error = errno;
   snprintf(registers, sizeof registers, "-maxrregcount=%d", options->max_registers);
-  char **args = mem_alloc(options->flag_count + 7, sizeof *args), **next = args;
-  *next++ = ptxas, *next++ = arch, *next++ = paths[INPUT], *next++ = "-o", *next++ = paths[OUTPUT];
+  char **args = mem_alloc(options->flag_count + MAX_OWN_OPTIONS, sizeof *args), **next = args;
+  *next++ = ptxas, *next++ = paths[INPUT], *next++ = "-o", *next++ = paths[OUTPUT];
+  while (*more) *next++ = *more++;
   if (options->max_registers) *next++ = registers;
   for (size_t i = 0; i < options->flag_count; i++)
     if (forwarded(options->flags[i])) *next++ = (char *)forwarded(options->flags[i]);
@@ -62,17 +65,13 @@ static bool run_ptxas(char *ptxas, Span ptx, char *arch, const AssembleOptions *
 
   /* A process that ignores SIGCHLD is told no status. */
   const bool has_failed = status || lseek(files[OUTPUT], 0, SEEK_END) <= 0;
-  Text log = {0};
-  if (!error && !file_read(paths[has_failed ? LOG : OUTPUT], has_failed ? &log : image))
+  if (!error && (!file_read(paths[LOG], log) || (!has_failed && !file_read(paths[OUTPUT], image))))
     error = errno;
-  if (error)
-    diag_fail(diag, 0, "cannot run %s: %s", ptxas, strerror(error));
-  else if (has_failed)
-    diag_fail(diag, 0, "the assembler failed: %s", log.len ? log.data : "it was stopped");
-  free(log.data);
   for (int i = 0; i < FILE_COUNT; i++)
     if (files[i] >= 0) close(files[i]);
-  return !error && !has_failed;
+  if (error) return diag_fail(diag, 0, "cannot run %s: %s", ptxas, strerror(error));
+  return !(WIFSIGNALED(status) || (has_failed && !log->len)) ||
+         diag_fail(diag, 0, "the assembler failed: it was stopped");
 }
 
 /* Machine code runs on one generation only, so it is made for the GPU, whatever older one the PTX
@@ -104,25 +103,50 @@ static void add_with_safe_names(Text *out, Span ptx) {
   text_add(out, copied, (size_t)(end - copied));
 }
 
+/* Completes a key of the cache, and returns the PTX that it ends with. */
+static Span finish_key(Text *key, const Toolkit *toolkit, Span ptx,
+                       const AssembleOptions *options) {
+  text_format(key, " %s %d\n", toolkit->identity, options->max_registers);
+  for (size_t i = 0; i < options->flag_count; i++)
+    if (forwarded(options->flags[i])) text_format(key, "%s\n", options->flags[i]);
+  const size_t head_len = key->len;
+  add_with_safe_names(key, ptx);
+  return (Span){key->data + head_len, key->len - head_len};
+}
+
 bool assemble_ptx(Span ptx, int arch, const AssembleOptions *options, Text *image, Diag *diag) {
   const Toolkit *toolkit = toolkit_find(diag);
   char flag[FLAG_BYTES];
   if (!toolkit || !choose_arch(ptx, arch, flag, diag)) return false;
-  Text key = {0};
-  text_format(&key, "cubin %s %s %d\n", toolkit->identity, flag, options->max_registers);
-  for (size_t i = 0; i < options->flag_count; i++)
-    if (forwarded(options->flags[i])) text_format(&key, "%s\n", options->flags[i]);
-  const size_t head_len = key.len;
-  add_with_safe_names(&key, ptx);
-  ptx = (Span){key.data + head_len, key.len - head_len};
+  Text key = {0}, log = {0};
+  text_format(&key, "cubin %s", flag);
+  ptx = finish_key(&key, toolkit, ptx, options);
   bool ok = cache_get(text_span(&key), image);
   if (!ok && toolkit->ptxas_path &&
-      (ok = run_ptxas(toolkit->ptxas_path, ptx, flag, options, image, diag)))
+      run_ptxas(toolkit->ptxas_path, ptx, (char *[]){flag, NULL}, options, image, &log, diag) &&
+      (ok = image->len || diag_fail(diag, 0, "the assembler failed: %s", log.data)))
     cache_put(text_span(&key), text_span(image));
   if (!ok && (!toolkit->ptxas_path || strstr(diag->message, "option 'gpu-name'"))) {
     text_add(image, ptx.text, ptx.len);
     ok = true;
   }
   free(key.data);
+  free(log.data);
+  return ok;
+}
+
+bool assemble_log(Span ptx, const char *kernel, const char *arch, const AssembleOptions *options,
+                  Text *log, Diag *diag) {
+  const Toolkit *toolkit = toolkit_find(diag);
+  if (!toolkit || !toolkit->ptxas_path) return toolkit != NULL;
+  Text key = {0}, image = {0};
+  text_format(&key, "log %s %s", arch, kernel);
+  ptx = finish_key(&key, toolkit, ptx, options);
+  char *const more[] = {"-v", "-arch", (char *)arch, "-e", (char *)kernel, NULL};
+  bool ok = cache_get(text_span(&key), log);
+  if (!ok && (ok = run_ptxas(toolkit->ptxas_path, ptx, more, options, &image, log, diag)))
+    cache_put(text_span(&key), text_span(log));
+  free(key.data);
+  free(image.data);
   return ok;
 }

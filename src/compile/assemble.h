@@ -19,4 +19,9 @@ AssembleOptions assemble_options(const char *const *flags, size_t flag_count);
  * cubin, or the PTX itself where no ptxas knows that GPU. */
 bool assemble_ptx(Span ptx, int arch, const AssembleOptions *options, Text *image, Diag *diag);
 
+/* Appends what ptxas says as it assembles one kernel for `arch`, whether or not it succeeds; or nothing,
+ * if there is no ptxas. It fails only if that cannot run. */
+bool assemble_log(Span ptx, const char *kernel, const char *arch, const AssembleOptions *options,
+                  Text *log, Diag *diag);
+
 #endif

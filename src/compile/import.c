@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "compile/debuginfo.h"
 #include "compile/names.h"
 #include "ptx/pointers.h"
+#include "source/debuginfo.h"
 
 bool import_dtype(PtxType type, Dtype *out) {
   const char *name = ptx_type_info[type].name;

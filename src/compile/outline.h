@@ -5,7 +5,7 @@
 #define CUSH_OUTLINE_H
 
 #include "base/map.h"
-#include "compile/tokens.h"
+#include "source/tokens.h"
 
 typedef enum {
   DECLARATION_HOST,   /* a function or variable that device code cannot use */

@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "compile/includes.h"
 #include "compile/standins.h"
-#include "compile/tokens.h"
+#include "source/tokens.h"
 
 /* Both compilers give these the same values. Any other macro may be one of the host's. */
 static const char AGREED[] =

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "compile/tokens.h"
+#include "source/tokens.h"
 
 /* Longer names of namespaces are cut, so that the kernels' names take linear space. */
 enum { MAX_SCOPE_BYTES = 1024 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/embedded.h"
-#include "compile/tokens.h"
+#include "source/tokens.h"
 
 static const char DEVICE_HEADERS[] =
     "cuda/* nv/* cub/block/* cub/warp/* cub/thread/* cub/util_type.cuh cub/util_ptx.cuh "

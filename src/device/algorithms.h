@@ -1,4 +1,4 @@
-/* algorithms.h: device-wide sorts and scans, which are the only work that is not a kernel of ours.
+/* algorithms.h: device-wide sorts, scans and products, which are the only work that is not a kernel of ours.
  *
  * C++ includes this too. */
 #ifndef CUSH_DEVICE_ALGORITHMS_H
@@ -27,6 +27,12 @@ typedef struct {
   uint64_t to, from;
   bool is_exclusive;
 } ScanJob;
+
+/* c = a b, for matrices of doubles that lie row after row. No side is 0. */
+typedef struct {
+  int rows, inner, columns;
+  uint64_t c, a, b;
+} ProductJob;
 
 static inline Dtype scan_result(Dtype dtype) {
   return dtype_is_float(dtype) ? dtype : dtype_info[dtype].kind == 'i' ? DTYPE_I64 : DTYPE_U64;

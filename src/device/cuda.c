@@ -183,9 +183,22 @@ static bool fill(Device *device, uint64_t to, uint8_t value, size_t bytes, Diag 
                     diag);
 }
 
-static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
-  (void)address, (void)bytes;
-  return !memory->is_fresh;
+static bool reset_heap(Device *device, size_t bytes, Diag *diag) {
+  CudaDevice *cuda = cuda_enter(device);
+  if (cuda->has_used_heap)
+    return diag_fail(
+        diag, 0,
+        "a GPU keeps its heap until the process ends, once a kernel has used it; free the blocks "
+        "in a kernel, or start cush again");
+  return !bytes || cuda_check(cuda, cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes),
+                              "sizing the heap", diag);
+}
+
+static size_t count_unwritten(const Memory *memory, uint64_t address, size_t count,
+                              size_t element_bytes, size_t *first) {
+  (void)address, (void)element_bytes;
+  *first = 0;
+  return memory->is_fresh ? count : 0;
 }
 
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
@@ -263,9 +276,10 @@ static bool find_gpu(int index, Diag *diag) {
 
 Device *device_open_cuda(int index, Diag *diag) {
   static const DeviceOps OPS = {
-      close_device, allocate,  release,     free_bytes,    write_bytes, read_bytes,  peek,
-      cuda_upload,  copy,      fill,        cuda_sort,     cuda_scan,   is_written,  wait_for_work,
-      signal_word,  cuda_load, cuda_unload, cuda_variable, cuda_limits, cuda_launch, cuda_simulate};
+      close_device,  allocate,        release,       free_bytes,    write_bytes, read_bytes,
+      peek,          cuda_upload,     copy,          fill,          cuda_sort,   cuda_scan,
+      cuda_multiply, count_unwritten, wait_for_work, signal_word,   cuda_load,   cuda_unload,
+      cuda_variable, cuda_limits,     cuda_launch,   cuda_simulate, reset_heap};
   if (!find_gpu(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);
   cuda->base.ops = &OPS;

@@ -18,7 +18,8 @@ typedef struct {
   cudaMemPool_t pool;       /* NULL where the driver offers none, as on many virtual GPUs */
   cudaEvent_t marks[2];
   uint32_t *mapped; /* host memory that kernels see: the signal, then a constant 1 */
-  bool has_print_buffer;
+  bool has_print_buffer, has_used_heap;
+  void *blas;          /* cuBLAS's handle; made on first use */
   bool reads_pageable; /* a copy may read the host's own pages after its call has returned */
   Diag mirror_failure; /* empty unless the simulator could not fetch an allocation */
 } CudaDevice;
@@ -27,7 +28,7 @@ typedef struct {
   cudaKernel_t handle; /* NULL until the kernel is first used */
   KernelLimits limits;
   size_t dynamic_limit_bytes;
-  bool prints, syncs_grid;
+  bool prints, allocates, syncs_grid;
 } CudaKernel;
 
 struct DeviceModule {
@@ -59,6 +60,7 @@ bool cuda_launch(DeviceModule *module, int kernel, const LaunchRequest *request,
 /* cuda_algorithms.c */
 bool cuda_sort(Device *device, SortJob *job, Diag *diag);
 bool cuda_scan(Device *device, const ScanJob *job, Diag *diag);
+bool cuda_multiply(Device *device, const ProductJob *job, Diag *diag);
 
 /* cuda_transfer.c */
 bool cuda_upload(Device *device, uint64_t to, ByteSource from, size_t bytes, Diag *diag);

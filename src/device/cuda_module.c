@@ -81,6 +81,7 @@ static CudaKernel *prepare(DeviceModule *module, int id, Diag *diag) {
                           attributes.sharedSizeBytes, attributes.localSizeBytes},
                          (size_t)attributes.maxDynamicSharedSizeBytes,
                          reach.prints,
+                         reach.allocates,
                          reach.syncs_grid};
   ptx_reach_free(&reach);
   return handle ? kernel : NULL;
@@ -146,6 +147,7 @@ bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, con
               module->ptx->variables.items[header->first_param + i].offset_bytes;
 
   if (kernel->prints) request->console->print("", 0); /* what Lua printed comes first */
+  cuda->has_used_heap |= kernel->allocates;
   const dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
   const dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
   cudaError_t error = request->elapsed_ms ? mark(cuda, 0) : cudaSuccess;

@@ -99,15 +99,3 @@ bool memory_is_usable(const Memory *memory, Diag *diag) {
   return !loss ||
          diag_fail(diag, 0, "the buffer was lost when %s and destroyed the GPU's context", loss);
 }
-
-size_t device_static_shared_bytes(const PtxModule *ptx, int kernel) {
-  PtxReach reach = ptx_reach(ptx, kernel);
-  size_t bytes = 0;
-  for (size_t i = 0; i < ptx->variables.count; i++) {
-    const PtxVariable *variable = &ptx->variables.items[i];
-    if (reach.variables[i] && variable->space == SPACE_SHARED)
-      bytes = ROUND_UP(bytes, variable->align_bytes) + variable->bytes;
-  }
-  ptx_reach_free(&reach);
-  return bytes;
-}

@@ -63,8 +63,10 @@ typedef struct {
   /* A job has at least one element. */
   bool (*sort)(Device *, SortJob *, Diag *);
   bool (*scan)(Device *, const ScanJob *, Diag *);
-  /* Whether anything may have written a byte of the range. */
-  bool (*is_written)(const Memory *, uint64_t address, size_t bytes);
+  bool (*multiply)(Device *, const ProductJob *, Diag *);
+  /* Counts the elements of the range that nothing can have written, and gives the first one's number. */
+  size_t (*count_unwritten)(const Memory *, uint64_t address, size_t count, size_t element_bytes,
+                            size_t *first);
   bool (*wait)(Device *, Diag *);
   /* A word that a kernel can set and the host can read with no copy. */
   volatile uint32_t *(*signal)(Device *, uint64_t *address, Diag *);
@@ -81,6 +83,8 @@ typedef struct {
    * toolkit and the binder of `build`. */
   bool (*simulate)(DeviceModule *, const PtxModule *ptx, SimBuild build, int kernel,
                    const LaunchRequest *, const SimOptions *, Diag *);
+  /* Frees all that kernels have allocated, and unless `bytes` is 0 gives their heap that size. */
+  bool (*reset_heap)(Device *, size_t bytes, Diag *);
 } DeviceOps;
 
 struct Device {
@@ -119,8 +123,5 @@ bool device_has_driver(void);
 /* The two implementations. */
 Device *device_open_cuda(int index, Diag *diag);
 Device *device_open_sim(void);
-
-/* The static shared memory that a kernel declares, from its PTX. */
-size_t device_static_shared_bytes(const PtxModule *ptx, int kernel);
 
 #endif

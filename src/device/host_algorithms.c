@@ -1,5 +1,6 @@
 #include "device/host_algorithms.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 #include "base/interrupt.h"
@@ -106,5 +107,18 @@ bool host_scan(const ScanJob *job, Diag *diag) {
     sum += value;
     to[i] = job->is_exclusive ? sum - value : sum;
   }
+  return true;
+}
+
+bool host_multiply(const ProductJob *job, Diag *diag) {
+  enum { ROW_MAJOR = 101, NOT_TRANSPOSED = 111 };
+  void *library = dlopen("libopenblas.so.0", RTLD_LAZY);
+  void (*gemm)(int, int, int, int, int, int, double, uint64_t, int, uint64_t, int, double, uint64_t,
+               int) = library ? dlsym(library, "cblas_dgemm") : NULL;
+  if (!gemm)
+    return diag_fail(diag, 0, "with no GPU it needs OpenBLAS (Debian's libopenblas0): %s",
+                     dlerror());
+  gemm(ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, job->rows, job->columns, job->inner, 1, job->a,
+       job->inner, job->b, job->columns, 0, job->c, job->columns);
   return true;
 }

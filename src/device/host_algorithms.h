@@ -9,5 +9,6 @@
 /* These fail only at Ctrl-C, or when the host has no room. */
 bool host_sort(SortJob *job, Diag *diag);
 bool host_scan(const ScanJob *job, Diag *diag);
+bool host_multiply(const ProductJob *job, Diag *diag);
 
 #endif

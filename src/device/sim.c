@@ -118,10 +118,27 @@ static bool scan(Device *device, const ScanJob *job, Diag *diag) {
   return host_scan(&host, diag);
 }
 
-static bool is_written(const Memory *memory, uint64_t address, size_t bytes) {
-  size_t offset;
+static bool multiply(Device *device, const ProductJob *job, Diag *diag) {
+  ProductJob host = *job;
+  to_host(device, &host.a, 0);
+  to_host(device, &host.b, 0);
+  to_host(device, &host.c, (size_t)job->rows * (size_t)job->columns * sizeof(double));
+  return host_multiply(&host, diag);
+}
+
+static size_t count_unwritten(const Memory *memory, uint64_t address, size_t count,
+                              size_t element_bytes, size_t *first) {
+  size_t offset, unwritten = 0;
   SimRegion *region = locate(memory->device, address, &offset);
-  return sim_any_written(region, offset, bytes);
+  for (size_t at = offset, bytes;
+       (bytes = sim_find_stretch(region, false, &at, offset + count * element_bytes));
+       at += bytes) {
+    const size_t from = (at - offset + element_bytes - 1) / element_bytes,
+                 to = (at + bytes - offset) / element_bytes;
+    if (!unwritten) *first = from;
+    unwritten += MAX(to, from) - from;
+  }
+  return unwritten;
 }
 
 static bool wait_for_work(Device *device, Diag *diag) {
@@ -165,14 +182,14 @@ static bool limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *di
   PtxReach reach = ptx_reach(module->ptx, kernel);
   *out = (KernelLimits){.local_bytes = reach.local_bytes,
                         .max_threads = bound ? bound : 1024,
-                        .shared_bytes = device_static_shared_bytes(module->ptx, kernel)};
+                        .shared_bytes = ptx_static_shared_bytes(module->ptx, &reach)};
   ptx_reach_free(&reach);
   return true;
 }
 
 static bool launch(DeviceModule *module, int kernel, const LaunchRequest *request,
                    const LaunchStop *stop, Diag *diag) {
-  const SimOptions options = {.watchers = checkers_for_faults, .stop = stop};
+  const SimOptions options = {.watchers = checkers_for_faults, .has_other_writers = stop != NULL, .stop = stop};
   return sim_launch(module->code, kernel, request, &options, diag);
 }
 
@@ -195,11 +212,19 @@ static bool simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build,
   return ok;
 }
 
+static bool reset_heap(Device *device, size_t bytes, Diag *diag) {
+  (void)diag;
+  sim_clear_heap(memory_of(device));
+  if (bytes) sim_set_heap(memory_of(device), bytes);
+  return true;
+}
+
 Device *device_open_sim(void) {
   static const DeviceOps OPS = {
-      close_device, allocate, release, free_bytes, write_bytes, read_bytes, peek,
-      upload,       copy,     fill,    sort,       scan,        is_written, wait_for_work,
-      signal_word,  load,     unload,  variable,   limits,      launch,     simulate};
+      close_device, allocate,        release,       free_bytes,  write_bytes, read_bytes,
+      peek,         upload,          copy,          fill,        sort,        scan,
+      multiply,     count_unwritten, wait_for_work, signal_word, load,        unload,
+      variable,     limits,          launch,        simulate,    reset_heap};
   SimDevice *sim = mem_alloc(1, sizeof *sim);
   sim->memory = sim_memory_new(0);
   sim->base.ops = &OPS;

@@ -112,7 +112,7 @@ static void add_finding(const Guard *guard, const GuardedKernel *kernel,
                      .access_bytes = site->access_bytes};
   Text name = {0};
   if (site->cause == CAUSE_LOOP && interrupt_pending()) finding.cause = CAUSE_INTERRUPT;
-  if (site->cause == CAUSE_ASSERT) finding.condition = site->condition;
+  if (site->cause == CAUSE_ASSERT) finding.text = site->condition;
   if (site->cause == CAUSE_STACK_OVERFLOW) finding.stack.depth = (int)record->offset;
   if (site->is_access) {
     finding.align_bytes = site->align_bytes;

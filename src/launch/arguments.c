@@ -98,6 +98,7 @@ bool arguments_set_view(Arguments *arguments, int index, const View *view, Diag 
                                 .element_bytes = is_table ? sizeof(uint64_t) : param->element_bytes,
                                 .space = SPACE_GLOBAL},
                       .is_record = !param->has_dtype,
+                      .is_restrict = strcasestr(param->declaration, "restrict") != NULL,
                       .is_output = !param->is_const && !is_table};
   if (is_table)
     array->label.element_type = "pointers";

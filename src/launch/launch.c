@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "check/inspection.h"
+#include "compile/toolkit.h"
 #include "launch/locals.h"
 
 enum { MAX_THREADS = 1024 };
@@ -22,6 +23,8 @@ static CheckLevel settle_check(const Launcher *launcher, const Launch *launch) {
   const Program *program = launch->kernel->program;
   const bool simulates = program->device->info.checks_fully;
   CheckLevel check = launch->check ? launch->check : launcher->check;
+  /* Only the simulator finds races. */
+  if (!check && launch->strictness > 0) check = CHECK_FULL;
   if (!check) check = program->is_builtin ? CHECK_OFF : simulates ? CHECK_FULL : CHECK_GUARD;
   /* Only the guard can stop a kernel on a GPU. */
   return check == CHECK_OFF && launch->timeout_s > 0 && !simulates ? CHECK_GUARD : check;
@@ -53,7 +56,8 @@ static bool check_shape(const Launch *launch, const KernelLimits *limits, Diag *
         diag, 0, "a block of this kernel has at most %u threads, because of its %s; got %u",
         limits->max_threads,
         limits->max_threads == function->max_threads ? "__launch_bounds__" : "registers", threads);
-  const size_t limit_bytes = program->device->info.max_shared_bytes;
+  size_t limit_bytes = program->device->info.max_shared_bytes;
+  if (program->arch) limit_bytes = MIN(limit_bytes, needs_max_shared_bytes(program->arch));
   if (shape->shared_bytes > limit_bytes || limits->shared_bytes + shape->shared_bytes > limit_bytes)
     return diag_fail(diag, 0,
                      "a block has at most %zu bytes of shared memory; got %zu, beside the %zu that "
@@ -62,21 +66,38 @@ static bool check_shape(const Launch *launch, const KernelLimits *limits, Diag *
   return true;
 }
 
+/* A GPU's own assembler has spoken by now, and the simulator has none. */
+static bool suits_a_gpu(const Launch *launch, Diag *diag) {
+  Kernel *kernel = launch->kernel;
+  const Program *program = kernel->program;
+  const unsigned threads = shape_threads(&launch->shape);
+  if (program->is_builtin || kernel->limits.registers || threads <= kernel->trusted_threads)
+    return true;
+  if (program->job.kind == SOURCE_PTX ||
+      needs_are_in_doubt(program->compiled->ptx, kernel->function, threads, toolkit_headers()))
+    return kernel_ask_assembler(kernel, diag);
+  kernel->trusted_threads = threads;
+  return true;
+}
+
 bool launch_prepare(const Launcher *launcher, Launch *launch, Diag *diag) {
   Kernel *kernel = launch->kernel;
   if (kernel->signature->param_count > MAX_ARGUMENTS)
     return diag_fail(diag, 0, "a kernel may have at most %d parameters", MAX_ARGUMENTS);
   launch->timeout_s = launch->timeout_s == 0 ? launcher->timeout_s : MAX(launch->timeout_s, 0);
+  if (!launch->strictness)
+    launch->strictness = launcher->is_strict && !kernel->program->is_builtin ? 1 : -1;
   launch->check = settle_check(launcher, launch);
   if (!program_load(kernel->program, launch->check == CHECK_GUARD, diag)) return false;
   if (kernel->program->loaded->functions.items[kernel->function].param_bytes > MAX_PARAM_BYTES)
     return diag_fail(diag, 0, "a kernel's parameters may take at most %d bytes", MAX_PARAM_BYTES);
   const KernelLimits *limits = kernel_limits(kernel, diag);
-  return limits && check_shape(launch, limits, diag);
+  return limits && suits_a_gpu(launch, diag) && check_shape(launch, limits, diag);
 }
 
 static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
                                  Arguments *arguments, Findings *findings) {
+  findings->sources = &launch->kernel->program->sources;
   return (LaunchRequest){.name = launch->kernel->signature->name,
                          .shape = launch->shape,
                          .params = arguments->params,
@@ -86,6 +107,11 @@ static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
                          .elapsed_ms = launch->elapsed_ms,
                          .console = &launcher->console,
                          .findings = findings};
+}
+
+static SimOptions options_for(const Launch *launch, const Watcher *const *watchers) {
+  return (SimOptions){
+      .watchers = watchers, .finds_undefined = true, .is_strict = launch->strictness > 0};
 }
 
 static bool simulate(const Kernel *kernel, const LaunchRequest *request, const SimOptions *options,
@@ -112,27 +138,23 @@ bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, 
   const Program *program = kernel->program;
   if (!shape_blocks(&launch->shape)) return true;
   const LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  if (launch->check == CHECK_FULL)
-    return simulate(kernel, &request,
-                    &(SimOptions){.watchers = checkers_for_errors, .finds_undefined = true}, diag);
+  if (launch->check == CHECK_FULL) {
+    const bool heeds_unwritten = launcher->heeds_unwritten && !program->is_builtin;
+    const SimOptions options =
+        options_for(launch, heeds_unwritten ? checkers_for_results : checkers_for_errors);
+    const bool ok = simulate(kernel, &request, &options, diag);
+    /* An error explains what was left unwritten. */
+    for (size_t i = findings_have_error(findings) ? findings->list.count : 0; i--;)
+      if (finding_kind(&findings->list.items[i]) == FINDING_UNWRITTEN)
+        findings->list.items[i] = findings->list.items[--findings->list.count];
+    return ok;
+  }
   const bool ok =
       launch->check == CHECK_GUARD
           ? run_guarded(launcher, kernel, &request, diag)
           : program->device->ops->launch(program->module, kernel->function, &request, NULL, diag);
   if (ok) locals_name(kernel, false, findings);
   return ok;
-}
-
-static bool has_like(const Findings *findings, size_t count, const Finding *finding) {
-  for (size_t i = 0; i < count; i++) {
-    const Finding *known = &findings->list.items[i];
-    const char *a = known->array.name, *b = finding->array.name;
-    const bool are_local = locals_is_about_one(known) && locals_is_about_one(finding);
-    if (finding_kind(known) == finding_kind(finding) &&
-        (a && b ? !strcmp(a, b) : a == b || are_local))
-      return true;
-  }
-  return false;
 }
 
 /* The kernel's number in the unoptimised build; or -1, since some code compiles only when
@@ -144,8 +166,11 @@ static int find_unoptimised(const Kernel *kernel) {
 
 static bool simulate_unoptimised(const Kernel *kernel, int function, const LaunchRequest *request,
                                  const SimOptions *options, Diag *diag) {
-  const Program *program = kernel->program;
+  Program *program = kernel->program;
+  program_debug_info(program, &(const PtxModule *){NULL});
   const SimBuild build = {.is_unoptimised = true,
+                          .subscripts = program->subscripts.list.items,
+                          .subscript_count = program->subscripts.list.count,
                           .bad_subscripts = program->bad_subscripts.items,
                           .bad_subscript_count = program->bad_subscripts.count};
   if (!program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function,
@@ -155,21 +180,21 @@ static bool simulate_unoptimised(const Kernel *kernel, int function, const Launc
   return true;
 }
 
-/* The optimiser deletes some mistakes along with the code that makes them. It also moves lines, so
- * a second finding of one kind in one buffer is taken to be the first again. */
-static bool check_unoptimised(const Launch *launch, LaunchRequest request, Diag *diag) {
+/* The optimiser deletes some mistakes along with the code that makes them, and blurs where a number went
+ * wrong. A kernel with no unoptimised build has its numbers followed as it is. */
+static bool check_closely(const Launch *launch, LaunchRequest request, Diag *diag) {
   const int function = find_unoptimised(launch->kernel);
-  if (function < 0) return true;
-  Findings *findings = request.findings, more = {0};
+  Findings *findings = request.findings, more = {.sources = findings->sources};
   request.findings = &more;
-  const SimOptions options = {
-      .watchers = checkers_for_errors, .finds_undefined = true, .is_rehearsal = true};
+  SimOptions options =
+      options_for(launch, function < 0 ? checkers_for_mistakes : checkers_for_errors);
+  options.is_rehearsal = options.follows_numbers = true;
   request.timeout_s *= UNOPTIMISED_SLOWDOWN;
-  const bool ok = simulate_unoptimised(launch->kernel, function, &request, &options, diag);
+  const bool ok = function < 0
+                      ? simulate(launch->kernel, &request, &options, diag)
+                      : simulate_unoptimised(launch->kernel, function, &request, &options, diag);
   locals_share_names(findings, &more);
-  const size_t known = findings->list.count;
-  VEC_EACH (finding, more.list)
-    if (!has_like(findings, known, finding)) findings_add(findings, finding);
+  findings_add_unoptimised(findings, &more);
   findings_free(&more);
   return ok;
 }
@@ -178,13 +203,10 @@ bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arg
                   Findings *findings, Diag *diag) {
   if (!shape_blocks(&launch->shape)) return true;
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  const SimOptions options = {
-      .watchers = checkers_for_everything, .finds_undefined = true, .is_rehearsal = true};
+  SimOptions options = options_for(launch, checkers_for_everything);
+  options.is_rehearsal = true;
   if (!simulate(launch->kernel, &request, &options, diag)) return false;
-  VEC_EACH (finding, findings->list)
-    if (finding_kind(finding) == FINDING_TIMEOUT || finding_kind(finding) == FINDING_STACK_OVERFLOW)
-      return true;
-  return check_unoptimised(launch, request, diag);
+  return findings_were_cut_short(findings) || check_closely(launch, request, diag);
 }
 
 bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *arguments,
@@ -193,11 +215,10 @@ bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *a
   const Watcher *watchers[MAX_WATCHERS] = {inspection->watcher};
   for (int i = 0; checkers_for_errors[i]; i++) watchers[i + 1] = checkers_for_errors[i];
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
-  const SimOptions options = {.watchers = watchers,
-                              .finds_undefined = true,
-                              .is_rehearsal = true,
-                              .inspection = inspection,
-                              .focus_block = inspection->focus_block};
+  SimOptions options = options_for(launch, watchers);
+  options.is_rehearsal = true;
+  options.inspection = inspection;
+  options.focus_block = inspection->focus_block;
   const int function = inspection->follows_source ? find_unoptimised(launch->kernel) : -1;
   return function < 0 ? simulate(launch->kernel, &request, &options, diag)
                       : simulate_unoptimised(launch->kernel, function, &request, &options, diag);

@@ -13,8 +13,10 @@ bool launch_find_check(const char *name, CheckLevel *out);
 
 /* What every launch of a shell shares. */
 typedef struct {
-  CheckLevel check; /* for launches that choose none */
-  double timeout_s; /* likewise; 0 for none */
+  CheckLevel check;     /* for launches that choose none */
+  double timeout_s;     /* likewise; 0 for none */
+  bool is_strict;       /* for the user's kernels */
+  bool heeds_unwritten; /* a plain launch of the user's under `full` does too */
   LaunchConsole console;
   GuardState *guard; /* NULL until the first guarded launch */
 } Launcher;
@@ -23,6 +25,7 @@ typedef struct {
   Kernel *kernel;
   LaunchShape shape;
   CheckLevel check;
+  int strictness;     /* 1 or -1; 0 for the launcher's */
   double timeout_s;   /* 0 for the launcher's, and below 0 for none */
   double *elapsed_ms; /* if not NULL, gets the kernel's time on the device */
 } Launch;

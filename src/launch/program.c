@@ -49,6 +49,8 @@ void program_free(Program *program) {
   compile_free(program->compiled);
   compile_free(program->unoptimised);
   free(program->bad_subscripts.items);
+  subscripts_free(&program->subscripts);
+  sources_free(&program->sources);
   debuginfo_free(&program->debug_info);
   arena_free(&program->arena);
   free(program);
@@ -129,7 +131,10 @@ const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx) {
   if (!debuginfo_is_available()) return NULL;
   *ptx = program->job.kind == SOURCE_PTX ? program->compiled->ptx : program_unoptimised(program);
   if (!*ptx) return NULL;
-  if (!program->has_debug_info) program->debug_info = debuginfo_read(*ptx);
+  if (!program->has_debug_info) {
+    program->debug_info = debuginfo_read(*ptx);
+    program->subscripts = subscripts_find(*ptx, &program->debug_info, &program->sources);
+  }
   program->has_debug_info = true;
   return &program->debug_info;
 }
@@ -141,6 +146,30 @@ const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {
         program_load(program, false, diag) &&
         program->device->ops->limits(program->module, kernel->function, &kernel->limits, diag);
   return kernel->has_limits ? &kernel->limits : NULL;
+}
+
+bool kernel_ask_assembler(Kernel *kernel, Diag *diag) {
+  if (kernel->has_needs) return true;
+  if (!kernel_limits(kernel, diag)) return false;
+  const Program *program = kernel->program;
+  const PtxModule *ptx = program->compiled->ptx;
+  const int wanted = program->arch ? program->arch : program->device->info.arch;
+  const Span target = ptx->target;
+  const bool is_for_target =
+      target.len > strlen("sm_") && strtol(target.text + strlen("sm_"), NULL, 10) >= wanted;
+  char *arch =
+      is_for_target ? text_printf("%.*s", SPAN_ARGS(target)) : text_printf("sm_%d", wanted);
+  Text log = {0};
+  kernel->has_needs =
+      assemble_log(ptx->text, kernel->signature->symbol, arch, &program->assembly, &log, diag) &&
+      needs_read(text_span(&log).text, ptx, kernel->function, toolkit_headers(), &kernel->needs,
+                 diag);
+  free(arch);
+  free(log.data);
+  if (!kernel->limits.registers) kernel->limits.registers = kernel->needs.registers;
+  kernel->limits.max_threads =
+      MIN(kernel->limits.max_threads, needs_resident_threads(kernel->needs));
+  return kernel->has_needs;
 }
 
 PtxEffect kernel_effect(Kernel *kernel, int param) {

@@ -3,9 +3,10 @@
 #define CUSH_PROGRAM_H
 
 #include "compile/compile.h"
-#include "compile/debuginfo.h"
 #include "device/device.h"
 #include "guard/guard.h"
+#include "model/needs.h"
+#include "source/subscripts.h"
 
 typedef struct Program Program;
 
@@ -17,19 +18,25 @@ typedef struct {
   PtxEffect *effects; /* likewise; NULL until kernel_effect asks */
   bool has_limits;
   KernelLimits limits;
+  bool has_needs;
+  Needs needs;
+  unsigned trusted_threads; /* a block of up to so many needs no word from ptxas */
 } Kernel;
 
 struct Program {
   Device *device;
   bool is_builtin;
+  int arch;       /* of a GPU whose limits it must keep to, beside the device's; or 0 */
   CompileJob job; /* owned through `arena` */
   AssembleOptions assembly;
   Compiled *compiled, *unoptimised;
   VEC(SourceLine) bad_subscripts; /* of `unoptimised`, as SimBuild takes them */
   bool has_debug_info;
   DebugInfo debug_info;
-  Kernel *kernels; /* one for each of compiled->kernels */
-  Guard *guard;    /* NULL until it is needed */
+  Sources sources;       /* its owner adds them */
+  Subscripts subscripts; /* of the PTX that has the debug information */
+  Kernel *kernels;       /* one for each of compiled->kernels */
+  Guard *guard;          /* NULL until it is needed */
   DeviceModule *module;
   const PtxModule *loaded; /* the PTX of `module`: the compiler's, or the guard's */
   Arena arena;
@@ -59,6 +66,9 @@ const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx);
 
 /* What the kernel needs and allows, unguarded; NULL on failure. */
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag);
+
+/* Asks ptxas, once, and adds its answer to the kernel's limits. Fails if no GPU would run the kernel. */
+bool kernel_ask_assembler(Kernel *kernel, Diag *diag);
 
 /* What the kernel plainly does through this pointer parameter. */
 PtxEffect kernel_effect(Kernel *kernel, int param);

@@ -15,8 +15,20 @@ static void set_line(Text *out, SourceLine at) {
   if (at.line) record_integer(out, "line", at.line);
 }
 
+static void set_nested_line(Text *out, const char *key, SourceLine at) {
+  if (!at.line) return;
+  record_open(out, key);
+  set_line(out, at);
+  record_close(out);
+}
+
 static void set_party(Text *out, const Party *party, const LaunchShape *shape) {
   set_line(out, party->at);
+  if (party->calls[0].line) {
+    record_open(out, "calls");
+    for (int i = 0; i < MAX_CALLS; i++) set_nested_line(out, NULL, party->calls[i]);
+    record_close(out);
+  }
   if (party->has_action) record_string(out, "action", access_action(party->action));
   if (!party->has_thread) return;
   set_place(out, "thread", party->who.thread, shape->block);
@@ -34,11 +46,23 @@ static void set_array(Text *out, const ArrayLabel *array) {
   record_close(out);
 }
 
-static void set_caller(Text *out, SourceLine at) {
-  if (!at.line) return;
-  record_open(out, "caller");
-  set_line(out, at);
+static void set_race(Text *out, const Finding *f) {
+  static const char *const APART[] = {"warp", "block", "grid"};
+  static const char *const WAITS[] = {"group", "mbarrier", "bulk-group"};
+  record_open(out, "race");
+  record_string(out, "within", APART[f->race.apart]);
+  record_boolean(out, "has_two_writers", f->race.has_two_writers);
+  record_boolean(out, "has_copy", f->race.has_copy);
+  if (f->cause == CAUSE_IN_FLIGHT) record_string(out, "wait", WAITS[f->race.wait]);
   record_close(out);
+}
+
+static void set_number(Text *out, const Finding *f) {
+  record_string(out, "number_type", ptx_type_info[f->number.type].name);
+  record_open(out, "operands");
+  for (int i = 0; i < f->number.count; i++) record_number(out, NULL, f->number.operands[i]);
+  record_close(out);
+  record_number(out, "result", f->number.result);
 }
 
 static void set_details(Text *out, const Finding *f) {
@@ -51,14 +75,24 @@ static void set_details(Text *out, const Finding *f) {
     case CAUSE_MISALIGNED:
       if (f->align_bytes) record_integer(out, "align_bytes", f->align_bytes);
       break;
-    case CAUSE_CONVERSION:
-    case CAUSE_ASSERT: record_string(out, "text", f->condition); break;
+    case CAUSE_ROW:
+    case CAUSE_MEMBER:
+      record_integer(out, "subscript", f->row.index);
+      record_integer(out, "length", f->row.length);
+      break;
+    case CAUSE_NAN:
+    case CAUSE_INFINITY:
+    case CAUSE_WRAP: set_number(out, f); break;
+    case CAUSE_HANG:
+      record_boolean(out, "certain", true);
+      if (f->has_array) record_integer(out, "value", f->awaited);
+      break;
     case CAUSE_MASK:
     case CAUSE_DEADLOCK:
       if (f->mask || f->cause == CAUSE_MASK) record_integer(out, "mask", f->mask);
       break;
     case CAUSE_ABSENT: record_integer(out, "source_lane", f->source_lane); break;
-    case CAUSE_DIVERGENT: set_caller(out, f->callers.first); break;
+    case CAUSE_DIVERGENT: set_nested_line(out, "caller", f->callers.first); break;
     case CAUSE_STACK_OVERFLOW:
       record_integer(out, "depth", f->stack.depth);
       if (f->stack.bytes) record_integer(out, "stack_bytes", (int64_t)f->stack.bytes);
@@ -101,11 +135,15 @@ void launch_describe_finding(const LaunchShape *shape, const Finding *finding, T
     record_integer(out, "greatest_offset_bytes", finding->greatest_offset_bytes);
   }
   if (finding->access_bytes) record_integer(out, "access_bytes", finding->access_bytes);
-  if (finding->second.has_thread) {
+  if (finding->second.has_thread || finding->second.has_action) {
     record_open(out, "other");
     set_party(out, &finding->second, shape);
-    if (finding->cause == CAUSE_DIVERGENT) set_caller(out, finding->callers.second);
+    if (finding->cause == CAUSE_DIVERGENT) set_nested_line(out, "caller", finding->callers.second);
     record_close(out);
   }
+  if (finding->is_waived) record_boolean(out, "is_waived", true);
+  record_string(out, "text", finding->text);
+  set_nested_line(out, "via", finding->via);
+  if (finding_kind(finding) == FINDING_RACE) set_race(out, finding);
   set_details(out, finding);
 }

@@ -2,8 +2,7 @@
 #ifndef CUSH_FINDING_H
 #define CUSH_FINDING_H
 
-#include "base/mem.h"
-#include "ptx/query.h"
+#include "model/sources.h"
 
 /* The name that users see, and whether it is always a warning. */
 #define FINDING_KINDS(X)                                 \
@@ -16,6 +15,9 @@
   X(FINDING_TIMEOUT, "timeout", false)                   \
   X(FINDING_DIVISION_BY_ZERO, "division-by-zero", false) \
   X(FINDING_STACK_OVERFLOW, "stack-overflow", false)     \
+  X(FINDING_ALIAS, "alias", false)                       \
+  X(FINDING_NAN, "nan", true)                            \
+  X(FINDING_OVERFLOW, "overflow", true)                  \
   X(FINDING_UNWRITTEN, "unwritten", true)                \
   X(FINDING_UNCOALESCED, "uncoalesced", true)            \
   X(FINDING_BANK_CONFLICT, "bank-conflict", true)        \
@@ -23,43 +25,58 @@
   X(FINDING_PRINTF, "printf", true)
 
 /* Which mistake of its kind a finding is. A kind's only or plainest cause has no name. */
-#define FINDING_CAUSES(X)                                    \
-  X(CAUSE_RANGE, FINDING_OUT_OF_BOUNDS, "range")             \
-  X(CAUSE_NULL, FINDING_OUT_OF_BOUNDS, "null")               \
-  X(CAUSE_FREED, FINDING_OUT_OF_BOUNDS, "freed")             \
-  X(CAUSE_WILD, FINDING_OUT_OF_BOUNDS, "wild")               \
-  X(CAUSE_CONSTANT, FINDING_OUT_OF_BOUNDS, "constant")       \
-  X(CAUSE_SUBSCRIPT, FINDING_OUT_OF_BOUNDS, "subscript")     \
-  X(CAUSE_CALL, FINDING_OUT_OF_BOUNDS, "call")               \
-  X(CAUSE_JUMP, FINDING_OUT_OF_BOUNDS, "jump")               \
-  X(CAUSE_FORMAT, FINDING_OUT_OF_BOUNDS, "format")           \
-  X(CAUSE_FREE, FINDING_OUT_OF_BOUNDS, "free")               \
-  X(CAUSE_MISALIGNED, FINDING_MISALIGNED, NULL)              \
-  X(CAUSE_UNSET_MEMORY, FINDING_UNINITIALIZED, NULL)         \
-  X(CAUSE_UNSET_VARIABLE, FINDING_UNINITIALIZED, "variable") \
-  X(CAUSE_RACE, FINDING_RACE, NULL)                          \
-  X(CAUSE_VOLATILE_RACE, FINDING_RACE, "volatile")           \
-  X(CAUSE_STRONG_RACE, FINDING_RACE, "strong")               \
-  X(CAUSE_IN_FLIGHT, FINDING_RACE, "in-flight")              \
-  X(CAUSE_DIVERGENT, FINDING_BARRIER, "divergent")           \
-  X(CAUSE_SKIPPED, FINDING_BARRIER, "skipped")               \
-  X(CAUSE_MASK, FINDING_BARRIER, "mask")                     \
-  X(CAUSE_ABSENT, FINDING_BARRIER, "absent")                 \
-  X(CAUSE_PARTIAL, FINDING_BARRIER, "partial")               \
-  X(CAUSE_DEADLOCK, FINDING_BARRIER, "deadlock")             \
-  X(CAUSE_ASSERT, FINDING_ASSERT, NULL)                      \
-  X(CAUSE_TRAP, FINDING_ASSERT, "trap")                      \
-  X(CAUSE_LOOP, FINDING_TIMEOUT, "loop")                     \
-  X(CAUSE_GRID, FINDING_TIMEOUT, "grid")                     \
-  X(CAUSE_INTERRUPT, FINDING_TIMEOUT, "interrupt")           \
-  X(CAUSE_QUOTIENT, FINDING_DIVISION_BY_ZERO, "quotient")    \
-  X(CAUSE_REMAINDER, FINDING_DIVISION_BY_ZERO, "remainder")  \
-  X(CAUSE_STACK_OVERFLOW, FINDING_STACK_OVERFLOW, NULL)      \
-  X(CAUSE_UNWRITTEN, FINDING_UNWRITTEN, NULL)                \
-  X(CAUSE_UNCOALESCED, FINDING_UNCOALESCED, NULL)            \
-  X(CAUSE_BANK_CONFLICT, FINDING_BANK_CONFLICT, NULL)        \
-  X(CAUSE_IDLE, FINDING_IDLE, NULL)                          \
-  X(CAUSE_CONVERSION, FINDING_PRINTF, "conversion")          \
+#define FINDING_CAUSES(X)                                        \
+  X(CAUSE_RANGE, FINDING_OUT_OF_BOUNDS, "range")                 \
+  X(CAUSE_NULL, FINDING_OUT_OF_BOUNDS, "null")                   \
+  X(CAUSE_FREED, FINDING_OUT_OF_BOUNDS, "freed")                 \
+  X(CAUSE_WILD, FINDING_OUT_OF_BOUNDS, "wild")                   \
+  X(CAUSE_CONSTANT, FINDING_OUT_OF_BOUNDS, "constant")           \
+  X(CAUSE_SUBSCRIPT, FINDING_OUT_OF_BOUNDS, "subscript")         \
+  X(CAUSE_CALL, FINDING_OUT_OF_BOUNDS, "call")                   \
+  X(CAUSE_JUMP, FINDING_OUT_OF_BOUNDS, "jump")                   \
+  X(CAUSE_FORMAT, FINDING_OUT_OF_BOUNDS, "format")               \
+  X(CAUSE_FREE, FINDING_OUT_OF_BOUNDS, "free")                   \
+  X(CAUSE_FULL_HEAP, FINDING_OUT_OF_BOUNDS, "heap")              \
+  X(CAUSE_SHARED_OFFSET, FINDING_OUT_OF_BOUNDS, "shared-offset") \
+  X(CAUSE_RETURNED, FINDING_OUT_OF_BOUNDS, "returned")           \
+  X(CAUSE_ROW, FINDING_OUT_OF_BOUNDS, "row")                     \
+  X(CAUSE_MEMBER, FINDING_OUT_OF_BOUNDS, "member")               \
+  X(CAUSE_MISALIGNED, FINDING_MISALIGNED, NULL)                  \
+  X(CAUSE_UNSET_MEMORY, FINDING_UNINITIALIZED, NULL)             \
+  X(CAUSE_UNSET_VARIABLE, FINDING_UNINITIALIZED, "variable")     \
+  X(CAUSE_RACE, FINDING_RACE, NULL)                              \
+  X(CAUSE_VOLATILE_RACE, FINDING_RACE, "volatile")               \
+  X(CAUSE_STRONG_RACE, FINDING_RACE, "strong")                   \
+  X(CAUSE_MIXED_RACE, FINDING_RACE, "mixed")                     \
+  X(CAUSE_UNRELEASED, FINDING_RACE, "release")                   \
+  X(CAUSE_UNACQUIRED, FINDING_RACE, "acquire")                   \
+  X(CAUSE_LOOSE_LOCK, FINDING_RACE, "lock")                      \
+  X(CAUSE_PROXY, FINDING_RACE, "proxy")                          \
+  X(CAUSE_IN_FLIGHT, FINDING_RACE, "in-flight")                  \
+  X(CAUSE_DIVERGENT, FINDING_BARRIER, "divergent")               \
+  X(CAUSE_SKIPPED, FINDING_BARRIER, "skipped")                   \
+  X(CAUSE_MASK, FINDING_BARRIER, "mask")                         \
+  X(CAUSE_ABSENT, FINDING_BARRIER, "absent")                     \
+  X(CAUSE_PARTIAL, FINDING_BARRIER, "partial")                   \
+  X(CAUSE_DEADLOCK, FINDING_BARRIER, "deadlock")                 \
+  X(CAUSE_ASSERT, FINDING_ASSERT, NULL)                          \
+  X(CAUSE_TRAP, FINDING_ASSERT, "trap")                          \
+  X(CAUSE_LOOP, FINDING_TIMEOUT, "loop")                         \
+  X(CAUSE_HANG, FINDING_TIMEOUT, "hang")                         \
+  X(CAUSE_GRID, FINDING_TIMEOUT, "grid")                         \
+  X(CAUSE_INTERRUPT, FINDING_TIMEOUT, "interrupt")               \
+  X(CAUSE_QUOTIENT, FINDING_DIVISION_BY_ZERO, "quotient")        \
+  X(CAUSE_REMAINDER, FINDING_DIVISION_BY_ZERO, "remainder")      \
+  X(CAUSE_STACK_OVERFLOW, FINDING_STACK_OVERFLOW, NULL)          \
+  X(CAUSE_ALIAS, FINDING_ALIAS, NULL)                            \
+  X(CAUSE_NAN, FINDING_NAN, NULL)                                \
+  X(CAUSE_INFINITY, FINDING_OVERFLOW, "float")                   \
+  X(CAUSE_WRAP, FINDING_OVERFLOW, "index")                       \
+  X(CAUSE_UNWRITTEN, FINDING_UNWRITTEN, NULL)                    \
+  X(CAUSE_UNCOALESCED, FINDING_UNCOALESCED, NULL)                \
+  X(CAUSE_BANK_CONFLICT, FINDING_BANK_CONFLICT, NULL)            \
+  X(CAUSE_IDLE, FINDING_IDLE, NULL)                              \
+  X(CAUSE_CONVERSION, FINDING_PRINTF, "conversion")              \
   X(CAUSE_ARGUMENTS, FINDING_PRINTF, "arguments")
 
 #define X(id, ...) id,
@@ -103,17 +120,26 @@ typedef struct {
   uint32_t thread;
 } ThreadId;
 
+enum { MAX_CALLS = 6, MAX_SHOWN_OPERANDS = 3 };
+
 /* One side of a mistake. */
 typedef struct {
   SourceLine at;
+  SourceLine calls[MAX_CALLS]; /* the user's that led there, innermost first; then zeros */
   bool has_action, has_thread;
   AccessKind action;
   ThreadId who;
 } Party;
 
+/* How far apart two threads are. */
+typedef enum { APART_IN_WARP, APART_IN_BLOCK, APART_IN_GRID } Apart;
+
+/* What ends a copy. */
+typedef enum { WAIT_GROUP, WAIT_MBARRIER, WAIT_BULK_GROUP } CopyWait;
+
 typedef struct {
   FindingCause cause;
-  bool is_warning;
+  bool is_warning, is_waived;
   bool by_guard;
   Party first, second;
   bool has_array, has_offset;
@@ -122,12 +148,17 @@ typedef struct {
   int64_t least_offset_bytes, greatest_offset_bytes; /* over all threads */
   unsigned access_bytes;
   uint64_t count; /* of threads */
+  /* ASSERT: the condition. CONVERSION: such as "%zu". ROW, MEMBER: what was indexed. ALIAS: the other
+   * parameter. NAN, INFINITY, WRAP: the operation. Else NULL. */
+  const char *text;
+  /* UNRELEASED: the write that signalled. LOOSE_LOCK: where the lock was taken. NAN, INFINITY, WRAP:
+   * where the value was used. */
+  SourceLine via;
   /* The cause says which of these holds, if any. */
   union {
-    unsigned align_bytes;  /* RANGE to CONSTANT, MISALIGNED: what the access needs, or 0 */
-    const char *condition; /* ASSERT: its text, or NULL. CONVERSION: such as "%zu" */
-    uint32_t mask;         /* MASK, DEADLOCK: the lanes that a collective names; 0 at a barrier */
-    unsigned source_lane;  /* ABSENT: that a shuffle read */
+    unsigned align_bytes; /* RANGE to CONSTANT, MISALIGNED: what the access needs, or 0 */
+    uint32_t mask;        /* MASK, DEADLOCK: the lanes that a collective names; 0 at a barrier */
+    unsigned source_lane; /* ABSENT: that a shuffle read */
     struct {
       SourceLine first, second;
     } callers; /* DIVERGENT, if the parties wait on one line: from where each came to it */
@@ -147,6 +178,21 @@ typedef struct {
     struct {
       uint64_t busy, total;
     } threads; /* IDLE */
+    struct {
+      Apart apart;          /* the furthest of all pairs */
+      bool has_two_writers; /* some pair does */
+      bool has_copy;        /* a party is one */
+      CopyWait wait;        /* of that, if it is in flight */
+    } race;                 /* any of that kind */
+    struct {
+      int64_t index, length;
+    } row; /* ROW, MEMBER */
+    struct {
+      double operands[MAX_SHOWN_OPERANDS], result;
+      int count;
+      PtxType type;
+    } number;        /* NAN, INFINITY, WRAP */
+    int64_t awaited; /* HANG, if it has an array: what the thread keeps finding there */
   };
 } Finding;
 
@@ -156,15 +202,27 @@ FindingKind finding_kind(const Finding *finding);
 typedef struct {
   VEC(Finding) list;
   Arena arena;
+  const Sources *sources; /* for their waivers; borrowed, and may be NULL */
 } Findings;
 
 /* Adds `finding`, or merges it into one of the same kind, line and array: counts add up, and the
- * lowest thread is kept. With no line, the cause and the action must be the same too. Returns the entry's position. */
+ * lowest thread is kept. With no line, the cause and the action must be the same too. One that is
+ * waived is kept apart. Returns the entry's position. */
 size_t findings_add(Findings *findings, const Finding *finding);
+
+/* Drops those that only repeat another in vaguer words. */
+void findings_prune(Findings *findings);
+
+/* Adds what a run of the unoptimised build found beyond them. */
+void findings_add_unoptimised(Findings *findings, const Findings *more);
 
 /* Errors first, then by line. */
 void findings_sort(Findings *findings);
+/* One that is waived does not count. */
 bool findings_have_error(const Findings *findings);
+/* Whether threads were stopped, by a timeout or a full stack. */
+bool findings_were_cut_short(const Findings *findings);
+/* Leaves the list empty, with its sources. */
 void findings_free(Findings *findings);
 
 static inline bool thread_precedes(ThreadId a, ThreadId b) {

@@ -24,7 +24,8 @@ typedef struct {
   ArrayLabel label;
   uint64_t address; /* 0 for a null pointer */
   bool is_record;   /* its elements are structs, which may have padding */
-  bool is_output;   /* the parameter is not const */
+  bool is_restrict;
+  bool is_output; /* the parameter is not const */
 } ArrayArgument;
 
 /* How a launch reaches the user while it runs. Only the launching thread calls these. */

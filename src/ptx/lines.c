@@ -16,7 +16,7 @@ static bool is_python_library(const char *file) {
           strstr(file, "-packages/numba/") || strstr(file, "/numba_cuda/numba/"));
 }
 
-static bool is_library(const char *file, const char *toolkit_folder) {
+bool ptx_is_library_file(const char *file, const char *toolkit_folder) {
   /* nvcc reaches its headers from its own folder, on whatever machine it ran. */
   return strstr(file, PTX_LIBRARY_FOLDER) || strstr(file, "/__nv_") ||
          strstr(file, "/bin/../targets/") || strstr(file, "/bin/../include/") ||
@@ -28,7 +28,8 @@ SourceLine ptx_user_line(const PtxModule *module, int location, const char *tool
   while (location >= 0) {
     const PtxLocation *at = &module->locations.items[location];
     const char *file = file_of(module, at);
-    if (file && at->line && !is_library(file, toolkit_folder)) return (SourceLine){file, at->line};
+    if (file && at->line && !ptx_is_library_file(file, toolkit_folder))
+      return (SourceLine){file, at->line};
     location = at->caller;
   }
   return (SourceLine){0};

@@ -155,8 +155,8 @@ enum {
   X(OP_BRKPT,             "brkpt",                  "",        TY_ANY,    0,            exec_trap) \
   X(OP_BRX,               "brx",                    "nt",      TY_ANY,    DOES_BRANCH,  exec_brx) \
   X(OP_CALL,              "call",                   ".?...",   TY_ANY,    0,            exec_call) \
-  X(OP_CP_BULK_COMMIT,    "cp.bulk.commit_group",   "",        TY_ANY,    0,            exec_nothing) \
-  X(OP_CP_BULK_WAIT,      "cp.bulk.wait_group",     "n",       TY_ANY,    0,            exec_nothing) \
+  X(OP_CP_BULK_COMMIT,    "cp.bulk.commit_group",   "",        TY_ANY,    0,            exec_bulk_commit) \
+  X(OP_CP_BULK_WAIT,      "cp.bulk.wait_group",     "n",       TY_ANY,    0,            exec_bulk_wait) \
   X(OP_CP_BULK_PREFETCH,  "cp.bulk.prefetch",       "hn?v",    TY_ANY,    0,            exec_nothing) \
   X(OP_CP_BULK_SIGNAL,    "cp.bulk.mbarrier",       "wrnu?vv", TY_ANY,    DOES_COPY,    exec_copy_bulk) \
   X(OP_CP_BULK,           "cp.bulk",                "wrn?vv",  TY_ANY,    DOES_COPY,    exec_copy_bulk) \
@@ -168,7 +168,7 @@ enum {
   X(OP_DISCARD,           "discard",                "h?n",     TY_ANY,    0,            exec_nothing) \
   X(OP_ELECT,             "elect",                  "dn",      TY_ANY,    0,            exec_collective) \
   X(OP_EXIT,              "exit",                   "",        TY_ANY,    DOES_LEAVE,   exec_exit) \
-  X(OP_FENCE_PROXY,       "fence.proxy",            "?hn",     TY_ANY,    0,            exec_nothing) \
+  X(OP_FENCE_PROXY,       "fence.proxy",            "?hn",     TY_ANY,    0,            exec_proxy_fence) \
   X(OP_FENCE,             "fence",                  "",        TY_ANY,    DOES_FENCE,   exec_fence) \
   X(OP_GRIDDEPCONTROL,    "griddepcontrol",         "",        TY_ANY,    0,            exec_nothing) \
   X(OP_LD,                "ld",                     "dr?.",    TY_STORED, DOES_MOVE,    exec_move) \

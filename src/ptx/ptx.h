@@ -60,7 +60,8 @@ typedef struct {
   PtxOperand predicate; /* OPERAND_OTHER when there is none */
   PtxOperand *operands;
   int operand_count;
-  int location;        /* in the module's list, or -1 */
+  int location; /* in the module's list, or -1 */
+  bool is_inline_asm;
   bool is_nested;      /* in a scope inside its function's */
   uint32_t used_bytes; /* of a load, as a mask: the rest is padding */
   Span text;           /* the whole statement, its semicolon included */

@@ -163,6 +163,16 @@ PtxReach ptx_reach(const PtxModule *module, int kernel) {
   return reach;
 }
 
+size_t ptx_static_shared_bytes(const PtxModule *module, const PtxReach *reach) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < module->variables.count; i++) {
+    const PtxVariable *variable = &module->variables.items[i];
+    if (reach->variables[i] && variable->space == SPACE_SHARED && variable->bytes)
+      bytes = ROUND_UP(bytes, variable->align_bytes) + variable->bytes;
+  }
+  return bytes;
+}
+
 void ptx_reach_free(PtxReach *reach) {
   free(reach->functions);
   free(reach->address_taken);

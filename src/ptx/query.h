@@ -29,6 +29,11 @@ static inline unsigned ptx_access_bytes(const PtxInstr *instr) {
  * end of an array, and use only its start. Being aligned, the rest cannot fault. */
 unsigned ptx_needed_bytes(const PtxFunction *function, const PtxInstr *instr);
 
+/* Whether its scope is one block. A launch without clusters has clusters of one block. */
+static inline bool ptx_is_of_block(const PtxInstr *instr) {
+  return ptx_has(instr, M_cta) || ptx_has(instr, M_cluster);
+}
+
 /* For an ld.param or st.param that names its parameter, that variable; else NULL. */
 const PtxVariable *ptx_named_param(const PtxModule *module, const PtxInstr *instr);
 
@@ -55,13 +60,19 @@ typedef struct {
 PtxReach ptx_reach(const PtxModule *module, int kernel);
 void ptx_reach_free(PtxReach *reach);
 
+/* The shared memory that a kernel declares. */
+size_t ptx_static_shared_bytes(const PtxModule *module, const PtxReach *reach);
+
 typedef struct {
   const char *file; /* borrowed from the module */
   int line;         /* 0 when unknown */
 } SourceLine;
 
-/* The innermost line of an inlining chain that is the user's own: not in a header of cush, in
- * Triton's or Numba's library, or under `toolkit_folder`, which may be NULL. */
+/* Whether it is a header of cush, in Triton's or Numba's library, or under `toolkit_folder`, which may
+ * be NULL. */
+bool ptx_is_library_file(const char *file, const char *toolkit_folder);
+
+/* The innermost line of an inlining chain that is in no such file. */
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder);
 
 /* In a module or a kernel with no line information, each instruction has its own line, in this file. */

@@ -19,7 +19,9 @@ static bool parse_term(Assembler *a, uint64_t *out) {
     return true;
   }
   const int variable = map_get(&a->variables, name, 0), offset = map_get(&a->labels, name, 0);
-  *out = offset >= 0 ? (uint64_t)offset : (uint64_t)(variable + 1) << PTX_SECTION_VARIABLE_SHIFT;
+  *out = offset >= 0     ? (uint64_t)offset
+         : variable >= 0 ? (uint64_t)(variable + 1) << PTX_SECTION_VARIABLE_SHIFT
+                         : !span_starts(name, ".");
   return true;
 }
 

@@ -8,7 +8,8 @@
 enum { PTX_SECTION_VARIABLE_SHIFT = 40 };
 
 /* Appends the bytes of a section such as ".debug_info". A label in any section stands for its offset
- * there, and one in the code for 0. Returns false if the section is missing or cannot be read. */
+ * there, a section's name for 0, and a label in the code for 1, since 0 ends a list.
+ * Returns false if the section is missing or cannot be read. */
 bool ptx_section(const PtxModule *module, const char *name, Text *out);
 
 #endif

@@ -235,8 +235,11 @@ static void decode_name(const Parser *p, PtxInstr *instr) {
  * not understood is kept as an unknown instruction. */
 bool statement_parse_instruction(Parser *p) {
   const char *start = p->token.text.text;
-  PtxInstr instr = {
-      .vector = 1, .location = p->location, .is_nested = p->scope > 0, .used_bytes = p->used_bytes};
+  PtxInstr instr = {.vector = 1,
+                    .location = p->location,
+                    .is_inline_asm = p->asm_start != NULL,
+                    .is_nested = p->scope > 0,
+                    .used_bytes = p->used_bytes};
   p->used_bytes = UINT32_MAX;
   if (lexer_take(p, '@')) {
     if (!parse_term(p, &instr.predicate)) return false;

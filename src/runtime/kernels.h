@@ -2,6 +2,7 @@
 #ifndef CUSH_RUNTIME_KERNELS_H
 #define CUSH_RUNTIME_KERNELS_H
 
+#include "model/needs.h"
 #include "runtime/hazards.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
@@ -11,6 +12,10 @@ typedef struct {
   PtxModule *ptx;
   SimModule *sim;
   VEC(const char *) recipes; /* for each file, a record of how it was compiled */
+  Sources sources;
+  bool is_relocatable;
+  bool was_built_again;
+  struct DebugBuild *debug; /* NULL until it is needed, and if it fails */
 } Module;
 
 typedef struct Unit Unit;
@@ -33,7 +38,13 @@ typedef struct CUkern_st {
   bool reads_anywhere;        /* through a pointer that is not plainly one parameter */
   size_t static_shared_bytes, local_bytes;
   bool prints, allocates;
-  bool polls, signals_host;
+  bool polls, signals_host, computes_floats;
+  bool has_needs;
+  Needs needs;
+  const char *refusal;      /* why no GPU would run it, once that is known */
+  unsigned trusted_threads; /* a block of up to so many needs no word from ptxas */
+  uint64_t looked_steps;    /* of its unoptimised build */
+  int looked_blocks;        /* that stored a number which had gone wrong */
   VEC(Repeat *) repeats;
 } Kernel;
 
@@ -42,6 +53,8 @@ cudaError_t kernels_find(const void *function, Kernel **out);
 
 /* signature.c: fills in what the kernel's PTX and its symbol tell. */
 void kernels_study(Kernel *kernel);
+/* Asks ptxas, if a block of that many threads might not run. With 0 it asks in any case. */
+void kernels_ask_assembler(Kernel *kernel, unsigned threads);
 unsigned kernels_max_threads(const Kernel *kernel);
 /* How many such blocks one multiprocessor holds. */
 int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/interrupt.h"
+#include "runtime/looks.h"
 #include "runtime/repeats.h"
 #include "runtime/report.h"
 #include "runtime/snapshot.h"
@@ -80,9 +81,10 @@ static void count_launch(const Launch *launch) {
 }
 
 static uint64_t key_of(const Launch *launch, const Finding *finding) {
-  const uint64_t key[] = {(uintptr_t)launch->kernel, finding_kind(finding),
-                          (uint64_t)finding->first.at.line,
-                          span_hash(span_of(finding->array.name ? finding->array.name : ""))};
+  const uint64_t key[] = {
+      (uintptr_t)launch->kernel, finding_kind(finding),
+      (uint64_t)finding->first.at.line << 2 | finding->is_warning << 1 | finding->is_waived,
+      span_hash(span_of(finding->array.name ? finding->array.name : ""))};
   return span_hash((Span){(const char *)key, sizeof key});
 }
 
@@ -133,19 +135,28 @@ typedef struct {
   Reach reach;
   SimOptions options;
   LaunchRequest request;
-  Findings findings;
+  Findings findings, looked; /* the latter in close looks */
   Text output;
   bool ok, was_taken_back;
   Diag diag;
 } Run;
 
-/* So that the shell can have the arguments as they were. */
-static bool has_news(void *context) {
-  Run *run = context;
+/* Whether the shell will want the arguments as they were. */
+static bool has_news(const Run *run) {
+  const Launch *launch = run->reach.launch;
+  bool has = false;
   VEC_EACH (finding, run->findings.list)
-    run->was_taken_back |=
-        !report_is_known(run->reach.launch->work.call, key_of(run->reach.launch, finding));
-  return run->was_taken_back;
+    has |= !report_is_known(launch->work.call, key_of(launch, finding));
+  VEC_EACH (finding, run->looked.list)
+    has |= !report_is_known(launch->work.call, key_of(launch, finding));
+  return has && report_settings()->keeps_arguments;
+}
+
+static bool takes_back(void *context) {
+  Run *run = context;
+  VEC_EACH (finding, run->looked.list)
+    if (finding->cause == CAUSE_NAN || finding->cause == CAUSE_INFINITY) run->reach.odd_block = 0;
+  return run->was_taken_back = run->reach.odd_block || has_news(run);
 }
 
 static void simulate(void *context) {
@@ -188,6 +199,23 @@ static ArrayArgument *arrays_of(const Launch *launch) {
   return arrays;
 }
 
+static bool is_librarys(const Kernel *kernel) {
+  return span_starts(span_of(kernel->name), "cub::") ||
+         span_starts(span_of(kernel->name), "thrust::");
+}
+
+/* A launch that was taken back gets the look that it asked for, gives its arguments, and runs again. */
+static void attempt_again(Run *run, Text *snapshot) {
+  Kernel *kernel = run->reach.launch->kernel;
+  if (run->reach.odd_block && !interrupt_pending())
+    looks_at_block(kernel, &run->request, &run->options, run->reach.odd_block - 1, &run->looked);
+  if (has_news(run)) snapshot_launch(snapshot, &run->reach);
+  if (interrupt_pending()) return;
+  findings_free(&run->findings);
+  run->options.takes_back = NULL;
+  attempt(run);
+}
+
 static void execute(const Launch *launch, Repeat *repeat, Run *run) {
   static const LaunchConsole CONSOLE = {collect, show_no_progress};
   const Settings *settings = report_settings();
@@ -197,12 +225,20 @@ static void execute(const Launch *launch, Repeat *repeat, Run *run) {
           : &reach_allocations};
   const Watcher *const *checkers =
       settings->checks_fully ? checkers_for_errors : checkers_for_faults;
-  for (int i = 0; checkers[i]; i++) watchers[i + 1] = checkers[i];
+  const bool may_look = settings->checks_fully && !launch->work.may_wait;
+  const bool seeks_oddities = may_look && looks_want_block(launch->kernel);
+  watchers[1] = &looks_for_oddities;
+  for (int i = 0; checkers[i]; i++) watchers[i + 1 + seeks_oddities] = checkers[i];
+  run->findings.sources = run->looked.sources = &launch->kernel->module->sources;
   run->options = (SimOptions){
       .watchers = watchers,
       .finds_undefined = settings->checks_fully,
       .is_uncooperative = !launch->is_cooperative,
-      .takes_back = settings->keeps_arguments && !launch->work.may_wait ? has_news : NULL,
+      .is_strict = settings->is_strict,
+      .has_other_writers = launch->work.may_wait || run->reach.follows_device,
+      .takes_back = seeks_oddities || (settings->keeps_arguments && !launch->work.may_wait)
+                        ? takes_back
+                        : NULL,
       .context = run};
   run->request = (LaunchRequest){.name = launch->kernel->name,
                                  .shape = launch->shape,
@@ -212,34 +248,32 @@ static void execute(const Launch *launch, Repeat *repeat, Run *run) {
                                  .console = &CONSOLE,
                                  .findings = &run->findings};
   allocations_find_blanks();
+  if (may_look && !is_librarys(launch->kernel))
+    looks_at_first(launch->kernel, &run->request, &run->options, &run->looked);
   attempt(run);
   Text snapshot = {0};
-  if (run->was_taken_back) snapshot_launch(&snapshot, &run->reach);
-  if (run->was_taken_back && !interrupt_pending()) {
-    findings_free(&run->findings);
-    run->options.takes_back = NULL;
-    attempt(run);
-  }
+  if (run->was_taken_back) attempt_again(run, &snapshot);
+  if (!findings_were_cut_short(&run->findings))
+    findings_add_unoptimised(&run->findings, &run->looked);
   if (run->output.len)
     text_add(&state.output, run->output.data, run->output.len), state.printer = launch->work.call;
   if (state.output.len > MAX_HELD_OUTPUT_BYTES) kernels_flush_output();
   findings_sort(&run->findings);
   repeat->findings.count = 0;
+  bool hangs = false;
   VEC_EACH (finding, run->findings.list) {
     const int id = send_finding(launch, finding, &snapshot);
     VEC_PUSH(repeat->findings, id);
     if (finding_kind(finding) == FINDING_ASSERT)
       calls_doom(finding->cause == CAUSE_TRAP ? cudaErrorLaunchFailure : cudaErrorAssert);
+    hangs |= finding->cause == CAUSE_HANG;
   }
   if (interrupt_pending()) signals_end_stopped();
+  if (hangs) kernels_flush_output(), report_exit(EXIT_FAILURE);
+  findings_free(&run->looked);
   findings_free(&run->findings);
   void *blocks[] = {(void *)run->request.arrays, snapshot.data, run->output.data};
   for (size_t i = 0; i < COUNT_OF(blocks); i++) free(blocks[i]);
-}
-
-static bool is_librarys(const Kernel *kernel) {
-  return span_starts(span_of(kernel->name), "cub::") ||
-         span_starts(span_of(kernel->name), "thrust::");
 }
 
 static void note_touches(const Launch *launch, const Repeat *repeat, bool changes,
@@ -287,11 +321,10 @@ static void run_launch(const Work *work, const Turn *turn) {
 
 /* The API */
 
-static cudaError_t check_shape(const Kernel *kernel, const LaunchShape *shape,
-                               bool is_cooperative) {
+static cudaError_t check_shape(Kernel *kernel, const LaunchShape *shape, bool is_cooperative) {
   static const uint32_t MAX_GRID[] = {INT32_MAX, UINT16_MAX, UINT16_MAX},
                         MAX_BLOCK[] = {1024, 1024, 64};
-  const uint32_t *block = shape->block, most = kernels_max_threads(kernel);
+  const uint32_t *block = shape->block;
   for (int i = 0; i < 3; i++) {
     if (!shape->grid[i] || shape->grid[i] > MAX_GRID[i])
       return calls_fail(cudaErrorInvalidValue, "a grid has 1 to %u blocks along %c; got %u",
@@ -300,6 +333,8 @@ static cudaError_t check_shape(const Kernel *kernel, const LaunchShape *shape,
       return calls_fail(cudaErrorInvalidValue, "a block has 1 to %u threads along %c; got %u",
                         MAX_BLOCK[i], "xyz"[i], block[i]);
   }
+  const uint32_t most =
+      kernel->source->max_threads ? MIN(kernel->source->max_threads, MAX_BLOCK[0]) : MAX_BLOCK[0];
   if (shape_threads(shape) > most)
     return calls_fail(cudaErrorInvalidValue, "a block has at most %u threads%s; %u x %u x %u is %u",
                       most,
@@ -310,6 +345,12 @@ static cudaError_t check_shape(const Kernel *kernel, const LaunchShape *shape,
         cudaErrorInvalidPtx,
         "a kernel may declare at most %d bytes of shared memory, and this one has %zu",
         DEFAULT_SHARED_BYTES, kernel->static_shared_bytes);
+  kernels_ask_assembler(kernel, is_cooperative ? 0 : shape_threads(shape));
+  if (kernel->refusal) return calls_fail(cudaErrorInvalidPtx, "%s", kernel->refusal);
+  if (shape_threads(shape) > kernels_max_threads(kernel))
+    return calls_fail(cudaErrorLaunchOutOfResources,
+                      "each thread needs %d registers, so a block has at most %u threads; got %u",
+                      kernel->needs.registers, kernels_max_threads(kernel), shape_threads(shape));
   if (shape->shared_bytes > kernel->max_dynamic_bytes)
     return calls_fail(cudaErrorInvalidValue,
                       "the kernel may have %zu bytes of dynamic shared memory, unless "

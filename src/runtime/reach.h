@@ -19,6 +19,7 @@ typedef struct {
   VEC(Touch) touches;
   bool has_others; /* it used the heap, or wrote to a variable that the host does not know */
   bool reads_others;
+  _Atomic uint64_t odd_block; /* 1 more than the first that stored a number gone wrong, or 0 */
 } Reach;
 
 /* Only the second follows bytes. */

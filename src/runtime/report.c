@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/map.h"
 #include "runtime/kernels.h"
 #include "runtime/marks.h"
@@ -61,6 +62,15 @@ static void ask(const char *type, Text *fields) {
   if (answer != 's') return;
   snapshot_send_live();
   report_exit(EXIT_FAILURE);
+}
+
+void report_inquire(const char *type, Text *fields, Text *answer) {
+  char *path = text_printf("%s/answer.%d", state.settings.folder, (int)getpid());
+  record_string(fields, "answer_path", path);
+  ask(type, fields);
+  file_read(path, answer);
+  unlink(path);
+  free(path);
 }
 
 Text report_begin(const char *kind, const char *severity, const char *cause) {
@@ -198,9 +208,9 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
     close(given);
   state.process = getpid();
   const char *options = take_variable("CUSH_RUN_OPTIONS");
-  state.settings =
-      (Settings){take_variable("CUSH_RUN_FOLDER"), take_variable("CUSH_RUN_LIBRARIES"),
-                 strstr(options, "full") != NULL, strstr(options, "arguments") != NULL};
+  state.settings = (Settings){take_variable("CUSH_RUN_FOLDER"), take_variable("CUSH_RUN_LIBRARIES"),
+                              strstr(options, "full") != NULL, strstr(options, "arguments") != NULL,
+                              strstr(options, "strict") != NULL};
   if (strstr(options, "preloaded")) unsetenv("LD_PRELOAD");
   if (!marks_start())
     give_up("cannot reserve addresses for the host's checks; is `ulimit -v` set?");

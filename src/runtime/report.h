@@ -11,6 +11,7 @@ typedef struct {
   const char *library_folder; /* the toolkit's */
   bool checks_fully;
   bool keeps_arguments; /* of a launch that has findings */
+  bool is_strict;
 } Settings;
 
 const Settings *report_settings(void);
@@ -35,6 +36,9 @@ __attribute__((format(printf, 3, 4))) void report_doubt(Call call, const char *c
 
 /* Sends and frees a message of that type, which needs no answer. */
 void report_tell(const char *type, Text *fields);
+
+/* The same for one that the shell answers with a text, which is appended. It may be empty. */
+void report_inquire(const char *type, Text *fields, Text *answer);
 
 /* Ends the program without its own clean-up. */
 __attribute__((noreturn)) void report_exit(int status);

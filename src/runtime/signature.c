@@ -4,8 +4,9 @@
 #include "ptx/effects.h"
 #include "ptx/pointers.h"
 #include "runtime/kernels.h"
+#include "runtime/report.h"
 
-/* Those of an H100. Registers are not counted: a kernel is taken to need the fewest. */
+/* Those of an H100. A kernel that ptxas cannot be asked about is taken to need few registers. */
 enum { MAX_THREADS = 1024, REGISTERS = 32, WARP_THREADS = 32 };
 enum {
   SM_BLOCKS = 32,
@@ -82,17 +83,24 @@ static void study_code(Kernel *kernel, const PtxReach *reach) {
     if (!reach->functions[id]) continue;
     VEC_EACH (instr, ptx->functions.items[id].instrs) {
       const bool is_volatile = ptx_has(instr, M_volatile) && instr->spaces[0] != SPACE_SHARED;
+      kernel->computes_floats |=
+          ptx_does(instr, DOES_COMPUTE | DOES_MATRIX) && ptx_is_float(instr->types[0]);
       kernel->polls |= (is_volatile || ptx_has(instr, M_sys)) && instr->op == OP_LD;
       kernel->signals_host |= ptx_has(instr, M_sys) || (is_volatile && instr->op == OP_ST);
     }
   }
-  for (size_t id = 0; id < ptx->variables.count; id++) {
-    const PtxVariable *variable = &ptx->variables.items[id];
-    if (reach->variables[id] && variable->space == SPACE_SHARED)
-      kernel->static_shared_bytes =
-          ROUND_UP(kernel->static_shared_bytes, variable->bytes ? variable->align_bytes : 1) +
-          variable->bytes;
-  }
+  kernel->static_shared_bytes = ptx_static_shared_bytes(ptx, reach);
+}
+
+/* lua/cush/program/steps.lua notes them after the PTX, with a letter for each parameter. */
+static void study_restrictions(Kernel *kernel) {
+  char *heading = text_printf("\n// restrict %s ", kernel->symbol);
+  const char *note = strstr(kernel->module->ptx->text.text, heading);
+  const char *letters = note ? note + strlen(heading) : "";
+  if (strspn(letters, "r-") == (size_t)kernel->source->header.param_count)
+    for (int i = 0; i < kernel->source->header.param_count; i++)
+      kernel->arrays[i].is_restrict = letters[i] == 'r';
+  free(heading);
 }
 
 void kernels_study(Kernel *kernel) {
@@ -105,6 +113,7 @@ void kernels_study(Kernel *kernel) {
         {.name = text_printf("#%zu", i + 1), .element_bytes = STRUCT_BYTES, .space = SPACE_GLOBAL},
         .is_record = true};
   study_symbol(kernel);
+  study_restrictions(kernel);
   PtxEffect *effects = mem_alloc(count, sizeof *effects);
   kernel->reads_anywhere =
       ptx_effects(kernel->module->ptx, kernel->function, kernel->is_pointer, effects).reads;
@@ -119,8 +128,29 @@ void kernels_study(Kernel *kernel) {
       DEFAULT_SHARED_BYTES - MIN(kernel->static_shared_bytes, DEFAULT_SHARED_BYTES);
 }
 
+/* Files that were compiled with -rdc get their registers only as they are linked. */
+void kernels_ask_assembler(Kernel *kernel, unsigned threads) {
+  const PtxModule *ptx = kernel->module->ptx;
+  if (kernel->has_needs || (threads && threads <= kernel->trusted_threads) ||
+      kernel->module->is_relocatable)
+    return;
+  kernel->trusted_threads = threads;
+  if (threads && !needs_are_in_doubt(ptx, kernel->function, threads, NULL)) return;
+  Text message = {0}, log = {0};
+  Diag diag;
+  record_bytes(&message, "ptx", ptx->text);
+  record_string(&message, "symbol", kernel->symbol);
+  text_format(&message, "recipe=%s,", kernel->recipe);
+  report_inquire("assemble", &message, &log);
+  if (!needs_read(text_span(&log).text, ptx, kernel->function, NULL, &kernel->needs, &diag))
+    kernel->refusal = text_printf("%s", diag.message);
+  kernel->has_needs = true;
+  free(log.data);
+}
+
 unsigned kernels_max_threads(const Kernel *kernel) {
-  return kernel->source->max_threads ? MIN(kernel->source->max_threads, MAX_THREADS) : MAX_THREADS;
+  const unsigned most = MIN(needs_resident_threads(kernel->needs), MAX_THREADS);
+  return kernel->source->max_threads ? MIN(kernel->source->max_threads, most) : most;
 }
 
 int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes) {
@@ -129,8 +159,8 @@ int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes
     return 0;
   const size_t bytes =
       ROUND_UP(kernel->static_shared_bytes + dynamic_bytes + RESERVED_BYTES, SHARED_UNIT_BYTES);
-  return (int)MIN(MIN(SM_BLOCKS, SM_THREADS / ROUND_UP(threads, WARP_THREADS)),
-                  SM_SHARED_BYTES / bytes);
+  const size_t most = MIN(needs_resident_threads(kernel->needs), SM_THREADS);
+  return (int)MIN(MIN(SM_BLOCKS, most / ROUND_UP(threads, WARP_THREADS)), SM_SHARED_BYTES / bytes);
 }
 
 /* The API */
@@ -143,11 +173,12 @@ int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
   KERNEL_CALL(func);
   NEED(attr);
+  kernels_ask_assembler(kernel, 0);
   *attr = (struct cudaFuncAttributes){
       .sharedSizeBytes = kernel->static_shared_bytes,
       .localSizeBytes = kernel->local_bytes,
       .maxThreadsPerBlock = (int)kernels_max_threads(kernel),
-      .numRegs = REGISTERS,
+      .numRegs = kernel->needs.registers ? kernel->needs.registers : REGISTERS,
       .ptxVersion = (int)strtol(kernel->module->ptx->target.text + strlen("sm_"), NULL, 10),
       .binaryVersion = SIM_ARCH,
       .maxDynamicSharedSizeBytes = (int)kernel->max_dynamic_bytes,
@@ -200,6 +231,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
   NEED(numBlocks);
   if (blockSize < 1)
     return calls_fail(cudaErrorInvalidValue, "a block has at least 1 thread; got %d", blockSize);
+  kernels_ask_assembler(kernel, 0);
   *numBlocks = kernels_occupancy(kernel, (size_t)blockSize, dynamicSMemSize);
   return cudaSuccess;
 }

@@ -1,7 +1,9 @@
 /* What nvcc's code registers before main: each file's PTX, kernels and variables. PTX is read only when
  * something of it is used. */
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/file.h"
 #include "runtime/kernels.h"
 #include "runtime/report.h"
 
@@ -96,6 +98,17 @@ static void place_variable(Variable *variable) {
   if (variable->is_managed) *(void **)variable->shadow = (void *)region->address;
 }
 
+static void read_sources(Module *module) {
+  VEC_EACH (path, module->ptx->files) {
+    struct stat about;
+    Text text = {0};
+    if (*path && !ptx_is_library_file(*path, NULL) && !stat(*path, &about) &&
+        S_ISREG(about.st_mode) && file_read(*path, &text))
+      sources_add(&module->sources, *path, text_span(&text));
+    free(text.data);
+  }
+}
+
 static void load(Unit *unit) {
   if (unit->module) return;
   if (!unit->ptx)
@@ -108,6 +121,7 @@ static void load(Unit *unit) {
         "toolkit",
         unit->version, CUDART_VERSION / 1000);
   Module *module = mem_alloc(1, sizeof *module);
+  module->is_relocatable = unit->is_relocatable;
   Text text = {0};
   VEC_EACH (entry, state.units) {
     Unit *part = *entry;
@@ -121,6 +135,7 @@ static void load(Unit *unit) {
   if (!(module->ptx = ptx_parse(text.data, text.len, &diag)))
     calls_refuse("cush cannot read line %d of the program's PTX: %s", diag.line, diag.message);
   free(text.data);
+  read_sources(module);
   module->sim = sim_module_new(allocations_memory(), module->ptx,
                                &(SimBuild){.bind = bind_managed, .bind_context = module});
   VEC_EACH (variable, state.variables)

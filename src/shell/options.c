@@ -26,6 +26,7 @@ const char options_usage[] =
     "                     if one works, and otherwise the simulator\n"
     "  --check LEVEL      off, guard or full ($CUSH_CHECK), for every launch that\n"
     "                     does not choose, built-in operations included\n"
+    "  --strict           let no idiom excuse a race ($CUSH_STRICT=1)\n"
     "  --timeout SECONDS  stop any launch, or a program, that runs longer\n"
     "  --flags OPTIONS    nvcc's options for a program, such as \"-DN=4 -Iinclude\"\n"
     "  --format FORMAT    text, oneline or json ($CUSH_FORMAT), for a program's findings\n"
@@ -71,6 +72,8 @@ static bool parse_option(char **argv, int *at, Options *out, Diag *diag) {
     out->format = value;
   } else if (takes_value(argv, at, "--timeout", &value)) {
     timeout = value;
+  } else if (!strcmp(option, "--strict")) {
+    out->settings.is_strict = true;
   } else if (!strcmp(option, "-i")) {
     out->interactive = true;
   } else if (!strcmp(option, "-v") || !strcmp(option, "--version")) {

@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "bind/bind.h"
 #include "compile/cache.h"
-#include "compile/debuginfo.h"
 #include "compile/toolkit.h"
+#include "source/debuginfo.h"
 
 static void add_driver(lua_State *L) {
   int version = 0, count = 0;

@@ -4,6 +4,26 @@
 
 /* Finding arrays */
 
+static uint32_t serial_in(uint64_t address) {
+  return (uint32_t)((low_bits(address, SLOT_SHIFT) + (1 << (SERIAL_SHIFT - 1))) >> SERIAL_SHIFT);
+}
+
+/* The call that a local address was made in, or NULL if that has returned. Serial numbers come round
+ * again, so one whose part of the stack holds the address is preferred. */
+static const Frame *frame_at(const Exec *x, uint64_t address) {
+  const Frame *found = NULL;
+  for (const Frame *frame = x->frame; frame; frame = frame->parent)
+    if (frame->serial == serial_in(address) &&
+        (!found || low_bits(address, SERIAL_SHIFT) < found->local_start))
+      found = frame;
+  return found;
+}
+
+static bool has_returned(const Exec *x, uint64_t address) {
+  return address >> SLOT_SHIFT == SLOT_LOCAL && serial_in(address) <= x->warp->calls &&
+         low_bits(address, SERIAL_SHIFT) <= x->warp->stack_bytes && !frame_at(x, address);
+}
+
 uint64_t access_lookup(Exec *x, uint64_t address) {
   const SimKernel *kernel = x->run->kernel;
   const uint64_t slot = address >> SLOT_SHIFT;
@@ -12,7 +32,12 @@ uint64_t access_lookup(Exec *x, uint64_t address) {
         (((uint32_t)address + ((uint64_t)1 << (SHARED_SHIFT - 1))) >> SHARED_SHIFT) - 1;
     return nth < (uint64_t)kernel->shared_count ? TAG_ARRAY | (kernel->first_shared + nth) : 0;
   }
-  if (slot == SLOT_LOCAL) return TAG_LOCAL | x->frame->local_end;
+  if (slot == SLOT_LOCAL) {
+    const Frame *frame = frame_at(x, address);
+    return frame ? TAG_LOCAL | frame->local_start << TAG_LOCAL_SHIFT |
+                       (frame->local_end - frame->local_start)
+                 : 0;
+  }
   if (slot == SLOT_PARAM) return TAG_ARRAY | (uint64_t)kernel->param_block;
   const RegionUse *use = uses_find(x, address);
   return use ? TAG_REGION | use->whole.address : 0;
@@ -20,7 +45,7 @@ uint64_t access_lookup(Exec *x, uint64_t address) {
 
 /* Whether two addresses surely have one tag. Only the host's and a GPU's regions are packed close. */
 static bool are_neighbours(uint64_t a, uint64_t b) {
-  return a == b || (a >= SLOT_ADDRESS(SLOT_SHARED) && !((a ^ b) >> (SHARED_SHIFT - 1)));
+  return a == b || (a >= SLOT_ADDRESS(SLOT_SHARED) && !((a ^ b) >> (SERIAL_SHIFT - 1)));
 }
 
 void exec_tag_lookup(Exec *x, const Op *op, uint32_t mask) {
@@ -56,10 +81,12 @@ static const SimArray *array_of(Exec *x, uint64_t tag, SimArray *made) {
   }
   if (kind == TAG_LOCAL) {
     const size_t start = MIN(rest >> TAG_LOCAL_SHIFT, x->frame->local_end);
+    const Frame *frame = x->frame;
+    while (frame->parent && frame->local_start > start) frame = frame->parent;
     *made = (SimArray){
         .label = {.bytes = MIN(low_bits(rest, TAG_LOCAL_SHIFT), x->frame->local_end - start),
                   .space = SPACE_LOCAL},
-        .address = SLOT_ADDRESS(SLOT_LOCAL) + start,
+        .address = frame_stack_address(frame) + start,
         .start_bytes = start,
         .index = -1,
         .is_record = true};
@@ -94,7 +121,7 @@ LocalPlace access_local_place(const Exec *x, const SimArray *array) {
 /* `array` is NULL for an address that is in none. */
 static void refuse(Exec *x, Access *access, const SimArray *array, uint32_t mask, Finding finding,
                    const int64_t *offsets) {
-  if (!mask || access->site->is_echo) return;
+  if (!mask || access->site->is_echo || access->site->is_for_order) return;
   access->actor.mask = mask;
   access->array = array;
   Mistake mistake = {access->actor, finding, offsets, true, access};
@@ -107,14 +134,29 @@ static void refuse(Exec *x, Access *access, const SimArray *array, uint32_t mask
   x->warp->refusals++;
 }
 
+/* Whether a generic address is what an instruction with .shared would take. */
+static bool is_shared_offset(Exec *x, uint64_t address) {
+  const uint64_t generic = SLOT_ADDRESS(SLOT_SHARED) + address;
+  const uint64_t tag = address < NULL_RANGE ? access_lookup(x, generic) : 0;
+  const SimArray *array = tag ? &x->run->arrays[tag ^ TAG_ARRAY] : NULL;
+  return array && generic - array->address < array->label.bytes;
+}
+
+static FindingCause stray_cause(Exec *x, uint64_t address) {
+  const RegionUse *use = uses_find(x, address);
+  if (is_shared_offset(x, address)) return CAUSE_SHARED_OFFSET;
+  if (has_returned(x, address)) return CAUSE_RETURNED;
+  if (address + NULL_RANGE < 2 * NULL_RANGE)
+    return x->run->has_found_heap_full ? CAUSE_FULL_HEAP : CAUSE_NULL;
+  return (use ? use->is_freed : memory_was_freed(x->run->memory, address)) ? CAUSE_FREED
+                                                                           : CAUSE_WILD;
+}
+
 static void refuse_stray(Exec *x, Access *access, const Pointers *pointers, uint32_t mask,
                          uint64_t tag) {
   const uint64_t address = pointers->addresses[first_lane(mask)], param = tag ^ TAG_ARRAY;
-  const RegionUse *use = uses_find(x, address);
   const bool is_null_param = param < x->run->watched.param_count;
-  const bool is_null = is_null_param || address + NULL_RANGE < 2 * NULL_RANGE;
-  const bool was_freed = use ? use->is_freed : memory_was_freed(x->run->memory, address);
-  const Finding finding = {.cause = is_null ? CAUSE_NULL : was_freed ? CAUSE_FREED : CAUSE_WILD};
+  const Finding finding = {.cause = is_null_param ? CAUSE_NULL : stray_cause(x, address)};
   refuse(x, access, is_null_param ? &x->run->arrays[param] : NULL, mask, finding,
          (const int64_t *)pointers->addresses);
 }
@@ -125,8 +167,8 @@ static uint32_t refuse_outside(Exec *x, Access *access, const Pointers *pointers
   const unsigned needed = access->bytes - access->site->spare_bytes;
   const bool is_constant =
       access->site->kind != ACCESS_READ && array->use && array->use->is_constant;
-  int64_t offsets[WARP_LANES];
-  uint32_t outside = 0, null = 0, barred = is_constant ? mask : 0;
+  int64_t offsets[WARP_LANES] = {0};
+  uint32_t outside = 0, stray = 0, barred = is_constant ? mask : 0;
   EACH_LANE (lane, mask) {
     const uint64_t address = pointers->addresses[lane], offset = address - array->address;
     offsets[lane] = array->label.space == SPACE_SHARED && offset + NULL_RANGE < 2 * NULL_RANGE
@@ -134,11 +176,13 @@ static uint32_t refuse_outside(Exec *x, Access *access, const Pointers *pointers
                         : (int64_t)offset;
     outside |= (uint32_t)(offset > array->label.bytes || needed > array->label.bytes - offset)
                << lane;
-    null |= (uint32_t)(address < NULL_RANGE >> 8) << lane;
+    stray |= (uint32_t)(address < NULL_RANGE >> 8 || is_shared_offset(x, address) ||
+                        has_returned(x, address))
+             << lane;
     barred |= (uint32_t)(address % access->align_bytes != 0) << lane;
   }
-  if (null &= outside) refuse_stray(x, access, pointers, null, 0);
-  refuse(x, access, array, outside & ~null, (Finding){.cause = CAUSE_RANGE}, offsets);
+  if (stray &= outside) refuse_stray(x, access, pointers, stray, 0);
+  refuse(x, access, array, outside & ~stray, (Finding){.cause = CAUSE_RANGE}, offsets);
   refuse(x, access, array, barred & ~outside,
          (Finding){.cause = is_constant ? CAUSE_CONSTANT : CAUSE_MISALIGNED,
                    .align_bytes = access->align_bytes},
@@ -246,10 +290,32 @@ uint32_t access_at_slowly(Exec *x, const Address *address, Access *access, Trans
 /* Lowering puts the choice in its place, where it can. */
 void exec_move(Exec *x, const Op *op, uint32_t mask) { x->lanes->mover(op)(x, op, mask); }
 
+/* Its operand, if it has one, is the load's own predicate. */
 void exec_echo(Exec *x, const Op *op, uint32_t mask) {
+  const int array = op->addresses->array;
+  if (op->in_count) mask &= slot_mask(x->banks, op->in[0]);
+  if (!mask || (op->site.is_for_order &&
+                (!x->run->order_listeners || (array >= 0 && x->run->arrays[array].is_read_only))))
+    return;
   Access access;
   access_begin(&access, actor_of(x, op, mask), &op->site, op->bytes, op->bytes);
   access_at(x, op->addresses, &access, NULL, NULL);
+}
+
+/* Its operand is the index. */
+void exec_subscript(Exec *x, const Op *op, uint32_t mask) {
+  const Subscript *subscript = op->subscript;
+  EACH_LANE (lane, mask) {
+    const int64_t index = sign_extend(slot_get(x->banks, op->in[0], lane), op->in[0].bits);
+    if (index >= 0 && index < subscript->length) continue;
+    const Finding finding = {.cause = subscript->is_member ? CAUSE_MEMBER : CAUSE_ROW,
+                             .is_warning = true,
+                             .has_array = true,
+                             .array.name = subscript->name,
+                             .text = subscript->text,
+                             .row = {index, subscript->length}};
+    announce_mistake(x, &(Mistake){actor_of(x, op, 1u << lane), finding, .is_refusal = false});
+  }
 }
 
 static void gather(Exec *x, const Access *access, const void *values) {

@@ -13,6 +13,10 @@ typedef struct {
   const uint64_t *tags;
 } Pointers;
 
+/* The Site of an asynchronous copy's access. */
+#define COPY_SITE(...) \
+  { .is_piece = true, .is_copy = true, .used_bytes = UINT32_MAX, __VA_ARGS__ }
+
 /* Moves the values of lanes that are in bounds. */
 typedef void Transfer(Exec *x, const Access *access, const void *context);
 

@@ -17,7 +17,7 @@ static void update_wide(Exec *x, const Op *op, const Access *access, Changes *ch
     pthread_mutex_lock(&lock);
     memcpy(old, at, sizeof old);
     if (!compares || !memcmp(old, in, sizeof old)) memcpy(at, in + (compares ? 2 : 0), sizeof old);
-    x->has_changed |= memcmp(old, at, sizeof old) != 0;
+    if (memcmp(old, at, sizeof old) != 0) x->has_changed = x->has_updated = true;
     memcpy(changes->after + (size_t)lane * access->bytes, at, sizeof old);
     pthread_mutex_unlock(&lock);
     memcpy(changes->before + (size_t)lane * access->bytes, old, sizeof old);
@@ -35,7 +35,7 @@ static void update_part(Exec *x, const Op *op, const Access *access, unsigned pa
   atomic.other = op->instr->operation == M_cas ? slot_view(x->banks, op->in[1], bits, &spares[1])
                                                : atomic.operand;
   atomic.offset_bytes = part * bytes;
-  x->has_changed |= x->lanes->update(access, &atomic);
+  if (x->lanes->update(access, &atomic)) x->has_changed = x->has_updated = true;
   if (part < op->out_count)
     slot_put(x, x->banks, op->out[part], &atomic.before, bits, access->actor.mask);
   EACH_LANE (lane, x->run->announces_steps ? access->actor.mask : 0) {
@@ -72,9 +72,18 @@ void exec_atomic(Exec *x, const Op *op, uint32_t mask) {
     EACH_LANE (lane, refused) slot_set(x->banks, op->out[i], lane, 0);
 }
 
+/* One for the initialisation of mbarriers orders nothing else. */
 void exec_fence(Exec *x, const Op *op, uint32_t mask) {
-  const bool is_of_block = ptx_has(op->instr, M_cta);
-  if (!is_of_block) atomic_thread_fence(memory_order_seq_cst);
-  announce_sync(x, (Sync){SYNC_FENCE, actor_of(x, op, mask),
-                          .scope = is_of_block ? STRENGTH_BLOCK : STRENGTH_DEVICE});
+  const PtxInstr *instr = op->instr;
+  if (ptx_has(instr, M_mbarrier_init)) return;
+  if (!ptx_is_of_block(instr)) atomic_thread_fence(memory_order_seq_cst);
+  announce_sync(
+      x, (Sync){SYNC_FENCE, actor_of(x, op, mask),
+                .scope = ptx_is_of_block(instr) ? STRENGTH_BLOCK : STRENGTH_DEVICE,
+                .acquires = !ptx_has(instr, M_release), .releases = !ptx_has(instr, M_acquire)});
+}
+
+void exec_proxy_fence(Exec *x, const Op *op, uint32_t mask) {
+  if (ptx_has(op->instr, M_async) && op->instr->spaces[0] != SPACE_GLOBAL)
+    announce_sync(x, (Sync){.kind = SYNC_PROXY, .actor = actor_of(x, op, mask)});
 }

@@ -52,6 +52,8 @@ static Block *start_block(Exec *x, uint64_t number) {
   x->free_blocks = block->next_free;
   block->number = number;
   block->live_warps = block->warp_count;
+  block->bulk_copies.count = 0;
+  block->doubt = (Doubt){.polls = block->doubt.polls};
   fill_bank(x, block);
   clear_shared(run, block);
   const uint32_t threads = shape_threads(&run->request.shape);
@@ -61,14 +63,15 @@ static Block *start_block(Exec *x, uint64_t number) {
     warp->live = (uint32_t)low_bits(ALL_LANES, threads - i * WARP_LANES);
     if (warp->has_marks) memset(warp->marked, 0, sizeof warp->marked);
     warp->has_started = warp->has_marks = false;
-    warp->refusals = warp->long_slices = warp->clock = warp->copies.count = 0;
+    warp->refusals = warp->long_slices = warp->clock = warp->calls = warp->copies.count = 0;
+    if (warp->stack_scars) numbers_forget_stack(warp);
     warp->path_count = 0;
     EACH_LANE (id, block->busy_barriers) warp->arrived[id] = 0;
   }
   EACH_LANE (id, block->busy_barriers) block->barriers[id] = (Barrier){0};
   block->busy_barriers = 0;
   for (int i = 0; i < run->watcher_count; i++) {
-    const Watcher *watcher = run->options.watchers[i];
+    const Watcher *watcher = run->watchers[i];
     if (!is_new && watcher->restart_block)
       watcher->restart_block(block->watcher_states[i], number);
     else
@@ -86,21 +89,21 @@ static void announce_stop(Exec *x, Block *block) {
   for (Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
     for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++)
       if (path->mask && path->loop)
-        announce_mistake(x, &(Mistake){{block->number, warp->index, path->mask,
-                                        line_in(path->frame, path->loop)},
-                                       finding,
-                                       .is_refusal = true});
+        announce_mistake(x, &(Mistake){actor_in(block, warp, path->frame, path->loop, path->mask),
+                                       finding, .is_refusal = true});
 }
 
 static void finish_block(Exec *x, Block *block) {
   SimRun *run = x->run;
   x->block = block;
-  if (block->live_warps && run->state != RUN_ABANDONED) announce_stop(x, block);
+  if (block->live_warps && run->state == RUN_HUNG)
+    hang_announce(x);
+  else if (block->live_warps && run->state != RUN_ABANDONED)
+    announce_stop(x, block);
   for (uint32_t i = 0; block->live_warps && i < block->warp_count; i++)
     warp_abandon(x, &block->warps[i]);
   for (int i = 0; i < run->watcher_count; i++)
-    if (run->options.watchers[i]->finish_block)
-      run->options.watchers[i]->finish_block(block->watcher_states[i]);
+    if (run->watchers[i]->finish_block) run->watchers[i]->finish_block(block->watcher_states[i]);
   if (block->stash) undefined_forget_shared(block);
   if (block->output.len) {
     pthread_mutex_lock(&run->watched.lock);
@@ -146,11 +149,13 @@ static void run_block(Exec *x, Block *block) {
   x->block = block;
   x->banks[BANK_BLOCK] = block->bank;
   if (!x->is_paused) s->first_slice = x->slices, s->patience = PATIENCE_ROUNDS;
+  hang_attend(x);
   while (block->live_warps && x->run->state == RUN_GOING && s->patience) {
     run_round(x, block);
     if (x->is_paused) return;
     if (x->slices == s->round_slice) continue;
-    if (!x->block_has_advanced) return;
+    hang_study(x, x->slices - s->round_slice);
+    if (!x->block_has_advanced || block->doubt.is_cyclic) return;
     s->patience -= x->slices - s->first_slice > PATIENCE_SLICES;
   }
 }
@@ -189,6 +194,7 @@ static bool next_turn(Exec *x) {
   for (size_t wanted = waits ? 0 : MAX(s->resident.count, 1);
        wanted && s->resident.count < run->max_resident && take_block(x, &number); wanted--)
     VEC_PUSH(s->resident, start_block(x, nth_block(run->options.focus_block, number)));
+  if (s->turn >= s->resident.count && s->resident.count && !waits) hang_conclude(x);
   if (s->turn >= s->resident.count) s->turn = 0;
   return s->resident.count;
 }
@@ -209,9 +215,11 @@ void blocks_begin(Exec *x, SimRun *run) {
               .run = run,
               .lanes = kernel->lanes,
               .finds_undefined = run->options.finds_undefined,
+              .follows_numbers = run->options.follows_numbers,
               .counts_steps = run->announces_steps,
               .steps_left = SIM_TO_THE_END,
               .free_frames = mem_alloc(kernel->function_count, sizeof(Frame *))};
+  hang_count_worker(run, 1);
 }
 
 void blocks_run(Exec *x) {
@@ -228,6 +236,7 @@ void blocks_run(Exec *x) {
     if (focus && block->number == *focus) run_abandon(x->run, NULL);
     finish_block(x, block);
     s->stalled_rounds = 0;
+    x->changes++;
     s->finished++;
     if (s->next == s->end || x == &x->run->first_worker) count_finished(x);
     memmove(s->resident.items + s->turn, s->resident.items + s->turn + 1,
@@ -237,12 +246,14 @@ void blocks_run(Exec *x) {
 
 static void free_block(const SimRun *run, Block *block) {
   for (int i = 0; i < run->watcher_count; i++)
-    if (run->options.watchers[i]->free_block)
-      run->options.watchers[i]->free_block(block->watcher_states[i]);
+    if (run->watchers[i]->free_block) run->watchers[i]->free_block(block->watcher_states[i]);
   for (uint32_t i = 0; i < block->warp_count; i++) {
+    if (block->warps[i].stack_scars) numbers_forget_stack(&block->warps[i]);
     free(block->warps[i].stack);
     free(block->warps[i].copies.items);
   }
+  free(block->bulk_copies.items);
+  free(block->doubt.polls);
   free(block->bank);
   free(block);
 }
@@ -254,8 +265,13 @@ void blocks_end(Exec *x) {
     next = block->next_free;
     free_block(x->run, block);
   }
+  hang_count_worker(x->run, -1);
   warp_free_frames(x);
-  void *blocks[] = {x->schedule.resident.items, x->banks[BANK_STAGE], x->free_frames,
-                    x->recent_uses, x->matrices};
+  void *blocks[] = {x->schedule.resident.items,
+                    x->banks[BANK_STAGE],
+                    x->free_frames,
+                    x->recent_uses,
+                    x->freed,
+                    x->matrices};
   for (size_t i = 0; i < COUNT_OF(blocks); i++) free(blocks[i]);
 }

@@ -14,6 +14,9 @@ enum {
   RESERVED_SHARED_BYTES = 1024
 };
 
+/* A local address holds the serial number of its frame, above its place in the stack. */
+enum { SERIAL_SHIFT = 21, MAX_SERIAL = (1 << (SLOT_SHIFT - SERIAL_SHIFT - 1)) - 1 };
+
 /* A tag says, at run time, which array a pointer came from. 0 is none. */
 enum { TAG_SHIFT = 62, TAG_LOCAL_SHIFT = 24 };
 #define TAG_ARRAY ((uint64_t)1 << TAG_SHIFT)  /* + its index in the launch */
@@ -37,6 +40,14 @@ struct Address {
 
 typedef struct MatrixForm MatrixForm;
 
+/* What an op means to numbers.c. */
+typedef enum {
+  NUMBER_PLAIN,
+  NUMBER_FLOAT, /* it may make a NaN or an infinity */
+  NUMBER_INDEX, /* it may wrap, and that cannot be meant */
+  NUMBER_GUARD, /* a test for NaN, or a branch that only picks another float for one */
+} NumberRole;
+
 /* Lists of operands are padded to these lengths, with zeros and with a scratch slot. */
 enum { PADDED_INS = 6, PADDED_OUTS = 2 };
 
@@ -59,6 +70,8 @@ struct Op {
   uint8_t bytes, part_bytes; /* that each lane of a load, store or atomic moves */
   LineId line, outer_line;   /* the innermost and the outermost of an inlining chain */
 
+  PlaceId place;
+
   Site site;
   Stage stage;
   const PtxInstr *instr;
@@ -66,9 +79,11 @@ struct Op {
     const Op **targets;               /* of a brx */
     const struct SimFunction *callee; /* NULL through a pointer, which is the last of `in` */
     const MatrixForm *matrix;
+    const Subscript *subscript;
   };
   uint64_t constant, scale; /* what the handler says */
   int mark; /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
+  uint8_t numbers;    /* a NumberRole */
   bool starts_round;  /* the first of one of the user's loops */
   bool is_loop_test;  /* the branch on the condition at the top of one */
   uint8_t loop_depth; /* of those, in its function */
@@ -80,6 +95,9 @@ typedef struct SimFunction {
   size_t frame_bytes, local_bytes;
   Slot *params, *results; /* each word, followed by its tag */
   int param_count, result_count;
+  /* Of a function of the maths library, whose inner workings are none of the user's business: */
+  const char *maths_name;
+  PtxType maths_result, maths_params[MAX_SHOWN_OPERANDS];
 } SimFunction;
 
 /* Visits a set of special registers. */
@@ -111,7 +129,9 @@ typedef struct SimKernel {
   size_t function_count;
   const SimFunction *entry;
   VEC(SourceLine) lines;
+  VEC(Place) places;
   LineId kernel_line;
+  PlaceId kernel_place;
   uint8_t *literals;
   size_t bank_bytes[BANK_COUNT];  /* but for frames and literals */
   VEC(Stage) hoisted[BANK_COUNT]; /* what completes a bank, once its special registers are set */
@@ -123,9 +143,11 @@ typedef struct SimKernel {
   size_t static_shared_bytes;
   uint64_t specials[BANK_COUNT];      /* a bit for each that is read, by its bank */
   uint32_t special_offsets[SR_COUNT]; /* there */
-  bool has_copies;                    /* a cp.async */
-  bool stores_anywhere;               /* through a pointer whose array is not known */
-  bool orders_blocks;                 /* it has a fence or a release that reaches other blocks */
+  bool has_copies, has_bulk_copies, has_locks;
+  bool stores_anywhere; /* through a pointer whose array is not known */
+  bool has_fences;                    /* or acquires, of any scope */
+  bool orders_blocks;   /* it has a fence or a release that reaches other blocks */
+  bool heeds_clock;     /* for more than how long to sleep */
   bool allocates, syncs_grid, reserves_shared;
   Arena arena;
 } SimKernel;

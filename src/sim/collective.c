@@ -35,11 +35,25 @@ static void shuffle_taint(Exec *x, const Gathering *gathering, const Meeting *me
   }
 }
 
+static void shuffle_scars(const Gathering *gathering, const Meeting *meeting) {
+  const Slot scratch = {0, BANK_FRAME, 64, false};
+  EACH_LANE (lane, meeting->mask) {
+    const Path *to = path_of(gathering, lane), *from = path_of(gathering, meeting->sources[lane]);
+    numbers_copy(to->frame, scratch, lane, from->frame, path_op(from)->in[0],
+                 meeting->sources[lane]);
+  }
+  EACH_LANE (lane, meeting->mask) {
+    const Path *to = path_of(gathering, lane);
+    numbers_copy(to->frame, path_op(to)->out[0], lane, to->frame, scratch, lane);
+  }
+}
+
 static void meet(Exec *x, const Gathering *gathering, uint32_t mask) {
   const PtxInstr *instr = path_op(gathering->paths[0])->instr;
-  if (instr->op == OP_BAR_WARP)
-    return announce_sync(
-        x, (Sync){.kind = SYNC_WARP, .actor = {x->block->number, x->warp->index, mask, 0}});
+  if (instr->op == OP_BAR_WARP || x->run->kernel->has_fences)
+    announce_sync(x, (Sync){.kind = instr->op == OP_BAR_WARP ? SYNC_WARP : SYNC_SHUFFLE,
+                            .actor = {x->block->number, x->warp->index, .mask = mask}});
+  if (instr->op == OP_BAR_WARP) return;
   Meeting meeting;
   meeting.mask = mask;
   uint8_t *banks[BANK_COUNT];
@@ -64,6 +78,7 @@ static void meet(Exec *x, const Gathering *gathering, uint32_t mask) {
   if (instr->op == OP_SHFL && x->finds_undefined &&
       (meeting.misses || undefined_may_shuffle(x, gathering->paths, gathering->count)))
     shuffle_taint(x, gathering, &meeting);
+  if (instr->op == OP_SHFL && x->follows_numbers) shuffle_scars(gathering, &meeting);
 }
 
 /* The mask that the path's first lane names. `group` gets the lanes that name the same. */

@@ -21,18 +21,22 @@ void exec_check_divisor(Exec *x, const Op *op, uint32_t mask) {
                actor_of(x, op, mask), {.cause = (FindingCause)op->constant}, .is_refusal = false});
 }
 
-/* Clocks advance only when they are read, so that a run repeats exactly. `constant` is the shift
+/* Clocks advance only when they are read, so that a run repeats exactly. One that only times
+ * naps stands still while a hang is being proved. `constant` is the shift
  * that selects a clock's upper word. */
 void exec_clock(Exec *x, const Op *op, uint32_t mask) {
   enum { TICKS_PER_READ = 100 };
-  x->warp->clock += TICKS_PER_READ;
+  if (x->run->kernel->heeds_clock || !x->block->doubt.is_on) x->warp->clock += TICKS_PER_READ;
   slot_fill(x, x->banks, op->out[0], x->warp->clock >> op->constant, mask);
 }
 
-/* Gives `constant`, plus `scale` times the start of the frame's local memory. */
+/* Gives `constant`, plus `scale` times the start of the frame's local memory. With a scale of 1 that is
+ * an address. */
 void exec_frame_constant(Exec *x, const Op *op, uint32_t mask) {
   (void)mask;
-  lanes_fill(slot_in(x->banks, op->out[0]), 64, op->constant + op->scale * x->frame->local_start);
+  const uint64_t base = op->scale == 1 ? frame_stack_address(x->frame) : 0;
+  lanes_fill(slot_in(x->banks, op->out[0]), 64,
+             base + op->constant + op->scale * x->frame->local_start);
 }
 
 void exec_nothing(Exec *x, const Op *op, uint32_t mask) { (void)x, (void)op, (void)mask; }

@@ -127,8 +127,11 @@ static void note_effects(Lowering *l, const Op *op) {
   SimKernel *kernel = l->kernel;
   const PtxInstr *instr = op->instr;
   const bool releases = op->site.releases && !ptx_does(instr, DOES_SIGNAL);
-  kernel->orders_blocks |= (ptx_does(instr, DOES_FENCE) || releases) && !ptx_has(instr, M_cta);
-  kernel->has_copies |= instr->op == OP_CP;
+  kernel->orders_blocks |= (ptx_does(instr, DOES_FENCE) || releases) && !ptx_is_of_block(instr);
+  kernel->has_fences |= ptx_does(instr, DOES_FENCE) || (op->site.acquires && !ptx_does(instr, DOES_SIGNAL));
+  kernel->has_copies |= ptx_does(instr, DOES_COPY);
+  kernel->has_bulk_copies |= ptx_does(instr, DOES_COPY) && instr->op != OP_CP;
+  kernel->has_locks |= op->site.takes_lock;
   if (!ptx_effect(instr, 0).writes) return;
   const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
   if (op->addresses[0].array >= 0) kernel->is_stored.items[op->addresses[0].array] = true;

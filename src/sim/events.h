@@ -27,6 +27,22 @@ static inline unsigned last_lane(uint32_t mask) { return 31 - (unsigned)__builti
 typedef uint16_t LineId;
 enum { LINE_BITS = 14 };
 
+/* A place is such a line and the inlined calls that led to it. Places are numbered likewise. */
+typedef uint16_t PlaceId;
+typedef enum { ROLE_OTHER, ROLE_COPY, ROLE_COMPARE_AND_SWAP } PlaceRole;
+
+typedef struct {
+  LineId line;
+  PlaceId caller; /* 0 if it is in its function's own text */
+  PlaceRole role;
+} Place;
+
+/* The place of a call that is under way. The kernel's own frame has no `up`. */
+typedef struct Trail {
+  PlaceId place;
+  const struct Trail *up;
+} Trail;
+
 typedef struct RegionUse RegionUse;
 
 /* Something that an access must stay inside. */
@@ -53,14 +69,21 @@ struct RegionUse {
   void *_Atomic notes;  /* for a watcher of the client's */
   SimArray whole;       /* for a pointer of which no more is known */
   SimRegion *region;    /* NULL for the kernel's parameters */
-  RegionUse *next;
+  RegionUse *next, *next_freed;
 };
+
+/* The most bytes that it can come to have. */
+static inline size_t use_room(const RegionUse *use) {
+  return use->is_heap ? memory_heap_room(use->bytes) : use->bytes;
+}
 
 /* Lanes of one warp, at a line. */
 typedef struct {
   uint64_t block;
   uint32_t warp, mask;
   LineId line;
+  PlaceId place;
+  const Trail *trail; /* lasts only for the event, and may be NULL */
 } Actor;
 
 typedef enum { STRENGTH_PLAIN, STRENGTH_VOLATILE, STRENGTH_BLOCK, STRENGTH_DEVICE } Strength;
@@ -72,11 +95,18 @@ typedef struct {
   Strength strength;
   bool acquires, releases;
   bool is_relaxed;     /* says so: it acquires only at a later fence */
-  bool is_polling;     /* a volatile read of one place in a loop */
+  bool is_signal;      /* a volatile read or an atomic whose value is tested, as a flag's is */
+  bool is_ticket;      /* an atomic that tells its thread how many came before */
+  bool takes_lock;     /* an atomic that is tried until it finds 0, and leaves something else */
+  bool is_guess;       /* a plain read that counts as relaxed, since an atomic then settles it */
+  bool is_put_off;     /* may go unused; for races, it is announced again where it is used */
+  bool is_for_order;   /* moves nothing, and is announced only to watchers that ask */
   bool is_speculative; /* may go unused; it is announced again for the lanes that use it */
   bool is_echo;        /* that second announcement */
   bool is_piece;       /* part of a larger operation, so no request of its own */
-  bool is_copy;        /* a cp.async's read as it starts, or its write as it lands */
+  bool is_copy;        /* an asynchronous copy's */
+  bool is_landing;     /* a cp.async's write, which was announced for order as it started */
+  PtxType made_as;     /* of a store: the type of float that was computed for it, if any */
   uint8_t spare_bytes; /* at the end of a widened load, which may be out of bounds */
   uint32_t used_bytes; /* of each lane's, as a mask */
 } Site;
@@ -110,6 +140,12 @@ static inline uint64_t access_offset(const Access *access, unsigned lane) {
   return access->origin + (uint64_t)(int64_t)access->steps[lane];
 }
 
+/* A number for the lane's first byte that no other byte which its block can reach has. */
+static inline uint64_t access_place(const Access *access, unsigned lane) {
+  return (access->array->use ? access->array->use->whole.address : SLOT_ADDRESS(SLOT_SHARED)) +
+         access_offset(access, lane);
+}
+
 /* One lane's part of an atomic access, just after it happened. */
 typedef struct {
   const Access *access;
@@ -129,25 +165,36 @@ typedef struct {
 typedef enum {
   SYNC_BLOCK, /* every thread of the block has arrived */
   SYNC_WARP,  /* the actor's lanes have met */
+  SYNC_SHUFFLE, /* they have traded values, which orders none of their accesses */
   SYNC_FENCE,
   SYNC_ARRIVE, /* the lanes arrive at a barrier that need not hold the whole block */
   SYNC_DEPART, /* the lanes have seen that barrier complete */
+  SYNC_PROXY,  /* a fence between plain accesses to shared memory and bulk copies */
 } SyncKind;
 
 typedef struct {
   SyncKind kind;
   Actor actor;
-  Strength scope; /* of a fence */
+  Strength scope;          /* of a fence */
+  bool acquires, releases; /* likewise */
   /* These name one completion of a barrier. Those of an mbarrier are told apart only by parity. */
   uint64_t barrier, round;
 } Sync;
 
-/* Lanes of a cp.async start, after their reads were announced; or land, before their writes are. */
+/* What becomes of an asynchronous copy. Its accesses are announced just before it starts. */
+typedef enum {
+  FLIGHT_STARTS,
+  FLIGHT_HAS_READ, /* the lanes know that it is done with its source */
+  FLIGHT_LANDS,    /* the lanes know that it is done */
+  FLIGHT_SIGNALS,  /* it is done for those who see the barrier complete */
+} FlightStage;
+
 typedef struct {
+  FlightStage stage;
   Actor actor;
-  uint64_t number; /* among its warp's copies */
-  unsigned bytes;
-  const uint32_t *offsets; /* by lane, in shared memory; NULL as they land */
+  uint64_t number;  /* among its block's copies */
+  CopyWait wait;    /* as it starts */
+  uint64_t barrier; /* as it signals */
 } Flight;
 
 /* Something wrong that the interpreter met and went past. */
@@ -165,6 +212,7 @@ typedef struct {
   const LaunchRequest *request;
   const SimOptions *options;
   const SourceLine *lines; /* by LineId */
+  const Place *places;     /* by PlaceId */
   LineId kernel_line;
   const SimArray *arrays; /* the parameters by position, and then the variables */
   size_t line_count, array_count, param_count, shared_bytes;
@@ -172,6 +220,7 @@ typedef struct {
   RegionUse *_Atomic uses; /* a list of all so far */
   size_t spare_bytes;      /* of host memory, for all watchers' shadows */
   bool is_parallel;
+  bool has_copies, has_bulk_copies, has_locks; /* the kernel does */
 
   /* The only things here that a watcher may change: */
   atomic_bool wants_order;           /* the result depends on scheduling: run again on one core */
@@ -179,7 +228,7 @@ typedef struct {
   _Alignas(64) pthread_mutex_t lock; /* guards the request's findings, and watchers' own state */
 } WatchedLaunch;
 
-enum { MAX_WATCHERS = 12 };
+enum { MAX_WATCHERS = 16 };
 
 /* Any function may be NULL. A block's state is the launch's if there is no `start_block`. */
 struct Watcher {
@@ -194,12 +243,16 @@ struct Watcher {
   void (*access)(void *block_state, const Access *access);
   void (*sync)(void *block_state, const Sync *sync);
   void (*mistake)(void *block_state, const Mistake *mistake);
-  /* A watcher that has this hears of accesses only in a kernel that has a cp.async. */
   void (*flight)(void *block_state, const Flight *flight);
   /* These slow the launch, and an update is announced only if some watcher takes steps. */
   void (*step)(void *block_state, const Step *step);
   void (*update)(void *block_state, const Update *update);
+  /* A block of the heap is given out again. */
+  void (*renew)(void *block_state, RegionUse *use);
+  /* Whether the launch has anything for it to watch. If not, it is left out. */
+  bool (*applies)(const WatchedLaunch *launch);
   bool may_want_order;
+  bool follows_order;   /* it hears of the accesses that are only for that */
   bool skips_read_only; /* it need not hear of arrays that the kernel cannot write */
 };
 

@@ -57,8 +57,8 @@ void hoist_choose_shapes(Lowering *l) {
     if (!address || address->kind != OPERAND_REGISTER) continue;
     const int *block_of = l->flow->block_of, id = address->id;
     const int loop = l->flow->blocks.items[block_of[instr - l->source->instrs.items]].loop;
-    const bool is_repeated = loop >= 0 && l->intents.definitions[id] == 1 &&
-                             !ptx_in_loop(l->flow, block_of[l->intents.definers[id]], loop);
+    const bool is_repeated = loop >= 0 && l->intents.data.definitions[id] == 1 &&
+                             !ptx_in_loop(l->flow, block_of[l->intents.data.definers[id]], loop);
     uses[id] += is_repeated ? USES_WORTH_A_SHAPE : 1;
     if (uses[id] >= USES_WORTH_A_SHAPE && !l->shapes[id].bits)
       l->shapes[id] = operands_new_slot(l, 64);
@@ -98,8 +98,10 @@ static Slot hoisted_shape(Lowering *l, Slot base) {
 /* The one instruction that writes a register, if it comes shortly before `user` in the same block. */
 static const PtxInstr *definer_of(const Lowering *l, const PtxOperand *operand,
                                   const PtxInstr *user) {
-  if (operand->kind != OPERAND_REGISTER || l->intents.definitions[operand->id] != 1) return NULL;
-  const int at = l->intents.definers[operand->id], used_at = (int)(user - l->source->instrs.items);
+  if (operand->kind != OPERAND_REGISTER || l->intents.data.definitions[operand->id] != 1)
+    return NULL;
+  const int at = l->intents.data.definers[operand->id],
+            used_at = (int)(user - l->source->instrs.items);
   const PtxInstr *definer = &l->source->instrs.items[at];
   const bool is_near = at < used_at && used_at - at <= MAX_FOLD_DISTANCE &&
                        l->flow->block_of[at] == l->flow->block_of[used_at];

@@ -104,7 +104,7 @@ static void check_conversion(const Caller *c, const PrintfConversion *conversion
   char text[16];
   snprintf(text, sizeof text, "%%%.*s%c", (int)MIN(size.len, 8), size.text, conversion->letter);
   const Finding finding = {.cause = is_known ? CAUSE_ARGUMENTS : CAUSE_CONVERSION,
-                           .condition = is_known ? NULL : text};
+                           .text = is_known ? NULL : text};
   announce_mistake(c->x,
                    &(Mistake){actor_of(c->x, c->op, 1u << c->lane), finding, .is_refusal = true});
 }
@@ -124,6 +124,7 @@ static void exec_printf(Exec *x, const Op *op, uint32_t mask) {
       check_conversion(&c, &conversion, ++count + stars);
     }
     run_print(x, out.data, out.len);
+    x->has_updated = true;
     slot_set(x->banks, op->out[0], lane, (uint64_t)count);
     free(format.data);
     free(out.data);
@@ -134,7 +135,7 @@ static void exec_assert(Exec *x, const Op *op, uint32_t mask) {
   const Caller c = {x, op, first_lane(mask)};
   Text condition = {0};
   read_string(&c, argument(&c, 0), MAX_WIDTH, &condition);
-  warp_fail(x, op, mask, (Finding){.cause = CAUSE_ASSERT, .condition = condition.data});
+  warp_fail(x, op, mask, (Finding){.cause = CAUSE_ASSERT, .text = condition.data});
   free(condition.data);
 }
 
@@ -143,11 +144,12 @@ static void exec_malloc(Exec *x, const Op *op, uint32_t mask) {
   size_t count = 0;
   EACH_LANE (lane, mask) sizes[count++] = slot_get(x->banks, op->in[0], lane);
   uses_allocate(x, sizes, addresses, count);
+  x->has_updated = true;
   count = 0;
   EACH_LANE (lane, mask) {
     const uint64_t address = addresses[count++];
     /* Who finds the heap full depends on the order of the blocks. */
-    if (!address) run_want_order(x->run);
+    if (!address) run_want_order(x->run), x->run->has_found_heap_full = true;
     slot_set(x->banks, op->out[0], lane, address);
     slot_set(x->banks, op->out[1], lane, address ? TAG_REGION | address : 0);
   }

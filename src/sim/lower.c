@@ -16,13 +16,46 @@ static SourceLine user_line(const Lowering *l, int location) {
   return ptx_user_line(l->ptx, location, l->module->build.toolkit_folder);
 }
 
+/* Places are few, so late ones do without their callers. */
+static PlaceId place_id(Lowering *l, Place place) {
+  SimKernel *kernel = l->kernel;
+  if (kernel->places.count >= 1 << (LINE_BITS - 2)) place.caller = 0;
+  const uint64_t key = (uint64_t)place.role << 32 | (uint64_t)place.caller << 16 | place.line;
+  const int known = map_get(&l->place_ids, (Span){0}, key);
+  if (known >= 0) return (PlaceId)known;
+  if (!place.line || kernel->places.count == 1 << LINE_BITS) return 0;
+  map_set(&l->place_ids, (Span){0}, key, (int)kernel->places.count);
+  VEC_PUSH(kernel->places, place);
+  return (PlaceId)(kernel->places.count - 1);
+}
+
+static PlaceId place_of(Lowering *l, int location, PlaceRole role) {
+  LineId lines[MAX_CALLS + 1];
+  int count = 0;
+  for (; location >= 0 && count <= MAX_CALLS; location = l->ptx->locations.items[location].caller) {
+    const LineId line = line_id(l, user_line(l, location));
+    if (line && (!count || line != lines[count - 1])) lines[count++] = line;
+  }
+  PlaceId place = 0;
+  while (count--) place = place_id(l, (Place){lines[count], place, count ? ROLE_OTHER : role});
+  return place;
+}
+
+static PlaceRole role_of(const PtxInstr *instr) {
+  return ptx_does(instr, DOES_COPY)  ? ROLE_COPY
+         : instr->operation == M_cas ? ROLE_COMPARE_AND_SWAP
+                                     : ROLE_OTHER;
+}
+
 /* What one function's lowering keeps beside the operands. */
 typedef struct {
   PtxFlow flow;
   int *op_of_block;
   int *mark_at; /* by instruction: its mark, plus 1 */
   int *echo_at; /* by instruction: the op of the speculative load that it selects, plus 1 */
+  int *op_at;   /* by instruction: the last of its ops that has an address, plus 1 */
   int mark_count;
+  const Subscript *subscripts, *subscripts_end; /* the function's */
 } Body;
 
 static void exec_bad_subscript(Exec *x, const Op *op, uint32_t mask) {
@@ -41,8 +74,32 @@ static bool has_bad_subscript(const Lowering *l, const PtxInstr *instr) {
   return false;
 }
 
-/* Before the selp that takes a speculative load's value, announces that load again. */
-static void emit_echo(Lowering *l, const PtxInstr *selp, int load_at) {
+/* The build's subscripts come in the order of the instructions, which is not that of the ops. */
+static void emit_subscripts(Lowering *l, const Body *body, const PtxInstr *instr) {
+  for (const Subscript *at = body->subscripts; at < body->subscripts_end && at->instr <= instr;
+       at++) {
+    if (at->instr != instr) continue;
+    const Slot index = at->index ? operands_slot(l, at->index, T_S64)
+                                 : operands_constant(l, (uint64_t)at->constant, 64);
+    VEC_PUSH(l->ops, operands_make_op(l, exec_subscript, NULL, 0, &index, 1));
+    VEC_LAST(l->ops).subscript = at;
+  }
+}
+
+static void find_subscripts(const Lowering *l, Body *body) {
+  const SimBuild *build = &l->module->build;
+  for (size_t i = 0; i < build->subscript_count; i++) {
+    const Subscript *at = &build->subscripts[i];
+    if ((uintptr_t)at->instr - (uintptr_t)l->source->instrs.items >=
+        l->source->instrs.count * sizeof(PtxInstr))
+      continue;
+    if (!body->subscripts) body->subscripts = at;
+    body->subscripts_end = at + 1;
+  }
+}
+
+/* Appends an op that announces a load again. */
+static Op *emit_echo(Lowering *l, int load_at) {
   const Op load = l->ops.items[load_at];
   Op echo = operands_make_op(l, exec_echo, NULL, 0, NULL, 0);
   echo.instr = load.instr;
@@ -51,13 +108,33 @@ static void emit_echo(Lowering *l, const PtxInstr *selp, int load_at) {
   echo.bytes = load.bytes;
   echo.line = load.line;
   echo.outer_line = load.outer_line;
+  echo.place = load.place;
   echo.site = load.site;
-  echo.site.is_speculative = false;
+  echo.site.is_speculative = echo.site.is_put_off = false;
   echo.site.is_echo = true;
-  echo.predicate = operands_slot(l, &selp->operands[3], T_PRED);
-  echo.predicate.negated ^=
-      l->intents.intents[load.instr - l->source->instrs.items].is_wanted_when_false;
+  if (load.predicate.bits) echo.in[echo.in_count++] = load.predicate;
   VEC_PUSH(l->ops, echo);
+  return &VEC_LAST(l->ops);
+}
+
+/* Before an instruction that takes the values of loads which might have gone unused. */
+static void emit_echoes(Lowering *l, const Body *body, int at) {
+  const PtxInstr *instr = &l->source->instrs.items[at];
+  if (body->echo_at[at]) {
+    Op *echo = emit_echo(l, body->echo_at[at] - 1);
+    echo->predicate = operands_slot(l, &instr->operands[3], T_PRED);
+    echo->predicate.negated ^=
+        l->intents.intents[echo->instr - l->source->instrs.items].is_wanted_when_false;
+  }
+  for (int next = l->intents.intents[at].last_wanted; next >= 0;) {
+    const Wanted wanted = l->intents.wanted.items[next];
+    next = wanted.previous;
+    if (!body->op_at[wanted.load]) continue;
+    Op *echo = emit_echo(l, body->op_at[wanted.load] - 1);
+    echo->site.is_for_order = true;
+    if (ptx_is_predicated(instr) && !ptx_does(instr, DOES_BRANCH))
+      echo->predicate = operands_slot(l, &instr->predicate, T_PRED);
+  }
 }
 
 static void lower_instruction(Lowering *l, Body *body, int at) {
@@ -68,13 +145,19 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_PUSH(l->ops, operands_make_op(l, exec_mark, NULL, 0, NULL, 0));
     VEC_LAST(l->ops).mark = body->mark_at[at] - 1;
   }
-  if (body->echo_at[at]) emit_echo(l, instr, body->echo_at[at] - 1);
+  emit_echoes(l, body, at);
   const size_t own = l->ops.count;
   if (has_bad_subscript(l, instr))
     VEC_PUSH(l->ops, operands_make_op(l, exec_bad_subscript, NULL, 0, NULL, 0));
+  emit_subscripts(l, body, instr);
   emit_instruction(l, instr, &intent->site);
-  for (size_t i = own; intent->selp >= 0 && i < l->ops.count; i++) {
+  l->kernel->heeds_clock |= purposes_heeds_clock(l, at);
+  for (size_t i = own; i < l->ops.count; i++) {
+    if (l->ops.items[i].instr == instr && l->ops.items[i].run)
+      l->ops.items[i].numbers = (uint8_t)purposes_number_role(l, at);
     if (!l->ops.items[i].address_count) continue;
+    body->op_at[at] = (int)i + 1;
+    if (intent->selp < 0) continue;
     if (body->echo_at[intent->selp])
       l->ops.items[i].site.is_speculative = false;
     else
@@ -96,10 +179,12 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     outermost = l->ptx->locations.items[outermost].caller;
   const LineId line = line_id(l, user_line(l, instr->location)),
                outer_line = line_id(l, user_line(l, outermost));
+  const PlaceId place = place_of(l, instr->location, role_of(instr));
   for (size_t i = first; i < l->ops.count; i++) {
     Op *op = &l->ops.items[i];
     if (op->run == exec_echo) continue;
     op->line = line;
+    op->place = place;
     op->outer_line = outer_line;
     if (i >= own && ptx_is_predicated(instr))
       op->predicate = operands_slot(l, &instr->predicate, T_PRED);
@@ -166,10 +251,11 @@ static void lower_blocks(Lowering *l, Body *body) {
       VEC_PUSH(l->ops, operands_make_op(l, exec_ret, NULL, 0, NULL, 0));
     } else if (VEC_LAST(block->successors) == b + 1 &&
                flow->blocks.items[b + 1].rank != (int)rank + 1) {
-      const LineId line = l->ops.count ? VEC_LAST(l->ops).line : 0;
+      const Op last = l->ops.count ? VEC_LAST(l->ops) : (Op){0};
       VEC_PUSH(l->ops, operands_make_op(l, exec_bra, NULL, 0, NULL, 0));
       VEC_LAST(l->ops).constant = (uint64_t)b + 1;
-      VEC_LAST(l->ops).line = line;
+      VEC_LAST(l->ops).line = last.line;
+      VEC_LAST(l->ops).place = last.place;
     }
   }
 }
@@ -237,8 +323,9 @@ static void lower_function(Lowering *l, int id) {
   body.op_of_block = mem_alloc(body.flow.blocks.count, sizeof(int));
   body.mark_at = mem_alloc(source->instrs.count, sizeof(int));
   body.echo_at = mem_alloc(source->instrs.count, sizeof(int));
+  body.op_at = mem_alloc(source->instrs.count, sizeof(int));
   l->origins = ptx_origins(l->ptx, source, source->is_kernel ? l->kernel->is_pointer : NULL);
-  l->intents = intent_read(l->ptx, source, &body.flow, l->module->build.is_unoptimised);
+  l->intents = intent_read(l->ptx, source, &body.flow, &l->module->build);
   l->registers = mem_alloc(source->registers.count, sizeof(Slot));
   l->tags = mem_alloc(source->registers.count, sizeof(Slot));
   l->shapes = mem_alloc(source->registers.count, sizeof(Slot));
@@ -253,6 +340,8 @@ static void lower_function(Lowering *l, int id) {
                                    &function->result_count);
   settle_unset_registers(l, &body.flow);
   hoist_choose_shapes(l);
+  purposes_read_maths(l);
+  find_subscripts(l, &body);
   lower_blocks(l, &body);
   bool *starts_block = mem_alloc(l->ops.count + 1, sizeof *starts_block);
   VEC_EACH (b, body.flow.order) starts_block[body.op_of_block[*b]] = true;
@@ -266,7 +355,8 @@ static void lower_function(Lowering *l, int id) {
   ptx_origins_free(l->origins);
   ptx_flow_free(&body.flow);
   intent_free(&l->intents);
-  void *arrays[] = {body.op_of_block, body.mark_at, body.echo_at, l->registers, l->tags, l->shapes};
+  void *arrays[] = {body.op_of_block, body.mark_at, body.echo_at, body.op_at,
+                    l->registers,     l->tags,      l->shapes};
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
 }
 
@@ -305,6 +395,7 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
       arena_copy(&kernel->arena, is_pointer, (size_t)kernel->source->header.param_count);
   kernel->entry = &kernel->functions[function];
   VEC_PUSH(kernel->lines, (SourceLine){0});
+  VEC_PUSH(kernel->places, (Place){0});
   Lowering l = {.module = module,
                 .ptx = ptx,
                 .kernel = kernel,
@@ -316,12 +407,14 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
     if (reach.functions[id] && ptx->functions.items[id].is_defined) lower_function(&l, (int)id);
   VEC_EACH (instr, kernel->source->instrs)
     if (!kernel->kernel_line) kernel->kernel_line = line_id(&l, user_line(&l, instr->location));
+  kernel->kernel_place = place_id(&l, (Place){.line = kernel->kernel_line});
 
   ptx_reach_free(&reach);
   kernel->literals = arena_copy(&kernel->arena, l.literals.bank.data, l.literals.bank.len);
   free(l.literals.bank.data);
   map_free(&l.literals.known);
   map_free(&l.line_ids);
+  map_free(&l.place_ids);
   map_free(&l.hoisted_shapes);
   map_free(&l.matrix_numbers);
   free(l.matrices.items);
@@ -336,6 +429,7 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
 void lower_free(SimKernel *kernel) {
   if (!kernel) return;
   free(kernel->lines.items);
+  free(kernel->places.items);
   free(kernel->param_slots.items);
   free(kernel->locals.items);
   for (int bank = 0; bank < BANK_COUNT; bank++) free(kernel->hoisted[bank].items);

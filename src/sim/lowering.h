@@ -18,7 +18,7 @@ typedef struct {
   Diag *diag;
   int *array_of; /* by variable, or -1 */
   Literals literals;
-  Map line_ids;
+  Map line_ids, place_ids;
   Map hoisted_shapes; /* by the slot that they describe -> their offset */
   Map matrix_numbers; /* by an instruction's name -> `matrices` */
   VEC(const MatrixForm *) matrices;
@@ -81,6 +81,12 @@ void hoist_choose_shapes(Lowering *l);
 void hoist_update_shapes(Lowering *l, const PtxInstr *instr);
 /* Gives the address of a load, a store or an atomic a shape or an index, if it can. */
 void hoist_address(Lowering *l, const PtxInstr *instr, Address *address);
+
+/* purposes.c. These take the number of an instruction. */
+bool purposes_heeds_clock(const Lowering *l, int at);
+NumberRole purposes_number_role(const Lowering *l, int at);
+/* Fills in what the function has as one of the maths library, if it is. */
+void purposes_read_maths(Lowering *l);
 
 /* reuse.c: drops what computes a value that nothing reads, moves the function's slots, and sets the size of its frame. `starts_block` is by op. */
 void reuse_slots(Lowering *l, const bool *starts_block);

@@ -27,31 +27,44 @@ static uint64_t packed(MBarrier barrier) {
          barrier.phase << PHASE_AT;
 }
 
-typedef struct {
-  const Op *op;
-  uint64_t landed_bytes; /* of a bulk copy */
-} Change;
+static uint64_t name_of(uint64_t offset_bytes, uint64_t phase) {
+  return (uint64_t)1 << 63 | offset_bytes << 1 | phase;
+}
 
 static void signal(Exec *x, SyncKind kind, const Access *access, uint32_t mask, uint64_t phase) {
   if (!mask) return;
   Sync sync = {.kind = kind,
                .actor = access->actor,
-               .barrier = (uint64_t)1 << 63 | access_offset(access, first_lane(mask)) << 1 | phase};
+               .barrier = name_of(access_offset(access, first_lane(mask)), phase)};
   sync.actor.mask = mask;
   announce_sync(x, sync);
 }
 
+/* Counts the bytes of bulk copies until they complete the phase, or there are no more. */
+static void land_copies(Exec *x, uint64_t offset_bytes, MBarrier *barrier) {
+  for (uint32_t bytes; bulk_land(x, offset_bytes, name_of(offset_bytes, barrier->phase), &bytes);) {
+    x->has_changed = x->has_updated = true;
+    barrier->transactions -= bytes;
+    if (barrier->pending || barrier->transactions) continue;
+    barrier->phase ^= 1;
+    barrier->pending = barrier->expected;
+    return;
+  }
+}
+
 /* A wait is over when the phase that it names is no longer the current one. */
-static void test(Exec *x, const Op *op, const Access *access, uint32_t mask, uint64_t phase) {
+static void test(Exec *x, const Op *op, const Access *access, uint32_t mask, MBarrier *barrier) {
   const bool is_parity = ptx_has(op->instr, M_parity);
   Lanes spare;
   uint32_t named = 0;
   const uint32_t *words = slot_view(x->banks, op->in[0], is_parity ? 32 : 64, &spare);
   for (int lane = 0; lane < WARP_LANES; lane++)
     named |= (is_parity ? words[lane] & 1 : words[2 * lane + 1] >> 31) << lane;
-  const uint32_t over = mask & (phase ? ~named : named);
+  if (x->block->bulk_copies.count && !barrier->pending && mask & (barrier->phase ? named : ~named))
+    land_copies(x, access_offset(access, first_lane(mask)), barrier);
+  const uint32_t over = mask & (barrier->phase ? ~named : named);
   slot_put(x, x->banks, op->out[0], &over, 1, mask);
-  signal(x, SYNC_DEPART, access, over, !phase);
+  signal(x, SYNC_DEPART, access, over, !barrier->phase);
   x->has_polled = true;
   /* Only another path can change the phase, so there is no point in spinning. */
   if (over != mask) x->fuel = MIN(x->fuel, 1);
@@ -59,27 +72,24 @@ static void test(Exec *x, const Op *op, const Access *access, uint32_t mask, uin
 
 /* What one lane does to the counts: a constant, plus a multiple of its operand. */
 typedef struct {
-  int64_t arrivals, arrivals_each, bytes, bytes_each;
+  int64_t arrivals, arrivals_each, bytes_each;
   bool drops;
 } Counts;
 
-static Counts counts_of(const Change *change) {
-  const Op *op = change->op;
+static Counts counts_of(const Op *op) {
   switch (op->instr->op) {
     case OP_MBARRIER_EXPECT: return (Counts){.bytes_each = 1};
     case OP_MBARRIER_COMPLETE: return (Counts){.bytes_each = -1};
     case OP_CP_ARRIVE: return (Counts){.arrivals = ptx_has(op->instr, M_noinc)};
-    case OP_CP_BULK_SIGNAL: return (Counts){.bytes = -(int64_t)change->landed_bytes};
+    case OP_CP_BULK_SIGNAL: return (Counts){0};
     default: break;
   }
   const bool expects = ptx_has(op->instr, M_expect_tx), has_count = op->in_count && !expects;
-  return (Counts){!has_count, has_count, 0, expects, op->instr->op == OP_MBARRIER_DROP};
+  return (Counts){!has_count, has_count, expects, op->instr->op == OP_MBARRIER_DROP};
 }
 
-static void count(Exec *x, const Change *change, const Access *access, uint32_t mask,
-                  MBarrier *barrier) {
-  const Op *op = change->op;
-  const Counts counts = counts_of(change);
+static void count(Exec *x, const Op *op, const Access *access, uint32_t mask, MBarrier *barrier) {
+  const Counts counts = counts_of(op);
   Lanes spare, states;
   const int32_t *operands = slot_view(x->banks, op->in[0], 32, &spare);
   MBarrier now = *barrier;
@@ -93,11 +103,13 @@ static void count(Exec *x, const Change *change, const Access *access, uint32_t 
     left = 1u << (WARP_LANES - 1);
   }
   EACH_LANE (lane, left) {
-    states.wide[lane] = packed(now);
     const int64_t arrivals = counts.arrivals + counts.arrivals_each * operands[lane];
+    /* One more than the phase takes is meant for the next. */
+    if (arrivals && !now.pending) land_copies(x, access_offset(access, lane), &now);
+    states.wide[lane] = packed(now);
     now.pending -= arrivals;
     now.expected -= counts.drops ? arrivals : 0;
-    now.transactions += counts.bytes + counts.bytes_each * operands[lane];
+    now.transactions += counts.bytes_each * operands[lane];
     if (now.pending || now.transactions) continue;
     const uint32_t arrived = unheard & (ALL_LANES >> (WARP_LANES - 1 - lane));
     signal(x, SYNC_ARRIVE, access, arrived, now.phase);
@@ -111,8 +123,7 @@ static void count(Exec *x, const Change *change, const Access *access, uint32_t 
 }
 
 static inline void change_barriers(Exec *x, const Access *access, const void *context) {
-  const Change *change = context;
-  const Op *op = change->op;
+  const Op *op = context;
   const Opcode what = op->instr->op;
   if (access->written && !x->lanes->is_written(access)) {
     if (what != OP_MBARRIER_INIT) undefined_check(x, access);
@@ -123,30 +134,58 @@ static inline void change_barriers(Exec *x, const Access *access, const void *co
     uint64_t *word = (uint64_t *)(access->data + access_offset(access, first_lane(group)));
     MBarrier barrier = unpacked(*word);
     if (what == OP_MBARRIER_TEST || what == OP_MBARRIER_TRY) {
-      test(x, op, access, group, barrier.phase);
+      test(x, op, access, group, &barrier);
+      *word = packed(barrier);
       continue;
     }
-    x->has_changed = true;
+    x->has_changed = x->has_updated = true;
     if (what == OP_MBARRIER_INIT) {
+      land_copies(x, access_offset(access, first_lane(group)), &barrier);
       const int32_t threads = (int32_t)slot_get(x->banks, op->in[0], last_lane(group));
       barrier = (MBarrier){.pending = threads, .expected = threads};
     } else if (what != OP_MBARRIER_INVAL) {
-      count(x, change, access, group, &barrier);
+      count(x, op, access, group, &barrier);
     }
     *word = packed(barrier);
   }
 }
 
-void mbarrier_touch(Exec *x, const Op *op, uint32_t mask, uint64_t landed_bytes) {
+static void look(Exec *x, const Access *access, const void *touches) {
+  (void)x;
+  EACH_LANE (lane, access->actor.mask) {
+    const uint64_t offset = access_offset(access, lane);
+    const uint64_t phase = unpacked(*(const uint64_t *)(access->data + offset)).phase;
+    ((MBarrierTouch *)touches)[lane] =
+        (MBarrierTouch){true, (uint32_t)offset, name_of(offset, phase)};
+  }
+}
+
+void mbarrier_look(Exec *x, const Op *op, uint32_t mask, MBarrierTouch touches[WARP_LANES]) {
+  static const Site LOOK = {.kind = ACCESS_READ, .is_for_order = true, .is_speculative = true};
+  Access access;
+  access_begin(&access, actor_of(x, op, mask), &LOOK, sizeof(uint64_t), sizeof(uint64_t));
+  access_at(x, &op->addresses[op->address_count - 1], &access, look, touches);
+}
+
+void mbarrier_touch(Exec *x, const Op *op, uint32_t mask) {
   Access access;
   access_begin(&access, actor_of(x, op, mask), &UPDATE, sizeof(uint64_t), sizeof(uint64_t));
-  const uint32_t refused = access_at(x, &op->addresses[op->address_count - 1], &access,
-                                     change_barriers, &(Change){op, landed_bytes});
+  const uint32_t refused =
+      access_at(x, &op->addresses[op->address_count - 1], &access, change_barriers, op);
   /* So that a wait ends. */
   if (refused && op->out_count) slot_fill(x, x->banks, op->out[0], 1, refused);
 }
 
-void exec_mbarrier(Exec *x, const Op *op, uint32_t mask) { mbarrier_touch(x, op, mask, 0); }
+void mbarrier_describe(uint64_t bits, Text *out) {
+  const MBarrier barrier = unpacked(bits);
+  text_format(out, "phase %d, with %lld of its %lld arrivals", (int)barrier.phase,
+              (long long)(barrier.expected - barrier.pending), (long long)barrier.expected);
+  if (barrier.transactions)
+    text_format(out, " and %lld bytes %s than were expected", llabs(barrier.transactions),
+                barrier.transactions > 0 ? "fewer" : "more");
+}
+
+void exec_mbarrier(Exec *x, const Op *op, uint32_t mask) { mbarrier_touch(x, op, mask); }
 
 void exec_mbarrier_count(Exec *x, const Op *op, uint32_t mask) {
   EACH_LANE (lane, mask)

@@ -70,13 +70,17 @@ static Region *new_region(SimMemory *memory, uint64_t address, size_t bytes) {
   return region;
 }
 
+static size_t room_of(const Region *region) {
+  return region->is_heap ? memory_heap_room(region->base.bytes) : region->base.bytes;
+}
+
 static void destroy(Region *region) {
   if (!region) return;
   if (region->base.data && !region->is_borrowed) {
-    region->memory->live_bytes -= region->base.bytes;
-    drop_bytes(&region->base.data, region->base.bytes);
+    region->memory->live_bytes -= room_of(region);
+    drop_bytes(&region->base.data, room_of(region));
   }
-  drop_bytes(&region->written, region->base.bytes);
+  drop_bytes(&region->written, room_of(region));
   free(region);
 }
 
@@ -98,7 +102,7 @@ void sim_set_heap(SimMemory *memory, size_t bytes) { memory->heap_limit_bytes = 
 /* Gives a region its data and its map of written bytes. */
 static bool back(Region *region, Diag *diag) {
   SimMemory *memory = region->memory;
-  const size_t bytes = region->base.bytes;
+  const size_t bytes = room_of(region);
   size_t live_bytes = memory->live_bytes;
   do {
     if (bytes > memory->limit_bytes - live_bytes)
@@ -115,9 +119,10 @@ static bool back(Region *region, Diag *diag) {
   return diag_fail(diag, 0, "out of memory: the system refused %zu bytes", bytes);
 }
 
-static Region *new_backed(SimMemory *memory, size_t bytes, Diag *diag) {
+static Region *new_backed(SimMemory *memory, size_t bytes, bool is_heap, Diag *diag) {
   if (!mem_keep_reserve(diag)) return NULL;
   Region *region = new_region(memory, 0, bytes);
+  region->is_heap = is_heap;
   if (back(region, diag)) return region;
   free(region);
   return NULL;
@@ -143,7 +148,7 @@ static Region *give_slot(SimMemory *memory, Region *region, Diag *diag) {
 }
 
 SimRegion *sim_allocate(SimMemory *memory, size_t bytes, Diag *diag) {
-  Region *region = new_backed(memory, bytes, diag);
+  Region *region = new_backed(memory, bytes, false, diag);
   if (!region) return NULL;
   lock(memory);
   region = give_slot(memory, region, diag);
@@ -225,7 +230,7 @@ static void release(Region *region, bool frees, bool was_changed) {
   /* A full map says nothing. */
   if (was_changed && !region->holders && !is_last && region->written &&
       !memchr(region->written, 0, region->base.bytes))
-    drop_bytes(&region->written, region->base.bytes);
+    drop_bytes(&region->written, room_of(region));
   unlock(memory);
   if (is_last) destroy(region);
 }
@@ -304,24 +309,39 @@ void memory_take_heap(SimMemory *memory, const uint64_t *sizes, Hold *holds, siz
   Diag ignored;
   for (size_t i = 0; i < count; i++) {
     holds[i] = (Hold){.is_heap = reserve_heap(memory, sizes[i])};
-    if (holds[i].is_heap) holds[i].region = (SimRegion *)new_backed(memory, sizes[i], &ignored);
+    if (holds[i].is_heap)
+      holds[i].region = (SimRegion *)new_backed(memory, sizes[i], true, &ignored);
   }
   lock(memory);
   for (size_t i = 0; i < count; i++) {
     Region *region =
         holds[i].region ? give_slot(memory, (Region *)holds[i].region, &ignored) : NULL;
-    if (region) region->is_heap = true;
     if (!region && holds[i].is_heap) memory_return_heap(memory, (int64_t)sizes[i]);
     holds[i] = region ? hold_of(region) : (Hold){0};
   }
   unlock(memory);
 }
 
+bool memory_renew_heap(SimRegion *base, size_t bytes) {
+  Region *region = (Region *)base;
+  if (!reserve_heap(region->memory, bytes)) return false;
+  memset(base->data, 0, base->bytes);
+  memset(region->written, 0, base->bytes);
+  base->bytes = bytes;
+  return true;
+}
+
+void sim_clear_heap(SimMemory *memory) {
+  VEC_EACH (region, memory->slots)
+    if (*region && (*region)->is_heap) release(*region, true, false);
+  memory->heap_bytes = 0;
+}
+
 /* What the host does to a region's map of written bytes. Returns the map, or NULL, and holds it. */
 static uint8_t *hold_map(SimRegion *base, bool will_be_full) {
   Region *region = (Region *)base;
   lock(region->memory);
-  if (will_be_full && !region->holders) drop_bytes(&region->written, base->bytes);
+  if (will_be_full && !region->holders) drop_bytes(&region->written, room_of(region));
   uint8_t *written = hold_of(region).written;
   unlock(region->memory);
   return written;
@@ -333,16 +353,9 @@ void sim_mark_written(SimRegion *region, size_t offset_bytes, size_t bytes) {
   memory_let_go(region, false);
 }
 
-bool sim_any_written(SimRegion *region, size_t offset_bytes, size_t bytes) {
-  const uint8_t *written = hold_map(region, false);
-  const bool any = !written || memchr(written + offset_bytes, 1, bytes);
-  memory_let_go(region, false);
-  return any;
-}
-
 /* Gives a region a map again. While a run holds it with none, all of it stays written. */
 static bool restore_map(Region *region, Diag *diag) {
-  const size_t bytes = region->base.bytes;
+  const size_t bytes = room_of(region);
   lock(region->memory);
   const bool wants = !region->written && !region->holders;
   if (wants && (region->written = take_bytes(bytes))) memset(region->written, 1, bytes);

@@ -21,6 +21,8 @@ size_t sim_free_bytes(SimMemory *memory);
 void sim_overcommit(SimMemory *memory);
 /* Sets the size of the heap from which kernels allocate. */
 void sim_set_heap(SimMemory *memory, size_t bytes);
+/* Frees every block of it. No run may be under way. */
+void sim_clear_heap(SimMemory *memory);
 
 /* Fills a mirror's `data`. Returns whether its contents count as written. */
 typedef bool SimFetch(const SimRegion *mirror);
@@ -31,8 +33,6 @@ SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, SimFetc
 /* Whether a kernel may have changed it. */
 bool sim_was_changed(SimRegion *region);
 
-/* Whether any byte of the range was written. */
-bool sim_any_written(SimRegion *region, size_t offset_bytes, size_t bytes);
 /* Does nothing if there is no room for a map, or if a run is using a region that has none. */
 void sim_mark_unwritten(SimRegion *region, size_t offset_bytes, size_t bytes);
 /* Moves `*start` to the next byte before `end` that was written, or with `is_written` false that was
@@ -60,6 +60,13 @@ bool memory_was_freed(SimMemory *memory, uint64_t address);
 /* Allocates and holds a region for each size, as a kernel's malloc does. One for which the heap has
  * no room is NULL. */
 void memory_take_heap(SimMemory *memory, const uint64_t *sizes, Hold *holds, size_t count);
+/* A block has room to grow to a power of two. */
+static inline size_t memory_heap_room(uint64_t bytes) {
+  return bytes <= 16 ? 16 : (size_t)2 << (63 - __builtin_clzll(MIN(bytes - 1, INT64_MAX)));
+}
+/* Makes a block that the kernel has freed a new one, of a size with the same room. Fails if the heap is
+ * full. */
+bool memory_renew_heap(SimRegion *region, size_t bytes);
 /* Counts bytes of the heap as free, or with a negative number as taken again. */
 void memory_return_heap(SimMemory *memory, int64_t bytes);
 

@@ -89,7 +89,7 @@ Slot operands_bank_slot(Lowering *l, int bank, unsigned bits) {
 
 bool operands_is_free(const Lowering *l, const PtxInstr *instr, const PtxOperand *operand) {
   return operand->kind == OPERAND_REGISTER && !l->registers[operand->id].bits &&
-         l->intents.definitions[operand->id] == 1 && !ptx_is_predicated(instr);
+         l->intents.data.definitions[operand->id] == 1 && !ptx_is_predicated(instr);
 }
 
 Slot operands_param(Lowering *l, size_t offset_bytes, PtxType type, unsigned bits) {
@@ -138,7 +138,7 @@ static Slot frame_constant(Lowering *l, uint64_t constant, uint64_t scale) {
 }
 
 static Slot local_address(Lowering *l, uint64_t offset_bytes) {
-  return frame_constant(l, SLOT_ADDRESS(SLOT_LOCAL) + offset_bytes, 1);
+  return frame_constant(l, offset_bytes, 1);
 }
 
 static Slot local_tag(Lowering *l, uint64_t offset_bytes, uint64_t bytes) {

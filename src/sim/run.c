@@ -12,13 +12,14 @@
 
 #define ANNOUNCE(x, event, value)                                             \
   for (int i = 0; i < (x)->run->watcher_count; i++) {                         \
-    const Watcher *watcher = (x)->run->options.watchers[i];                   \
+    const Watcher *watcher = (x)->run->watchers[i];                           \
     if (watcher->event) watcher->event((x)->block->watcher_states[i], value); \
   }
 
 void announce_update(Exec *x, const Update *update) { ANNOUNCE(x, update, update) }
 void announce_sync(Exec *x, Sync sync) { ANNOUNCE(x, sync, &sync) }
 void announce_flight(Exec *x, const Flight *flight) { ANNOUNCE(x, flight, flight) }
+void announce_renewal(Exec *x, RegionUse *use) { ANNOUNCE(x, renew, use) }
 void announce_mistake(Exec *x, const Mistake *mistake) { ANNOUNCE(x, mistake, mistake) }
 
 void announce_step(Exec *x, const Op *op) {
@@ -98,6 +99,10 @@ static bool prepare(SimRun *run, Diag *diag) {
       .options = &run->options,
       .lines = kernel->lines.items,
       .line_count = kernel->lines.count,
+      .places = kernel->places.items,
+      .has_copies = kernel->has_copies,
+      .has_bulk_copies = kernel->has_bulk_copies,
+      .has_locks = kernel->has_locks,
       .kernel_line = kernel->kernel_line,
       .param_count = (size_t)kernel->source->header.param_count,
       .shared_bytes = ROUND_UP(kernel->static_shared_bytes + shape->shared_bytes, MAX_ACCESS_BYTES),
@@ -117,18 +122,23 @@ static void begin(SimRun *run, bool is_parallel) {
   const SimOptions *options = &run->options;
   bool may_repeat = false;
   run->watched.is_parallel = is_parallel;
-  for (int i = 0; options->watchers[i]; run->watcher_count = ++i) {
-    const Watcher *watcher = options->watchers[i];
-    assert(i < MAX_WATCHERS);
+  for (const Watcher *const *next = options->watchers; *next; next++) {
+    const Watcher *watcher = *next;
+    if (watcher->applies && !watcher->applies(&run->watched)) continue;
+    const int i = run->watcher_count++;
+    assert(i < MAX_WATCHERS - 1); /* the last place is hang.c's */
+    run->watchers[i] = watcher;
     run->watcher_states[i] = watcher->start ? watcher->start(&run->watched) : &run->watched;
     run->announces_steps |= watcher->step != NULL;
-    const bool listens = watcher->access && (!watcher->flight || run->kernel->has_copies);
+    const bool listens = watcher->access != NULL;
+    run->order_listeners |= (uint32_t)watcher->follows_order << i;
     run->listeners[false] |= (uint32_t)listens << i;
     run->listeners[true] |= (uint32_t)(listens && !watcher->skips_read_only) << i;
     may_repeat |= watcher->may_want_order && is_parallel;
   }
   run->undoes = may_repeat || options->is_rehearsal || options->takes_back;
   run->takes_turns = may_repeat && run->kernel->orders_blocks;
+  run->watchers[MAX_WATCHERS - 1] = &hang_listener;
   run->stage = STAGE_BEGUN;
   blocks_begin(&run->first_worker, run);
 }
@@ -146,8 +156,10 @@ static void report_stop(const SimRun *run) {
                                     .blocks = {run->finished_blocks, run->block_count}});
 }
 
-/* Where blocks signal to one another or share a heap, which thread goes wrong may be chance. */
+/* Where blocks signal to one another or share a heap, which thread goes wrong may be chance. So
+ * may the block that is first seen to hang. */
 static bool findings_may_vary(const SimRun *run) {
+  if (run->state == RUN_HUNG) return true;
   return (run->kernel->orders_blocks || run->kernel->allocates) && run->state == RUN_GOING &&
          findings_have_error(run->request.findings);
 }
@@ -161,9 +173,9 @@ static void finish(SimRun *run) {
   }
   const bool is_complete = run->state == RUN_GOING && !run->watched.wants_order;
   for (int i = 0; i < run->watcher_count; i++)
-    if (options->watchers[i]->finish)
-      options->watchers[i]->finish(run->watcher_states[i], is_complete);
+    if (run->watchers[i]->finish) run->watchers[i]->finish(run->watcher_states[i], is_complete);
   report_stop(run);
+  findings_prune(run->request.findings);
   const bool keeps = !options->is_rehearsal && !run->watched.wants_order &&
                      !(options->takes_back && options->takes_back(options->context));
   uses_finish(run, keeps);
@@ -195,7 +207,7 @@ static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, bool 
   if (shape->shared_bytes > limit_bytes || kernel->static_shared_bytes > limit_bytes)
     return diag_fail(diag, 0, "a block has at most %d bytes of shared memory",
                      SIM_MAX_SHARED_BYTES);
-  return !kernel->syncs_grid || !cooperates ||
+  return !kernel->syncs_grid || !kernel->orders_blocks || !cooperates ||
          shape_blocks(shape) <= resident_blocks(kernel, shape) ||
          diag_fail(
              diag, 0,
@@ -207,8 +219,9 @@ SimRun *sim_start(SimModule *module, int function, const LaunchRequest *request,
                   const SimOptions *options, Diag *diag) {
   if (!mem_keep_reserve(diag)) return NULL;
   const SimKernel *kernel = module_kernel(module, function, request->is_pointer, diag);
-  if (!kernel || !check_shape(kernel, &request->shape, !options->is_uncooperative, diag))
-    return NULL;
+  /* Unoptimised code keeps a grid's barrier even if nothing leads there. */
+  const bool cooperates = !options->is_uncooperative && !module->build.is_unoptimised;
+  if (!kernel || !check_shape(kernel, &request->shape, cooperates, diag)) return NULL;
   SimRun *run = mem_aligned(sizeof *run);
   run->module = module;
   run->memory = module->memory;

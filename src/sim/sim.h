@@ -9,6 +9,7 @@
 #define CUSH_SIM_H
 
 #include "model/launch.h"
+#include "model/subscript.h"
 
 enum { SIM_ARCH = 90, SIM_MULTIPROCESSORS = 132, SIM_MAX_SHARED_BYTES = 227 << 10 };
 
@@ -57,6 +58,8 @@ typedef struct {
    * compiler can tell which lines have one out of range. */
   const SourceLine *bad_subscripts;
   size_t bad_subscript_count;
+  const Subscript *subscripts; /* those of one function are together, in its order */
+  size_t subscript_count;
   SimBinder *bind;
   void *bind_context;
 } SimBuild;
@@ -76,14 +79,21 @@ typedef struct SimRun SimRun;
 typedef struct Watcher Watcher;
 typedef struct Inspection Inspection;
 
-/* The lists of src/check/: for only what the engine refuses to do, such as an access out of bounds;
- * for every kind of error; and for the warnings too. */
-extern const Watcher *const checkers_for_faults[], *const checkers_for_errors[],
-                                                       *const checkers_for_everything[];
+/* The lists of src/check/. Each finds what the one before does, and more: what the engine refuses to do,
+ * such as an access out of bounds; all that it runs into; every kind of error; outputs that are left
+ * unwritten; and what costs time. */
+extern const Watcher *const checkers_for_faults[];
+extern const Watcher *const checkers_for_mistakes[];
+extern const Watcher *const checkers_for_errors[];
+extern const Watcher *const checkers_for_results[];
+extern const Watcher *const checkers_for_everything[];
 
 typedef struct {
   const Watcher *const *watchers; /* ends with NULL */
   bool finds_undefined;           /* follow values that were never written */
+  bool follows_numbers;           /* and NaNs and overflows, which is many times slower */
+  bool is_strict;                 /* no idiom excuses a race */
+  bool has_other_writers;         /* so no wait can be known to last for ever */
   bool is_rehearsal;              /* print nothing, and undo every write at the end */
   Inspection *inspection;         /* for the watcher of a tool */
   /* If not NULL, this block runs first, others only while it waits, and the launch ends with it. */

@@ -10,6 +10,7 @@ enum { BARRIER_COUNT = 16, MAX_MARKS = 64 };
 enum { MAX_CALL_DEPTH = 1024, MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct Taint Taint;
+typedef struct Scars Scars;
 
 /* One call, for the lanes that made it together. */
 typedef struct Frame {
@@ -20,8 +21,11 @@ typedef struct Frame {
   int depth;
   size_t local_start; /* in each lane's stack */
   size_t local_end;
+  uint32_t serial;
   LineId line, outer_line; /* the user's, at the call */
+  Trail trail;             /* likewise */
   Taint *taint;            /* NULL until a value in it is undefined */
+  Scars *scars;            /* and until one is a NaN or has overflowed */
   uint8_t *registers;
 } Frame;
 
@@ -39,14 +43,35 @@ typedef struct {
 
 /* A cp.async that has read its source and has not been waited for. */
 typedef struct {
-  LineId line;
+  Actor actor; /* with the lanes that have not landed */
   uint64_t number;
   unsigned bytes;
-  uint32_t mask;
   uint32_t groups[WARP_LANES];
   uint64_t addresses[WARP_LANES], tags[WARP_LANES];
   uint8_t values[WARP_LANES * 16];
 } PendingCopy;
+
+/* One thread's bulk copy, which has moved its bytes and has not yet said so. */
+typedef struct {
+  Actor actor;
+  uint64_t number;
+  uint32_t bytes;
+  bool signals;
+  uint32_t mbarrier_offset; /* if it signals: in shared memory */
+  uint32_t group;           /* if not: the thread's commits before it */
+  uint64_t address, tag;    /* of its destination */
+  bool has_read;
+} BulkCopy;
+
+/* A warp's last read of a word that others may write. */
+typedef struct {
+  Actor actor; /* with no lanes if there is none */
+  ArrayLabel array;
+  int64_t offset_bytes;
+  uint64_t value;
+  unsigned bytes;
+  bool is_mbarrier;
+} Poll;
 
 typedef struct {
   uint32_t index, live;
@@ -60,9 +85,10 @@ typedef struct {
 
   uint8_t *stack, *stack_written; /* `stack_bytes` for each lane */
   size_t stack_bytes;
+  uint64_t calls;
+  struct StackScars *stack_scars; /* NULL until a scarred number is stored there */
   VEC(PendingCopy) copies;
-  uint64_t copy_count; /* of all so far */
-  uint32_t commits[WARP_LANES];
+  uint32_t commits[WARP_LANES], bulk_commits[WARP_LANES];
 } Warp;
 
 typedef struct {
@@ -71,14 +97,28 @@ typedef struct {
   uint64_t completions;
 } Barrier;
 
+/* The search for a proof that a block goes round in a circle. */
+typedef struct {
+  uint64_t slices, next_slices; /* that the block has had, and at which the search starts */
+  bool is_on, is_cyclic;
+  bool has_changed, reads_global;
+  unsigned rounds, max_rounds;
+  uint64_t changes; /* the count of all, when this proof began */
+  uint64_t state;   /* a hash of an earlier one */
+  Poll *polls;      /* by warp; NULL until needed */
+} Doubt;
+
 typedef struct Block {
   uint64_t number;
+  Doubt doubt;
   uint32_t warp_count, live_warps;
   uint32_t busy_barriers; /* a bit for each at which some have arrived */
   Barrier barriers[BARRIER_COUNT];
   uint8_t *shared, *bank;
   uint8_t *shared_written; /* NULL unless undefined values are followed */
   struct Stash *stash;     /* where its undefined values came from; NULL until it has any */
+  VEC(BulkCopy) bulk_copies;
+  uint64_t copy_count; /* of both sorts so far */
   void *watcher_states[MAX_WATCHERS];
   Text output;
   struct Block *next_free;
@@ -90,7 +130,7 @@ typedef struct {
   Text text;
 } BlockOutput;
 
-typedef enum { RUN_GOING, RUN_TIMED_OUT, RUN_INTERRUPTED, RUN_ABANDONED } RunState;
+typedef enum { RUN_GOING, RUN_TIMED_OUT, RUN_INTERRUPTED, RUN_HUNG, RUN_ABANDONED } RunState;
 
 /* The blocks that a worker has taken on, and how far it is with them. */
 typedef struct {
@@ -118,14 +158,18 @@ struct Exec {
   Block *block;
   SimRun *run;
   const LaneSet *lanes;
-  bool finds_undefined;
+  bool finds_undefined, follows_numbers;
+  uint32_t listeners[2]; /* the run's, and hang.c's while that listens */
 
   int fuel;         /* for backward branches and calls in this slice */
   bool has_polled;  /* in this slice: read a word that others may write */
   bool has_changed; /* and changed memory */
+  bool has_updated; /* an atomic or a library has changed anything since hang.c last looked */
   bool block_has_advanced;
   unsigned slices;
   Schedule schedule;
+  uint64_t changes;                      /* counts the times that it may have changed memory */
+  uint64_t told_changes, stuck_at_epoch; /* as it last told the other workers */
 
   /* A pause comes just before an instruction, and all that is above stays as it is. */
   bool counts_steps, is_paused;
@@ -136,6 +180,7 @@ struct Exec {
   uint8_t *slab; /* in which it saves pages */
   size_t slab_left_bytes;
   RegionUse **recent_uses; /* a cache; NULL until needed */
+  struct Freed *freed;     /* blocks of the heap; likewise */
   Lanes spare[2];
   double *matrices; /* room for a product; likewise */
 };
@@ -163,14 +208,19 @@ struct SimRun {
   uint8_t *launch_bank, *warp_banks;
   RegionUse params; /* the packed parameters, for a kernel that takes their address */
   int watcher_count;
+  const Watcher *watchers[MAX_WATCHERS]; /* those that apply */
   void *watcher_states[MAX_WATCHERS];
   uint32_t listeners[2]; /* the watchers that hear of accesses, by whether the array is read-only */
+  uint32_t order_listeners;
   bool announces_steps;
   bool undoes;      /* its writes may be taken back */
   bool takes_turns; /* strong accesses to global memory hold `turn` */
   uint64_t block_count, max_resident;
   _Atomic RunState state;
-  atomic_bool was_asked_to_stop;
+  atomic_bool was_asked_to_stop, has_found_heap_full;
+  /* The run hangs when all its workers are stuck in one epoch. `watched.lock` guards these. */
+  _Atomic uint64_t epoch;
+  int workers, stuck_workers;
 
   /* These change often, so they keep out of the others' lines of the cache. */
   _Alignas(64) _Atomic uint64_t next_block;
@@ -211,8 +261,23 @@ static inline LineId line_in(const Frame *frame, const Op *op) {
   return op->line ? op->line : frame->line;
 }
 
+static inline Actor actor_in(const Block *block, const Warp *warp, const Frame *frame, const Op *op,
+                             uint32_t mask) {
+  return (Actor){block->number,
+                 warp->index,
+                 mask,
+                 line_in(frame, op),
+                 op->line ? op->place : frame->trail.place,
+                 &frame->trail};
+}
+
 static inline Actor actor_of(const Exec *x, const Op *op, uint32_t mask) {
-  return (Actor){x->block->number, x->warp->index, mask, line_in(x->frame, op)};
+  return actor_in(x->block, x->warp, x->frame, op, mask);
+}
+
+/* Where the frame's stack would start. */
+static inline uint64_t frame_stack_address(const Frame *frame) {
+  return SLOT_ADDRESS(SLOT_LOCAL) + ((uint64_t)frame->serial << SERIAL_SHIFT);
 }
 
 /* The handlers that the rows of ptx/ops.h name. */
@@ -236,11 +301,13 @@ void announce_update(Exec *x, const Update *update);
 void announce_step(Exec *x, const Op *op);
 void announce_sync(Exec *x, Sync sync);
 void announce_flight(Exec *x, const Flight *flight);
+void announce_renewal(Exec *x, RegionUse *use);
 void announce_mistake(Exec *x, const Mistake *mistake);
 
 static inline void announce_access(const Exec *x, const Access *access) {
-  EACH_LANE (i, x->run->listeners[access->array->is_read_only])
-    x->run->options.watchers[i]->access(x->block->watcher_states[i], access);
+  const uint32_t listeners = x->listeners[access->array->is_read_only];
+  EACH_LANE (i, access->site->is_for_order ? listeners & x->run->order_listeners : listeners)
+    x->run->watchers[i]->access(x->block->watcher_states[i], access);
 }
 
 /* setup.c: fills in a run's arrays and banks. Release them even if that fails. */
@@ -296,7 +363,7 @@ bool collective_release(Exec *x, const Path *leader, bool is_forced);
 bool collective_release_any(Exec *x);
 
 /* access.c */
-Handler exec_echo, exec_tag_lookup, exec_tag_either;
+Handler exec_echo, exec_subscript, exec_tag_lookup, exec_tag_either;
 
 /* undefined.c: follows values that were never written, to wherever they are used. */
 Handler exec_undefined;
@@ -321,14 +388,54 @@ void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsig
 void undefined_forget(Warp *warp, Frame *frame);
 void undefined_forget_shared(Block *block);
 
-/* async.c: performs the copies that these lanes have not waited for. */
+/* numbers.c: follows NaNs, infinities and wrapped indices from where they arise to where they count. */
+bool numbers_may_wrap(const PtxInstr *instr);
+/* Runs the op, even for no lanes. */
+void numbers_run(Exec *x, const Op *op, uint32_t mask);
+void numbers_copy(Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame, Slot from,
+                  unsigned from_lane);
+/* Call as lanes leave a function of the maths library, once they have its results. */
+void numbers_return(Exec *x, const Frame *frame, uint32_t mask);
+void numbers_forget(Frame *frame);
+void numbers_forget_stack(Warp *warp);
+
+/* hang.c */
+extern const Watcher hang_listener;
+/* Call as a worker turns to a block, and after each of its rounds that ended some slices. */
+void hang_attend(Exec *x);
+void hang_study(Exec *x, unsigned slices);
+/* Call when the worker has given each of its blocks a turn, and can start no other. */
+void hang_conclude(Exec *x);
+/* Call with 1 as a worker begins, and with -1 as it ends. */
+void hang_count_worker(SimRun *run, int change);
+/* Says who waits for what, in a block of a run that hangs. */
+void hang_announce(Exec *x);
+
+/* async.c */
+/* Performs the cp.asyncs that these lanes have not waited for. */
 void async_flush(Exec *x, uint32_t mask);
+
+/* bulk.c */
+/* Takes the oldest bulk copy that is to signal the mbarrier at that offset, and returns whether there
+ * was one. `barrier` is the phase that its bytes count for. */
+bool bulk_land(Exec *x, uint64_t mbarrier_offset, uint64_t barrier, uint32_t *bytes);
 
 /* library.c: the handler of an external function, or NULL. */
 Handler *library_handler(const char *name);
 
-/* mbarrier.c: does what the instruction does to the mbarrier at its last address. */
-void mbarrier_touch(Exec *x, const Op *op, uint32_t mask, uint64_t landed_bytes);
+/* mbarrier.c */
+typedef struct {
+  bool is_valid;
+  uint32_t offset_bytes; /* in shared memory */
+  uint64_t barrier;      /* its phase as it was, as a Sync names it */
+} MBarrierTouch;
+
+/* These work on the mbarrier at the instruction's last address. The first fills in `touches` for the
+ * lanes whose address is right, and the second does what the instruction does. */
+void mbarrier_look(Exec *x, const Op *op, uint32_t mask, MBarrierTouch touches[WARP_LANES]);
+void mbarrier_touch(Exec *x, const Op *op, uint32_t mask);
+/* Says what an mbarrier with these bits still waits for. */
+void mbarrier_describe(uint64_t bits, Text *out);
 
 /* uses.c */
 /* Before the run begins: sets `*out` to the use of the region at the address, or to NULL. */

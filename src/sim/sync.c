@@ -2,7 +2,7 @@
 #include "sim/state.h"
 
 static Actor waiter(const Exec *x, const Warp *warp, const Path *path) {
-  return (Actor){x->block->number, warp->index, path->mask, line_in(path->frame, path_op(path))};
+  return actor_in(x->block, warp, path->frame, path_op(path), path->mask);
 }
 
 static Party party_of(const Exec *x, const Warp *warp, uint32_t mask, LineId line) {

@@ -12,7 +12,7 @@ typedef struct {
   uint64_t bits;
   int64_t offset_bytes;  /* in the array; for a shuffle, the lane that was read */
   const SimArray *array; /* NULL for a local one */
-  LineId line;
+  PlaceId place;
   uint8_t cause, space, access_bytes;
   bool is_copy;         /* still a plain copy of what may be a struct's padding */
   uint32_t local_bytes; /* of a local array */
@@ -99,13 +99,15 @@ static void stash(Block *block, uint64_t at, Origin origin) {
   VEC_PUSH(block->stash->origins, origin);
 }
 
-static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line) {
+static void report(Exec *x, const Origin *origin, unsigned lane, const Actor *user) {
   const unsigned warp = origin->reader ? (origin->reader - 1u) / WARP_LANES : x->warp->index;
   if (origin->reader) lane = (origin->reader - 1u) % WARP_LANES;
   int64_t offsets[WARP_LANES];
   offsets[lane] = origin->offset_bytes;
-  Mistake mistake = {
-      .actor = {x->block->number, warp, 1u << lane, origin->line ? origin->line : use_line}};
+  const PlaceId place = origin->place ? origin->place : user->place;
+  Mistake mistake = {.actor = {x->block->number, warp, 1u << lane,
+                               x->run->watched.places[place].line, place,
+                               place == user->place ? user->trail : NULL}};
   if (origin->cause == FROM_SHUFFLE) {
     mistake.finding =
         (Finding){.cause = CAUSE_ABSENT, .source_lane = (unsigned)origin->offset_bytes};
@@ -127,7 +129,8 @@ static void report(Exec *x, const Origin *origin, unsigned lane, LineId use_line
 
 static void use(Exec *x, const Op *op, Slot slot, uint32_t mask) {
   mask &= tainted(x->frame, slot);
-  EACH_LANE (lane, mask) report(x, origin_at(x->frame, slot, lane), lane, line_in(x->frame, op));
+  const Actor user = actor_of(x, op, mask);
+  EACH_LANE (lane, mask) report(x, origin_at(x->frame, slot, lane), lane, &user);
   clear(x->warp, x->frame, slot, mask);
 }
 
@@ -139,7 +142,7 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
                           (array->label.space == SPACE_LOCAL ? lane * x->warp->stack_bytes : 0);
   Origin origin = {.offset_bytes = (int64_t)offset,
                    .array = array->label.space == SPACE_LOCAL ? NULL : array,
-                   .line = access->actor.line,
+                   .place = access->actor.place,
                    .space = (uint8_t)array->label.space,
                    .access_bytes = (uint8_t)part_bytes,
                    .is_copy = !array->use};
@@ -180,7 +183,7 @@ void undefined_check(Exec *x, const Access *access) {
     Origin origin = read_origin(x, access, lane, (unsigned)(blank - written), 1);
     origin.access_bytes = (uint8_t)access->bytes;
     if (origin.is_copy && access->array->use) continue;
-    report(x, &origin, lane, 0);
+    report(x, &origin, lane, &access->actor);
     /* Only the first atomic finds an element unwritten, and which that is must not be chance. */
     if (access->array->use) run_want_order(x->run);
   }
@@ -204,7 +207,7 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       const bool is_mistake = bits && !sets_field && !(origin->is_copy && (may_pad || is_staged));
       const bool may_wait = to->label.space == SPACE_SHARED && !is_partial;
       if (is_mistake && !may_wait) {
-        report(x, origin, lane, access->actor.line);
+        report(x, origin, lane, &access->actor);
         continue;
       }
       if (may_wait) {
@@ -212,7 +215,7 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
         if (is_mistake && !kept.reader)
           kept.reader = (uint16_t)(x->warp->index * WARP_LANES + lane + 1);
         kept.is_copy &= !is_mistake;
-        if (!kept.line) kept.line = access->actor.line;
+        if (!kept.place) kept.place = access->actor.place;
         stash(x->block, access_offset(access, lane) + (size_t)i * part_bytes, kept);
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
@@ -240,8 +243,8 @@ bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count) {
 
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane) {
   set(x->warp, frame, op->out[0], lane,
-      (Origin){UINT64_MAX, source_lane, .line = line_in(frame, op), .cause = FROM_SHUFFLE,
-               .is_copy = true, .space = SPACE_SHARED});
+      (Origin){UINT64_MAX, source_lane, .place = actor_in(x->block, x->warp, frame, op, 0).place,
+               .cause = FROM_SHUFFLE, .is_copy = true, .space = SPACE_SHARED});
 }
 
 /* `constant` says whether using the value is a mistake. */
@@ -310,7 +313,7 @@ static void blame(const Exec *x, const Op *op, unsigned i, uint32_t mask, const 
         *result = *origin_at(x->frame, op->in[i], lane);
         result->bits = bits;
         result->is_copy &= usual != NULL;
-        if (!usual && !result->line) result->line = line_in(x->frame, op);
+        if (!usual && !result->place) result->place = actor_of(x, op, 0).place;
       }
     }
   }

@@ -4,6 +4,17 @@
 
 enum { RECENT_USES = 1024, RECENT_SHIFT = 8 };
 
+/* A block that the run has allocated and freed is given out again by the worker that freed it, once
+ * that holds so many others. Until then a stale pointer to it is recognised. */
+enum { QUARANTINE_BLOCKS = 1 << 14, QUARANTINE_BYTES = 32 << 20, SIZE_CLASSES = 64 };
+
+struct Freed {
+  size_t count, bytes;
+  struct {
+    RegionUse *oldest, *newest;
+  } classes[SIZE_CLASSES];
+};
+
 static RegionUse *new_use(const SimRun *run, Hold hold) {
   SimRegion *region = hold.region;
   RegionUse *use = mem_resize(NULL, 1, sizeof *use);
@@ -83,20 +94,46 @@ RegionUse *uses_find(Exec *x, uint64_t address) {
   return *known;
 }
 
+static unsigned class_of(uint64_t bytes) {
+  return (unsigned)__builtin_ctzll(memory_heap_room(bytes));
+}
+
+static RegionUse *reuse(Exec *x, uint64_t bytes) {
+  struct Freed *freed = x->freed;
+  if (!freed || (freed->count < QUARANTINE_BLOCKS && freed->bytes < QUARANTINE_BYTES)) return NULL;
+  RegionUse **oldest = &freed->classes[class_of(bytes)].oldest, *use = *oldest;
+  if (!use || !memory_renew_heap(use->region, bytes)) return NULL;
+  *oldest = use->next_freed;
+  freed->count--, freed->bytes -= memory_heap_room(bytes);
+  announce_renewal(x, use);
+  use->bytes = use->whole.label.bytes = bytes;
+  use->is_freed = false;
+  return use;
+}
+
 /* Another worker finds these only through a pointer that is stored after they are listed. */
 void uses_allocate(Exec *x, const uint64_t *sizes, uint64_t *addresses, size_t count) {
   SimRun *run = x->run;
   Hold holds[WARP_LANES];
+  uint64_t wanted[WARP_LANES];
   RegionUse *uses[WARP_LANES];
-  memory_take_heap(run->memory, sizes, holds, count);
+  size_t new_count = 0;
   for (size_t i = 0; i < count; i++) {
-    uses[i] = holds[i].region ? new_use(run, holds[i]) : NULL;
-    addresses[i] = uses[i] ? uses[i]->whole.address : 0;
-    if (uses[i]) (*recent(x, addresses[i]) = uses[i])->is_new = true;
+    const RegionUse *use = reuse(x, sizes[i]);
+    addresses[i] = use ? use->whole.address : 0;
+    if (!use) wanted[new_count++] = sizes[i];
+  }
+  if (!new_count) return;
+  memory_take_heap(run->memory, wanted, holds, new_count);
+  for (size_t i = 0, k = 0; i < count; i++) {
+    if (addresses[i]) continue;
+    RegionUse *use = uses[k] = holds[k].region ? new_use(run, holds[k]) : NULL;
+    if (use) (*recent(x, addresses[i] = use->whole.address) = use)->is_new = true;
+    k++;
   }
   pthread_mutex_lock(&run->watched.lock);
-  for (size_t i = 0; i < count; i++)
-    if (uses[i]) link_use(run, uses[i]);
+  for (size_t k = 0; k < new_count; k++)
+    if (uses[k]) link_use(run, uses[k]);
   pthread_mutex_unlock(&run->watched.lock);
 }
 
@@ -106,6 +143,13 @@ bool uses_free(Exec *x, uint64_t address) {
       atomic_exchange(&use->is_freed, true))
     return false;
   memory_return_heap(x->run->memory, (int64_t)use->bytes);
+  if (!use->is_new) return true;
+  if (!x->freed) x->freed = mem_alloc(1, sizeof *x->freed);
+  __typeof__(x->freed->classes[0]) *class = &x->freed->classes[class_of(use->bytes)];
+  *(class->oldest ? &class->newest->next_freed : &class->oldest) = use;
+  class->newest = use;
+  use->next_freed = NULL;
+  x->freed->count++, x->freed->bytes += memory_heap_room(use->bytes);
   return true;
 }
 

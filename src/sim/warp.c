@@ -59,7 +59,9 @@ static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uin
                    .depth = parent ? parent->depth + 1 : 0,
                    .local_start = start,
                    .local_end = start + function->local_bytes,
+                   .serial = parent && !x->run->options.stop ? (uint32_t)(x->warp->calls++ % MAX_SERIAL) + 1 : 0,
                    .line = x->run->kernel->kernel_line,
+                   .trail.place = x->run->kernel->kernel_place,
                    .registers = frame->registers};
   return frame;
 }
@@ -67,6 +69,7 @@ static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uin
 static void leave_frame(Exec *x, Warp *warp, Frame *frame, uint32_t mask) {
   if (frame->lanes &= ~mask) return;
   if (frame->taint) undefined_forget(warp, frame);
+  if (frame->scars) numbers_forget(frame);
   frame->parent = x->free_frames[frame->function->id];
   x->free_frames[frame->function->id] = frame;
 }
@@ -178,6 +181,8 @@ static void pass(Exec *x, Frame *to, const Slot *to_slots, const Frame *from,
                     from->registers + from_slots[i].offset_bytes, 64, mask);
     EACH_LANE (lane, x->warp->tainted_slots && i % 2 == 0 ? mask : 0)
       undefined_copy(x, to, to_slots[i], lane, from, from_slots[i], lane);
+    EACH_LANE (lane, (from->scars || to->scars) && i % 2 == 0 ? mask : 0)
+      numbers_copy(to, to_slots[i], lane, from, from_slots[i], lane);
   }
 }
 
@@ -195,6 +200,7 @@ static void enter(Exec *x, const Op *op, uint32_t mask, const SimFunction *calle
   if (!frame) return warp_fail(x, op, mask, overflow(caller, callee->local_bytes));
   frame->call = op;
   frame->line = line_in(caller, op);
+  frame->trail = (Trail){op->line ? op->place : caller->trail.place, &caller->trail};
   frame->outer_line = caller->parent ? caller->outer_line : op->outer_line;
   pass(x, frame, callee->params, caller, op->in, MIN(callee->param_count, op->in_count), mask);
   split(x, mask, callee->ops, frame, PATH_READY)->loop = --x->fuel > 0 ? NULL : op;
@@ -225,6 +231,7 @@ void exec_ret(Exec *x, const Op *op, uint32_t mask) {
   const Op *call = frame->call;
   pass(x, frame->parent, call->out, frame, frame->function->results,
        MIN(frame->function->result_count, call->out_count), mask);
+  if (x->follows_numbers && frame->function->maths_name) numbers_return(x, frame, mask);
   split(x, mask, call + 1, frame->parent, PATH_READY);
   leave_frame(x, x->warp, frame, mask);
 }
@@ -240,7 +247,7 @@ void exec_alloca(Exec *x, const Op *op, uint32_t mask) {
     x->frame->local_end = start + bytes;
   else
     run_starve(x->run, "the threads' stacks");
-  slot_fill(x, x->banks, op->out[0], SLOT_ADDRESS(SLOT_LOCAL) + start, mask);
+  slot_fill(x, x->banks, op->out[0], frame_stack_address(x->frame) + start, mask);
 }
 
 static bool precedes(const Path *a, const Path *b) {
@@ -312,7 +319,7 @@ static void run_quickly(Exec *x) {
   x->pc = op;
 }
 
-/* One instruction, for a path whose steps are counted or whose warp holds undefined values. */
+/* One instruction, for a path whose steps are counted or whose values are followed. */
 static void run_carefully(Exec *x) {
   const Op *op = x->pc;
   if (x->counts_steps && op->is_step) {
@@ -323,13 +330,16 @@ static void run_carefully(Exec *x) {
   const uint32_t active = active_lanes(x, op, x->mask);
   x->pc = op + op->length;
   if (x->warp->tainted_slots) undefined_step(x, op, active);
-  if (active) op->run(x, op, active);
+  if (x->follows_numbers)
+    numbers_run(x, op, active);
+  else if (active)
+    op->run(x, op, active);
 }
 
 static void run_path(Exec *x) {
   x->is_paused = false;
   do {
-    if (x->counts_steps || x->warp->tainted_slots)
+    if (x->counts_steps || x->follows_numbers || x->warp->tainted_slots)
       run_carefully(x);
     else
       run_quickly(x);
@@ -353,7 +363,7 @@ static bool end_slice(Exec *x) {
         warp->paths[i].state = PATH_YIELDED;
     return true;
   }
-  return warp->long_slices % WARP_SLICES != 0;
+  return warp->long_slices % WARP_SLICES != 0 && !x->block->doubt.is_on;
 }
 
 static void start(Exec *x, Warp *warp) {
@@ -362,7 +372,9 @@ static void start(Exec *x, Warp *warp) {
   Frame *frame =
       entry->local_bytes <= MAX_STACK_BYTES ? new_frame(x, entry, NULL, warp->live) : NULL;
   if (!frame) {
-    const Actor actor = {x->block->number, warp->index, warp->live, x->run->kernel->kernel_line};
+    const SimKernel *kernel = x->run->kernel;
+    const Actor actor = {x->block->number,    warp->index,          warp->live,
+                         kernel->kernel_line, kernel->kernel_place, NULL};
     announce_mistake(x, &(Mistake){actor, overflow(NULL, entry->local_bytes), .is_refusal = true});
     warp->live = 0;
     x->block->live_warps--;

@@ -42,7 +42,7 @@ __global__ void insist(int n) {
   assert(n > 0); // assertion
 }
 __global__ void spin(volatile float *x) {
-  while (*x == 0) continue; // kernel_hang
+  for (int i = 1; i != *x; i += 2) continue; // kernel_hang
 }
 
 float *zeros() {

@@ -116,6 +116,8 @@ right.named = {
   ["words.source"] = any("b a", { "b", "" }), ["read_words.path"] = any("in.txt"),
   ["load.path"] = any("in.txt", "in.pgm"), ["save.path"] = any("out.svg", "out.bin", "out.npy", "out.pgm"),
   ["run.paths"] = any("main.c"), ["run.args"] = any({ 1, "a" }), stdin = any("b a"), ["load.name"] = function() end,
+  ranges = any({ n = { 1, 40 } }), body = any(type), tries = small, strict = flag, arch = any(80, "90a"),
+  ["matmul.a"] = floats, ["matmul.b"] = floats, ["reset_heap.bytes"] = any(8 << 20),
   ["module.key"] = any("scale"), ["globals.key"] = any("weights", "total"), ["launch.key"] = any("grid"),
 }
 

@@ -74,4 +74,15 @@ function errors.describe(problem)
   return text .. table.concat(frames, "", 1, math.min(#frames, MAX_FRAMES)) .. rest
 end
 
+--- Whether an error, or the report that was raised as one, stands for Ctrl-C.
+---@param problem any
+---@return boolean
+function errors.is_interrupt(problem)
+  if type(problem) == "string" then return problem:match("[^\n]*"):find("interrupted!?$") ~= nil end
+  for _, finding in ipairs(type(problem) == "table" and type(problem.findings) == "table" and problem.findings or {}) do
+    if finding.cause == "interrupt" then return true end
+  end
+  return false
+end
+
 return errors

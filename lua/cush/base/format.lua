@@ -77,7 +77,7 @@ local function read_cells(row, shown)
     local part = core.view(row, stretch[1] * dtypes.of(row).bytes, { stretch[2] }, dtype)
     local values = core.to_table(part)
     for k = 1, #values do
-      local is_written = core.is_written(part, k - 1)
+      local is_written = core.unwritten(core.view(part, (k - 1) * (part.nbytes // part.count), { 1 }, part.dtype)) == 0
       if dtype == "char" then
         values[k] = is_written and string.char(values[k]) or "?"
       else

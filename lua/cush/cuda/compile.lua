@@ -114,9 +114,8 @@ end
 
 ---@param job cush.Job
 ---@param file string
----@return string[]
-local function split_lines(job, file)
-  local lines = {}
+---@return string
+local function text_of(job, file)
   local text
   local _, marked = job.source:find('#line 1 "' .. file .. '"\n', 1, true)
   if marked or file == compile.own_file(job) then
@@ -125,7 +124,15 @@ local function split_lines(job, file)
     text = job.folder and not file:find("^/") and core.read_regular_file(job.folder .. file)
       or core.read_regular_file(path_of(file))
   end
-  for line in (text and text:gsub("\r\n?", "\n") .. "\n" or ""):gmatch("(.-)\n") do lines[#lines + 1] = line end
+  return text and text:gsub("\r\n?", "\n") .. "\n" or ""
+end
+
+---@param job cush.Job
+---@param file string
+---@return string[]
+local function split_lines(job, file)
+  local lines = {}
+  for line in text_of(job, file):gmatch("(.-)\n") do lines[#lines + 1] = line end
   return lines
 end
 
@@ -343,6 +350,9 @@ function compile.try(job)
     core.compile(job.source, job.flags, job.instances, kind, job.route, job.is_draft)
   if not program and job.is_ptx and line > 0 then reason = "invalid PTX: " .. show_ptx_error(job, line, reason) end
   if not program then return nil, log == "" and refusal or choose_log(log, refusal), reason end
+  if not job.is_builtin then
+    core.describe_source(program, job.request and job.request.arch, function(file) return text_of(job, file) end)
+  end
   local unit = job --[[@as cush.Unit]]
   unit.signatures, unit.templates, unit.headers, unit.route = core.signatures(program)
   unit.apology = unit.apology or refusal ~= "" and apologise(job, refusal) or nil

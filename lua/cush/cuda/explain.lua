@@ -1,61 +1,12 @@
 --- Turns a finding into what a patient expert would say.
-local explain = {}
+local numbers = require("cush.cuda.numbers")
+local races = require("cush.cuda.races")
+local scene = require("cush.cuda.scene")
 
---- A finding with what its sentences need.
----@class cush.Scene
----@field finding cush.Finding
----@field launch cush.ReportedLaunch
----@field name string of the array
----@field element_bytes integer
----@field length integer of the array, in elements
----@field lines string[]
+local explain = { coordinates = scene.coordinates }
 
-local PAST = { read = "read", write = "wrote", atomic = "atomically updated" }
+local PAST, element, say, say_count, who = scene.PAST, scene.element, scene.say, scene.say_count, scene.who
 local UNNAMED = { global = "a buffer", shared = "shared memory", ["local"] = "a local array", param = "a parameter" }
-
---- A thread's or a block's place, along the axes that the launch uses.
----@param place cush.Place
----@param sizes integer[]
----@return string
-function explain.coordinates(place, sizes)
-  if sizes[3] > 1 then return ("(%d, %d, %d)"):format(place.x, place.y, place.z) end
-  return sizes[2] > 1 and ("(%d, %d)"):format(place.x, place.y) or tostring(place.x)
-end
-
----@param s cush.Scene
----@param party? cush.Party the finding's own by default
----@return string
-local function who(s, party)
-  party = party or s.finding
-  local thread = explain.coordinates(party.thread, s.launch.block)
-  local block = explain.coordinates(party.block, s.launch.grid)
-  return ("thread %s of block %s"):format(thread, block)
-end
-
----@param s cush.Scene
----@param offset_bytes? integer the finding's own by default
----@return string
-local function element(s, offset_bytes)
-  local index = (offset_bytes or s.finding.offset_bytes) // s.element_bytes
-  return s.finding.buffer and ("%s[%d]"):format(s.name, index) or ("element %d of %s"):format(index, s.name)
-end
-
----@param s cush.Scene
----@param format string
----@param ... any
-local function say(s, format, ...) s.lines[#s.lines + 1] = format:format(...) end
-
----@param s cush.Scene
-local function say_count(s)
-  local f = s.finding
-  if (f.count or 0) < 2 then return end
-  local least, greatest = f.least_offset_bytes, f.greatest_offset_bytes
-  if f.array and least and least // s.element_bytes ~= greatest // s.element_bytes then
-    say(s, "%d threads did so, at %s to %s", f.count, element(s, least), element(s, greatest))
-  else
-    say(s, "%d threads did so", f.count)
-  end
-end
 
 --- The place of a party's thread in the whole grid, along x.
 ---@param s cush.Scene
@@ -71,15 +22,17 @@ local function hint_range(s)
   local greatest, others = f.greatest_offset_bytes // s.element_bytes, (f.count or 1) - 1
   local is_strided = stride == 1 or stride > 1 and others > 0 and greatest >= stride * (global_x(s) + others)
   if f.index < 0 then
-    if s.launch.is_programs and f.index >= -(1 << 24) then return end
-    say(s, "hint: the index is negative%s", f.index < -(1 << 24) and "; it may have overflowed an int" or "")
+    if f.index >= -(1 << 24) then return end
+    say(s, "hint: the index may have overflowed an int; compute it in 64 bits, from its first factor on")
   elseif f.array.is_dynamic then
-    say(s, "hint: the launch gives %d bytes of dynamic shared memory; %s counts bytes", s.launch.shared or 0,
+    say(s, "hint: the launch gives %d bytes of dynamic shared memory, and this line needs %d; %s counts bytes",
+      s.launch.shared or 0, f.greatest_offset_bytes + f.access_bytes,
       s.launch.is_programs and "the third value in <<<...>>>" or "`shared`")
   elseif f.array.space == "global" and starts_at_end and is_strided and f.index == stride * global_x(s) then
-    say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on return", threads, global_x(s))
+    say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on skip this %s", threads,
+      global_x(s), f.action == "read" and "read, or use a neutral value" or f.action)
   elseif f.index == s.length and f.greatest_offset_bytes == f.offset_bytes then
-    say(s, "hint: that is one past the end; indices start at 0, so look for a <= that should be <")
+    say(s, "hint: that is one past the end; indices start at 0, so look for a <= that should be <, or a + 1")
   end
 end
 
@@ -89,6 +42,13 @@ local STRAYS = {
   subscript = "%s used a constant index that is outside its local array",
   jump = "%s jumped outside a switch's table",
   free = "%s freed a pointer that malloc did not return, or that was freed before",
+}
+
+local STRAY_HINTS = {
+  heap = "hint: free each block after its last use; gpu.reset_heap(bytes) empties the heap, and sets its size",
+  limit = "hint: free each block after its last use, or raise cudaLimitMallocHeapSize with cudaDeviceSetLimit",
+  ["shared-offset"] = "hint: what __cvta_generic_to_shared gives is for an instruction with .shared",
+  returned = "hint: return the value itself, or let the caller own the variable",
 }
 
 ---@type table<string, fun(s: cush.Scene)>
@@ -101,6 +61,14 @@ SENTENCES["out-of-bounds"] = function(s)
   elseif f.cause == "null" then
     local argument = f.buffer and (": %s is %s"):format(f.buffer, s.launch.is_programs and "null" or "nil") or ""
     say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], argument)
+  elseif f.cause == "heap" then
+    say(s, "%s %s through a null pointer, after malloc had found the heap full and returned one", who(s), PAST[f.action])
+  elseif f.cause == "shared-offset" then
+    say(s, "%s %s address 0x%x, which is an offset into shared memory", who(s), PAST[f.action], f.offset_bytes)
+  elseif f.cause == "returned" then
+    say(s, "%s %s through a pointer to a local variable of a function that had returned", who(s), PAST[f.action])
+  elseif f.subscript then
+    say(s, "%s used %s[%d], but that %s holds %d (0 to %d)", who(s), f.text, f.subscript, f.cause, f.length, f.length - 1)
   elseif f.cause == "freed" then
     say(s, "%s %s through a pointer to memory that was freed", who(s), PAST[f.action])
   elseif f.cause == "wild" and s.launch.is_programs then
@@ -121,6 +89,7 @@ SENTENCES["out-of-bounds"] = function(s)
   end
   say_count(s)
   if f.cause == "range" then hint_range(s) end
+  s.lines[#s.lines + 1] = STRAY_HINTS[f.cause == "heap" and s.launch.is_programs and "limit" or f.cause]
 end
 
 function SENTENCES.misaligned(s)
@@ -128,12 +97,15 @@ function SENTENCES.misaligned(s)
   say(s, "%s %s %d bytes at %s, whose address is no multiple of %d", who(s), PAST[f.action], f.access_bytes,
     f.array and element(s) or "a place", f.align_bytes)
   say_count(s)
-  say(s, "hint: a cast to a wider type needs an aligned address; memcpy does not")
+  local source = f.source or ""
+  if f.action ~= "atomic" and source:find("%*%s*[>)]") and not (source:find("async") or source:find("asm")) then
+    say(s, "hint: a cast to a wider type needs an aligned address; memcpy does not")
+  end
 end
 
 local FRESH_HINTS = {
   shared = "hint: shared memory starts undefined in each block; write it, then __syncthreads()",
-  global = "hint: gpu.empty leaves elements unwritten; gpu.zeros does not",
+  global = "hint: if it is meant to start at zero, make it with gpu.zeros, not gpu.empty",
   allocated = "hint: CUDA does not clear what it allocates; fill it first, as with cudaMemset or cudaMemcpy",
 }
 
@@ -145,39 +117,23 @@ function SENTENCES.uninitialized(s)
     say(s, "%s read %s, which nothing had written, and used the value", who(s), element(s))
   end
   say_count(s)
-  local space = f.array and f.array.space
+  -- Filling it first would only hide a write that comes too late, or that went astray.
+  for _, other in ipairs(s.others) do
+    if other.buffer == f.buffer and (other.kind == "race" or other.kind == "out-of-bounds") then return end
+  end
+  local space = f.buffer and f.array and f.array.space
   s.lines[#s.lines + 1] = FRESH_HINTS[space == "global" and s.launch.is_programs and "allocated" or space]
 end
 
----@param s cush.Scene
-local function say_in_flight(s)
-  local f, other = s.finding, s.finding.other --[[@as cush.Party]]
-  say(s, "%s started a copy %s %s on line %d,", who(s), f.action == "write" and "into" or "from", element(s),
-    f.line or 0)
-  say(s, "and %s %s it on line %d, while the copy was in flight", who(s, other), PAST[other.action], other.line or 0)
-  if f.count > 1 then say(s, "%d threads met such a race", f.count) end
-  say(s, "hint: a barrier does not end a copy; its thread must commit it and then wait for its group, "
-    .. "before any barrier")
-end
+SENTENCES.race, SENTENCES.nan, SENTENCES.overflow = races.explain, numbers.explain, numbers.explain
 
-function SENTENCES.race(s)
+function SENTENCES.alias(s)
   local f, other = s.finding, s.finding.other --[[@as cush.Party]]
-  if f.cause == "in-flight" then return say_in_flight(s) end
-  say(s, "%s %s %s on line %d,", who(s), PAST[f.action], element(s), f.line or 0)
-  say(s, "and %s %s it on line %d, with nothing to order the two", who(s, other), PAST[other.action], other.line or 0)
-  if f.count > 1 then say(s, "%d threads met such a race", f.count) end
-  local same_block = f.block.x == other.block.x and f.block.y == other.block.y and f.block.z == other.block.z
-  if f.cause == "volatile" then
-    say(s, "hint: the lanes of a warp need not run in step, even with volatile; use __syncwarp()")
-  elseif f.cause == "strong" and f.action == "atomic" then
-    say(s, "hint: an atomic of block scope does not protect against other blocks")
-  elseif f.line == other.line and other.action == "write" then
-    say(s, "hint: give each thread its own element, or use an atomic such as atomicAdd")
-  elseif not same_block then
-    say(s, "hint: no barrier joins blocks; use an atomic, a second buffer or a second launch")
-  else
-    say(s, "hint: put a __syncthreads() between the two, or use an atomic")
-  end
+  say(s, "%s %s %s, which was %s through %s on line %d,", who(s), PAST[f.action], element(s),
+    other.action == "read" and "read" or "written", f.text, other.line or 0)
+  say(s, "but __restrict__ promises that the two never meet")
+  say_count(s)
+  say(s, "hint: remove __restrict__ from %s and %s, or pass separate arrays", s.name, f.text)
 end
 
 function SENTENCES.barrier(s)
@@ -201,8 +157,11 @@ function SENTENCES.barrier(s)
   end
   say_count(s)
   if f.cause == "divergent" or f.cause == "skipped" then
-    say(s, "hint: all threads must reach the same one; move it out of the condition")
-  elseif f.mask or f.source_lane then
+    say(s, "hint: all threads must reach the same one, equally often; move it out of the condition")
+  elseif f.source_lane then
+    say(s, "hint: no mask gets a value from that lane; keep all 32 running with a neutral value, "
+      .. "or use the result only where its lane is there")
+  elseif f.mask then
     say(s, "hint: a mask must name exactly the lanes that make the call; __ballot_sync gives one")
   end
 end
@@ -217,8 +176,25 @@ function SENTENCES.assert(s)
   say_count(s)
 end
 
+---@param s cush.Scene
+local function say_hang(s)
+  local f, other = s.finding, s.finding.other
+  if f.text == "grid" then
+    say(s, "%s waits for the other blocks to reach the grid's barrier, and they never will", who(s))
+  elseif f.text then
+    say(s, "%s waits for the mbarrier %s, which stays in %s", who(s), s.name, f.text)
+  elseif f.array then
+    say(s, "%s waits on %s, which is %d, and no thread is left that could change it", who(s), element(s), f.value)
+  else
+    say(s, "%s goes round this loop for ever: nothing changes from one round to the next", who(s))
+  end
+  if f.count > 1 then say(s, "%d threads do so", f.count) end
+  if other and other.line then say(s, "%s waits for it on line %d", who(s, other), other.line) end
+end
+
 function SENTENCES.timeout(s)
   local f = s.finding
+  if f.certain then return say_hang(s) end
   local when = f.cause == "interrupt" and "at Ctrl-C" or s.launch.timeout and ("after %g s"):format(s.launch.timeout)
     or "at its time limit"
   if f.thread then
@@ -266,12 +242,13 @@ end
 
 SENTENCES["bank-conflict"] = function(s)
   say_cost(s, "passes")
-  say(s, "hint: lanes meet in one of the 32 banks; pad each row by one element")
+  if not (s.finding.source or ""):find(s.name:gsub("%p", "%%%0") .. "%s*%b[]%s*%[") then return end
+  say(s, "hint: lanes meet in one of the 32 banks; pad each row by %d bytes", math.max(s.finding.access_bytes, 4))
 end
 
 function SENTENCES.idle(s)
   say(s, "only %d of %d threads touched memory", s.finding.busy_threads, s.finding.total_threads)
-  say(s, "hint: size the launch by the output, as in k{threads = #out}")
+  say(s, "hint: give each thread one element of the output, and launch that many, as in k{threads = #out}")
 end
 
 function SENTENCES.printf(s)
@@ -288,24 +265,43 @@ explain.KINDS = { "api", "bad-free", "crash", "host-access", "leak", "unread" }
 for kind in pairs(SENTENCES) do explain.KINDS[#explain.KINDS + 1] = kind end
 table.sort(explain.KINDS)
 
+--- Tells how a line in a helper was reached, before any hint.
+---@param s cush.Scene
+---@param party? cush.Party
+local function say_calls(s, party)
+  local places, file = {}, party and party.file
+  for i, call in ipairs(party and party.calls or {}) do
+    places[i] = ("from %sline %d"):format(call.file == file and "" or call.file .. " ", call.line)
+    file = call.file
+  end
+  if not party or #places == 0 then return end
+  local text = ("line %d was reached %s"):format(party.line, table.concat(places, ", "))
+  local at = #s.lines + 1
+  while s.lines[at - 1]:find("^hint: ") do at = at - 1 end
+  if s.lines[at - 1] ~= text then table.insert(s.lines, at, text) end
+end
+
 --- Sets the finding's `index` and `message`.
 ---@param finding cush.Finding
 ---@param launch cush.ReportedLaunch
-function explain.complete(finding, launch)
+---@param others cush.Finding[] of the same report
+function explain.complete(finding, launch, others)
   local array = finding.array
-  local scene = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0 }
+  local s = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0, others = others }
   if array then
-    scene.name = finding.buffer or UNNAMED[array.space] or "an array"
-    scene.element_bytes = array.element_bytes > 0 and array.element_bytes or finding.access_bytes or 1
-    scene.length = array.bytes // scene.element_bytes
-    finding.index = finding.offset_bytes and finding.offset_bytes // scene.element_bytes
+    s.name = finding.buffer or UNNAMED[array.space] or "an array"
+    s.element_bytes = array.element_bytes > 0 and array.element_bytes or finding.access_bytes or 1
+    s.length = array.bytes // s.element_bytes
+    finding.index = finding.offset_bytes and finding.offset_bytes // s.element_bytes
   end
-  SENTENCES[finding.kind](scene)
-  finding.message = table.concat(scene.lines, "\n")
+  SENTENCES[finding.kind](s)
+  say_calls(s, finding)
+  say_calls(s, finding.other)
+  finding.message = table.concat(s.lines, "\n")
 end
 
 local TITLES = {
-  printf = "bad format",
+  printf = "bad format", nan = "NaN",
   assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads",
   ["bad-free"] = "bad free", ["host-access"] = "device pointer on the host", unread = "unread result",
 }
@@ -315,11 +311,12 @@ local TITLES = {
 ---@return string
 function explain.title(finding)
   if finding.cause == "interrupt" then return "interrupted" end
+  if finding.certain then return "hang" end
   if finding.kind == "api" then
     return finding.cause == "failed" and "failed call" or finding.cause == "unsupported" and "unsupported call"
       or "doubtful call"
   end
-  local names_action = finding.action and finding.kind ~= "race"
+  local names_action = finding.action and finding.kind ~= "race" and finding.kind ~= "alias"
   return TITLES[finding.kind] or finding.kind .. (names_action and " " .. finding.action or "")
 end
 

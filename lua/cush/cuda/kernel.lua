@@ -21,6 +21,7 @@ Kernel.__index = Kernel
 ---@field shared? integer bytes of dynamic shared memory
 ---@field check? "off"|"guard"|"full"
 ---@field timeout? number seconds
+---@field strict? boolean no idiom excuses a race
 
 local kernel = {}
 
@@ -42,9 +43,10 @@ end
 ---@param shared_bytes integer
 ---@param check? string
 ---@param timeout? number
+---@param strict? boolean
 ---@return cush.Launch
-function kernel.launch(k, grid, block, shared_bytes, check, timeout)
-  local launch, unchecked = core.launch(k, k.unit.program, k.number, grid, block, shared_bytes, check, timeout)
+function kernel.launch(k, grid, block, shared_bytes, check, timeout, strict)
+  local launch, unchecked = core.launch(k, k.unit.program, k.number, grid, block, shared_bytes, check, timeout, strict)
   if unchecked and not k.has_warned then
     io.stderr:write(("warning: the guard cannot check %s in %s, which runs as it is\n"):format(unchecked, k.name))
     k.has_warned = true
@@ -109,7 +111,7 @@ local function shape_of(k, options)
   return grid, block
 end
 
-local OPTIONS = { "grid", "block", "threads", "shared", "check", "timeout" }
+local OPTIONS = { "grid", "block", "threads", "shared", "check", "timeout", "strict" }
 local CHECKS = { "off", "guard", "full" }
 
 --- Returns a launch, which runs the kernel when it is called with the kernel's arguments.
@@ -133,7 +135,8 @@ function Kernel:__call(options, ...)
   end
   local shared = args.integer_or(options.shared, 0, self.name .. ": shared", 0)
   local check = options.check ~= nil and args.choice(options.check, self.name .. ": check", CHECKS) or nil
-  return kernel.launch(self, grid, block, shared, check, timeout)
+  args.flag(options.strict, self.name .. ": strict")
+  return kernel.launch(self, grid, block, shared, check, timeout, options.strict)
 end
 
 --- Fails unless a method was called on a kernel.
@@ -151,7 +154,7 @@ function Kernel:ptx(options)
   return core.ptx(self.unit.program, args.options(options, "ptx", { "guarded" }).guarded)
 end
 
---- Returns what the kernel takes when it runs unguarded: `registers` (nil in the simulator) and
+--- Returns what the kernel takes when it runs unguarded: `registers`, `spill_bytes` and
 --- `local_bytes` for each thread, the `shared_bytes` that it declares, and `max_threads` in a block.
 ---
 ---     local k = gpu.kernel"__global__ void __launch_bounds__(128) small() {}"

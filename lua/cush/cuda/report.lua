@@ -16,6 +16,7 @@ local results = require("cush.base.results")
 ---@field action? "read"|"write"|"atomic"
 ---@field thread? cush.Place
 ---@field block? cush.Place
+---@field calls? cush.Party[] the user's calls that led to that line, innermost first
 ---@field caller? cush.Party of threads that wait at one barrier by different calls: the call
 
 ---@class cush.ReportedArray
@@ -39,7 +40,17 @@ local results = require("cush.base.results")
 ---@field other? cush.Party the other side of a race or a barrier
 ---@field declared? cush.Party where the kernel is, for a finding that has no line
 ---@field cause? string which mistake of its kind
----@field text? string an assertion's condition
+---@field text? string an assertion's condition, an operation, what was indexed, or an alias's other parameter
+---@field via? cush.Party a third line: a signal, a lock, or where a number was used
+---@field race? {within: "warp"|"block"|"grid", has_two_writers: boolean, has_copy: boolean, wait: string?}
+---@field certain? boolean no thread can ever go on
+---@field value? integer what such a thread keeps reading
+---@field operands? number[] of a NaN or an overflow
+---@field result? number
+---@field number_type? string as PTX names it
+---@field subscript? integer that left its row or member
+---@field length? integer of that
+---@field is_waived? boolean
 ---@field array? cush.ReportedArray
 ---@field offset_bytes? integer
 ---@field least_offset_bytes? integer
@@ -72,6 +83,7 @@ local finding_methods = {}
 ---@class cush.Report
 ---@field ok boolean whether no finding is an error
 ---@field findings cush.Finding[] errors first
+---@field waived integer how many others comments have waived
 local report_methods = {}
 
 local Report = { __name = "cush.report", noun = "a report", __index = report_methods, is_report = true }
@@ -119,7 +131,10 @@ results.printable(Finding, show_finding)
 local function show_report(report)
   local texts = {}
   for i, finding in ipairs(report.findings) do texts[i] = tostring(finding) end
-  return #texts > 0 and table.concat(texts, "\n") or "no findings"
+  local waived = (report.waived or 0) > 0 and ("%d waived"):format(report.waived) or nil
+  if #texts == 0 then return waived and "no findings, and " .. waived or "no findings" end
+  texts[#texts + 1] = waived
+  return table.concat(texts, "\n")
 end
 results.printable(Report, show_report)
 
@@ -168,12 +183,14 @@ function finding_methods:oneline() return render(self, Finding, "oneline", findi
 ---@return string
 function report_methods:oneline() return render(self, Report, "oneline", report_lines) end
 
---- Returns the report as JSON, on one line: `ok`, and `findings` with all their fields.
+--- Returns the report as JSON, on one line: `ok`, `findings` with all their fields, and any `waived`.
 ---
 ---     print(gpu.kernel("__global__ void k() {}"){1, 1}:check():json())
 ---@return string
 function report_methods:json()
-  return render(self, Report, "json", function() return json.encode({ ok = self.ok, findings = self.findings }) end)
+  return render(self, Report, "json", function()
+    return json.encode({ ok = self.ok, findings = self.findings, waived = self.waived ~= 0 and self.waived or nil })
+  end)
 end
 
 --- Returns the finding as a JSON object, on one line.
@@ -187,6 +204,8 @@ function finding_methods:json() return render(self, Finding, "json", json.encode
 ---@param unit cush.Job
 local function locate(party, unit)
   if party.caller then locate(party.caller, unit) end
+  if unit.is_builtin then party.calls = nil end
+  for _, call in ipairs(party.calls or {}) do locate(call, unit) end
   if not (party.file and party.line) then return end
   party.file, party.line, party.source = compile.locate(unit, party.file, party.line)
 end
@@ -230,16 +249,18 @@ function reports.defer(finding, make) replays[finding] = make end
 ---@return cush.Report
 function reports.new(findings, subject)
   local unit, ok = subject.unit or { source = "", flags = {}, instances = {} }, true
-  for _, finding in ipairs(findings) do
+  local kept = {}
+  for _, finding in ipairs(findings) do kept[#kept + 1] = not finding.is_waived and finding or nil end
+  for _, finding in ipairs(kept) do
     finding.kernel = subject.name
     finding.declared = not finding.line and subject.file and { file = subject.file, line = subject.line or 1 } or nil
-    for _, party in pairs({ finding, finding.other, finding.declared }) do locate(party, unit) end
+    for _, party in pairs({ finding, finding.other, finding.declared, finding.via }) do locate(party, unit) end
     finding.figures = figures_of(finding)
-    explain.complete(finding, subject)
+    explain.complete(finding, subject, kept)
     setmetatable(finding, Finding)
     ok = ok and finding.severity ~= "error"
   end
-  return setmetatable({ ok = ok, findings = findings }, Report --[[@as metatable]])
+  return setmetatable({ ok = ok, findings = kept, waived = #findings - #kept }, Report --[[@as metatable]])
 end
 
 ---@param findings cush.Finding[]
@@ -255,11 +276,13 @@ function core.hooks.report(findings, launch)
   })
 end
 
---- A launch that raises nothing still tells why its output would be wrong on a GPU.
+--- A launch that raises nothing still tells why its output would be wrong on a GPU, and at the prompt its
+--- other warnings too.
 ---@param report cush.Report
 function core.hooks.passed(report)
+  local notices = require("cush.base.notices")
   for _, finding in ipairs(report.findings) do
-    if finding.kind == "printf" then require("cush.base.notices").tell(tostring(finding)) end
+    if finding.kind == "printf" or notices.is_at_prompt then notices.tell(tostring(finding)) end
   end
 end
 

@@ -16,6 +16,7 @@ local request = {}
 ---@field defines? table
 ---@field flags string[]
 ---@field folders string[] where #include "..." looks, in order
+---@field arch? integer of the GPU whose limits hold
 ---@field has_options boolean it was given folders or flags
 ---@field origin? cush.Origin
 ---@field is_file? boolean
@@ -44,16 +45,38 @@ local function merged(base, changes)
   return result
 end
 
+--- It is a number such as 80, or a name such as "sm_90a".
+---@param value any
+---@param given string[] flags
+---@param operation string
+---@return integer? arch
+---@return string? suffix
+local function arch_of(value, given, operation)
+  if value == nil then return nil end
+  local digits, suffix = tostring(value):gsub("^sm_", ""):gsub("^compute_", ""):match("^([1-9]%d%d?)([af]?)$")
+  if not digits then
+    args.fail('%s: arch must be like 80, for an A100, or "90a"; got %s', operation, args.describe(value))
+  end
+  for _, flag in ipairs(given) do
+    if flag:find("^%-arch=") or flag:find("^%-%-gpu%-architecture=") then
+      args.fail("%s: give either arch or the flag %s, not both", operation, flag)
+    end
+  end
+  return tonumber(digits, 10), suffix
+end
+
 ---@param text string
 ---@param options any
 ---@param operation string
 ---@param path? string the file that held the text
 ---@return cush.Request
 function request.new(text, options, operation, path)
-  options = args.options(options, operation, { "name", "defines", "include", "flags" })
+  options = args.options(options, operation, { "name", "defines", "include", "flags", "arch" })
   local included = request.strings(options.include, operation .. ": include")
   local given = flags.read(request.strings(options.flags, operation .. ": flags"), type(options.flags) == "string",
     operation)
+  local arch, suffix = arch_of(options.arch, given, operation)
+  given[#given + 1] = arch and ("-arch=compute_%d%s"):format(arch, suffix) or nil
   local all, folders = {}, {}
   local function search(option, folder) all[#all + 1], folders[#folders + 1] = option .. folder, folder end
   if path then search("-iquote", (path:find("^/") and "" or "./") .. path:match("^(.-)[^/]*$")) end
@@ -68,7 +91,7 @@ function request.new(text, options, operation, path)
     text = text, names = request.strings(options.name, operation .. ": name"), flags = all, folders = folders,
     defines = args.is_plain_table(options.defines) and merged(options.defines) or options.defines,
     origin = path and { file = path, lines_before = 0, prefix = "", suffix = "" } or script.origin_of(text),
-    is_file = path ~= nil, path = path, has_options = #included + #given > 0,
+    is_file = path ~= nil, path = path, arch = arch, has_options = #included + #given > 0,
   }
 end
 
@@ -144,7 +167,7 @@ end
 ---@return cush.Unit
 local function load_ptx(wanted, text, operation)
   if wanted.has_options or next(wanted.defines or {}) then
-    args.fail("%s: PTX is compiled already, so it takes no defines, include or flags", operation)
+    args.fail("%s: PTX is compiled already, so it takes no defines, include, flags or arch", operation)
   end
   return compile.unit({
     source = text, flags = {}, instances = {}, request = wanted, origin = wanted.origin, is_ptx = true,

@@ -3,6 +3,7 @@ local args = require("cush.base.args")
 local builtin = require("cush.cuda.builtin")
 local dtypes = require("cush.base.dtypes")
 local expression = require("cush.parts.expression")
+local unwritten = require("cush.base.unwritten")
 
 local elementwise = {}
 
@@ -173,6 +174,9 @@ function elementwise.run(f, operands)
   ---@cast shape integer[]
   local count = 1
   for _, length in ipairs(shape) do count = count * length end
+  for _, operand in ipairs(operands) do
+    if args.is_buffer(operand.value) then unwritten.heed(operand.value, f.operation) end
+  end
   local arguments, forms, word_lists = arrange(operands, shape, count, f.operation)
   local key = table.concat(forms, " ") .. ";" .. f.operation .. ";" .. f.key
   local k = kernels[key] or write_kernel(f, forms)

@@ -81,7 +81,7 @@ end
 --- Compiles a file again with -G, which keeps its names. Returns nil if that fails.
 ---@param recipe cush.Recipe
 ---@return string? ptx
-function build.debug_ptx(recipe)
+local function debug_ptx(recipe)
   local _ <close>, temporary = system.temporary_folder()
   local command = {
     flags = system.extend({ "-G" }, recipe.flags), inputs = { recipe.source }, arch = recipe.arch, mode = "ptx",
@@ -90,6 +90,22 @@ function build.debug_ptx(recipe)
   local job = { command = command, temporary = temporary, folder = recipe.folder }
   local product = cached(job, function() return steps.take_all(job) end)
   return product and product.bytes
+end
+
+--- As src/ptx/ptx.h spells it.
+local PTX_LINK = '\n.pragma "cush_link";\n'
+
+--- The same for files that are linked. Only the first keeps its names.
+---@param recipes cush.Recipe[]
+---@return string? ptx
+function build.debug_module(recipes)
+  local texts = {}
+  for i, recipe in ipairs(recipes) do
+    texts[i] = debug_ptx(recipe)
+    if not texts[i] then return nil end
+    if i > 1 then texts[i] = texts[i]:gsub("%.section%s+%.debug[%w_]*%s*%b{}", "") end
+  end
+  return table.concat(texts, PTX_LINK)
 end
 
 return build

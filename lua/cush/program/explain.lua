@@ -282,7 +282,7 @@ local function hint_for_kernel(m)
     return ("hint: only its first %s were written; %s from a cudaMemcpy or a cudaMemset?")
       :format(counted(a.written_start_bytes), question)
   end
-  if a.pitch_bytes then
+  if a.pitch_bytes and m.kind ~= "race" then
     return ("hint: its rows are %d bytes apart, which is the pitch that %s gave"):format(a.pitch_bytes, a.call)
   end
 end

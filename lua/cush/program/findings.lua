@@ -45,15 +45,21 @@ local function name_array(m, param)
   end
 end
 
+---@param party cush.Party
+local function shorten(party)
+  if party.file then party.file = places.shorten(party.file) end
+  for _, call in ipairs(party.calls or {}) do shorten(call) end
+end
+
 ---@param m table
 ---@param timeout? number
 local function complete_kernel(m, timeout)
   local launched, snapshot = m.launched, m.snapshot
   local k = m.param and replay.kernel(launched)
   name_array(m, k and k.params[m.param])
-  for _, party in pairs({ m, m.other, m.caller, m.other and m.other.caller }) do
-    if party.file then party.file = places.shorten(party.file) end
-  end
+  local rival = m.kind == "alias" and tonumber(m.text:sub(2))
+  if rival then m.text = k and k.params[rival].name or "argument " .. rival end
+  for _, party in pairs({ m, m.other, m.via, m.caller, m.other and m.other.caller }) do shorten(party) end
   -- A library's kernel has no line of the user's but that of its launch.
   if not m.line and m.at then m.file, m.line = m.at.file, m.at.line end
   launched.timeout, launched.is_programs = timeout, true

@@ -8,9 +8,6 @@ local kernel = require("cush.cuda.kernel")
 
 local replay = {}
 
---- As src/ptx/ptx.h spells it.
-local PTX_LINK = '\n.pragma "cush_link";\n'
-
 local DTYPES = {
   float = "f32", double = "f64", int = "i32", ["unsigned int"] = "u32", char = "char", ["signed char"] = "i8",
   ["unsigned char"] = "u8", bool = "u8", short = "i16", ["unsigned short"] = "u16", long = "i64",
@@ -48,16 +45,10 @@ end
 ---@param is_linked? boolean with the other files, so that it can run
 ---@return cush.Kernel?
 function replay.kernel(launched, is_linked)
-  local texts = {}
-  for i = 1, is_linked and #launched.recipes or 1 do
-    texts[i] = build.debug_ptx(launched.recipes[i])
-    if not texts[i] then return nil end
-    texts[i] = texts[i]:gsub('(\n%s*%.file%s+%d+%s+")([^"\\]*%.cu)"', function(head, path)
-      return head .. host_places.shorten(path) .. '"'
-    end)
-    if i > 1 then texts[i] = texts[i]:gsub("%.section%s+%.debug[%w_]*%s*%b{}", "") end
-  end
-  return kernel_in(table.concat(texts, PTX_LINK), launched)
+  local ptx = build.debug_module(is_linked and launched.recipes or { launched.recipes[1] })
+  return ptx and kernel_in(ptx:gsub('(\n%s*%.file%s+%d+%s+")([^"\\]*%.cu)"', function(head, path)
+    return head .. host_places.shorten(path) .. '"'
+  end), launched)
 end
 
 --- An allocation whose written stretches are in a file.

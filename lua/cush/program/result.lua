@@ -23,7 +23,7 @@ function methods:json()
   if getmetatable(self) ~= Run then args.fail("json: call it with a colon, as in run:json()") end
   return results.render(function()
     return json.encode({ ok = self.ok, status = self.status, findings = self.findings, launches = self.launches,
-      summary = self.summary })
+      summary = self.summary, waived = self.waived ~= 0 and self.waived or nil })
   end, self)
 end
 
@@ -42,6 +42,14 @@ function result.count_errors(w)
   return errors
 end
 
+---@param w cush.Watch
+---@return integer
+local function count_waived(w)
+  local count = 0
+  for _ in pairs(w.waived) do count = count + 1 end
+  return count
+end
+
 --- What was found, and what was not done as a GPU would do it.
 ---@param w cush.Watch
 ---@return string
@@ -53,6 +61,7 @@ function result.summary(w)
   local parts = { ("%s in %d launch%s")
     :format(#counts > 0 and table.concat(counts, " and ") or "no findings", launches, launches == 1 and "" or "es") }
   local function say(is_so, format, ...) parts[#parts + 1] = is_so and format:format(...) or nil end
+  say(next(w.waived), "%d waived", count_waived(w))
   say(w.status ~= 0 and not w.stop_cause and not w.live, "the program's status is %d", w.status)
   say(w.options.check ~= "full", "races and unwritten memory were not checked")
   say((ending.skipped_count or 0) > 0, "skipped %s that could change nothing",
@@ -75,7 +84,7 @@ function result.of(w)
   end
   return setmetatable({
     ok = result.count_errors(w) == 0 and w.status == 0, findings = sorted, status = w.status,
-    summary = result.summary(w),
+    summary = result.summary(w), waived = count_waived(w),
     stdout = table.concat(w.stdout), stderr = table.concat(w.stderr), launches = watch.launches(w),
   }, Run --[[@as metatable]])
 end

@@ -90,6 +90,24 @@ local function list_headers(build, words)
     position(command.dependencies, "^%-MF$") and {} or { "-MF", target:gsub("%.%w+$", "") .. ".d" })
 end
 
+--- PTX forgets which parameters are __restrict__, but the host's stubs keep it.
+---@param device string[] the step that made both
+---@return string comments for src/runtime/signature.c
+local function restrictions(device)
+  local at, notes = position(device, "^%-%-stub_file_name$"), {}
+  local text = at and system.read(device[at + 1]) or ""
+  for entry in text:gmatch("__cudaRegisterEntry(%b())") do
+    local types, symbol = entry:match("%(void %( %*%)(%b())"), entry:match("([%w_$]+), %(%-?%d+%)%)$")
+    if types and symbol and types:find("__restrict") then
+      local letters = (types:sub(2, -2):gsub("%b()", ""):gsub("%b<>", "") .. ","):gsub("[^,]*,", function(param)
+        return param:find("__restrict[^*]*$") and "r" or "-"
+      end)
+      notes[#notes + 1] = ("\n// restrict %s %s\n"):format(symbol, letters)
+    end
+  end
+  return table.concat(notes)
+end
+
 --- The options that put the file's PTX and its recipe into the object.
 ---@param build cush.Build
 ---@param words string[]
@@ -97,7 +115,7 @@ end
 local function embedding(build, words)
   local device, command, unit = build.device_step or {}, build.command, build.temporary .. "/unit"
   local function flag(name, is_set) return ("-DCUSH_%s=%d"):format(name, is_set and 1 or 0) end
-  system.write(unit .. ".ptx", system.read(output_of(device)) or "")
+  system.write(unit .. ".ptx", (system.read(output_of(device)) or "") .. restrictions(device))
   system.write(unit .. ".recipe",
     system.encode({ folder = core.real_path("."), source = build.source, flags = command.flags, arch = command.arch }))
   local gcc = tonumber(table.concat(device, " "):match("%-%-gnu_version=(%d+)")) or 0

@@ -1,10 +1,13 @@
 --- Runs a built program, and gathers what its runtime tells. src/runtime/report.c is the other end.
 local args = require("cush.base.args")
+local build = require("cush.program.build")
 local core = require("cush.core")
 local explain = require("cush.program.explain")
 local findings = require("cush.program.findings")
 local library = require("cush.program.library")
+local flags = require("cush.cuda.flags")
 local places = require("cush.program.places")
+local plan = require("cush.nvcc.plan")
 local replay = require("cush.program.replay")
 local system = require("cush.base.system")
 
@@ -17,6 +20,7 @@ local watch = {}
 ---@field input? string a file; by default this process's own input
 ---@field captures? boolean
 ---@field check? string
+---@field strict? boolean
 ---@field timeout? number
 ---@field keeps_arguments? boolean
 ---@field stops? boolean at the first error, with the live allocations
@@ -30,6 +34,7 @@ local watch = {}
 ---@field places cush.Places
 ---@field findings cush.Finding[] in the order of finding
 ---@field by_place table<string, cush.Finding>
+---@field waived table<string, true> by place
 ---@field by_id table<integer, cush.Finding>
 ---@field failures table[] that are not yet judged
 ---@field launches table[]
@@ -58,7 +63,7 @@ end
 ---@param w cush.Watch
 ---@param m table
 local function add(w, m)
-  if m.kind == "timeout" then
+  if m.kind == "timeout" and not m.certain then
     -- Ctrl-C reaches each of the program's processes, and then cush asks too.
     if not m.launched and #w.findings > 0 and w.findings[#w.findings].kind == "timeout" then return end
     w.stop_cause = w.stop_cause or "interrupt"
@@ -66,10 +71,15 @@ local function add(w, m)
     m.reason = m.reason or ("the host was still %s %s")
       :format(m.call and "in " .. explain.call_name(m.call) or "running this line", when_stopped(w))
   end
-  local id = m.id
+  local id, is_waived = m.id, m.is_waived
+  m.is_waived = nil
   local finding = findings.complete(m, w.places, w.options.timeout)
   local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "",
-    finding.kernel or "", finding.kind == "api" and finding.call or "" }, "\0")
+    finding.kernel or "", finding.kind == "api" and finding.call or "", finding.severity }, "\0")
+  if is_waived or finding.found_by == "runtime" and finding.kind ~= "timeout" and core.waives(finding.source or "", finding.kind) then
+    w.waived[key] = true
+    return
+  end
   if id then w.by_id[id] = w.by_place[key] or finding end
   if w.by_place[key] then return end
   w.by_place[key], w.findings[#w.findings + 1] = finding, finding
@@ -116,6 +126,19 @@ function HANDLERS.noticed(w, m)
 end
 
 function HANDLERS.launch(w, m) w.launches[#w.launches + 1] = m end
+
+function HANDLERS.rebuild(_, m)
+  system.write(m.answer_path, build.debug_module(m.recipes) or "")
+  return true
+end
+
+function HANDLERS.assemble(_, m)
+  local given = {}
+  for i, flag in ipairs(m.recipe.flags) do given[i] = plan.reveal(flag) end
+  local arch = m.recipe.arch == "90a" and "sm_90a" or "sm_90"
+  system.write(m.answer_path, core.assembler_log(m.ptx, m.symbol, arch, table.unpack(flags.read(given, false, "nvcc"))))
+  return true
+end
 
 function HANDLERS.live(w, m)
   w.live = m.allocations
@@ -199,7 +222,7 @@ local function variables_for(options)
   local runtime = library.path()
   local preloads = options.is_foreign and not os.getenv("LD_PRELOAD") and not runtime:find("[%s:]")
   local modes = (options.check == "full" and "full " or "") .. (options.keeps_arguments and "arguments " or "")
-    .. (preloads and "preloaded" or "")
+    .. (options.strict and "strict " or "") .. (preloads and "preloaded" or "")
   return {
     "CUSH_RUN_CHANNEL=3", "CUSH_RUN_FOLDER=" .. options.temporary, "CUSH_RUN_OPTIONS=" .. modes,
     "CUSH_RUN_LIBRARIES=" .. core.toolkit().nvrtc:match("^(.*)/"), preloads and "LD_PRELOAD=" .. runtime or nil,
@@ -217,6 +240,7 @@ local function settle(options)
   end
   options.check = args.choice(options.check or settings.check or variable("CUSH_CHECK"), "CUSH_CHECK",
     { "full", "guard", "off" })
+  if options.strict == nil then options.strict = settings.strict end
   options.timeout = options.timeout or settings.timeout > 0 and settings.timeout or tonumber(limit)
 end
 
@@ -231,8 +255,8 @@ function watch.run(options)
   ---@type cush.Watch
   local w = {
     options = options, process = process, places = places.new(options.path), findings = {}, by_place = {}, by_id = {},
-    failures = {}, launches = {}, ending = {}, stdout = {}, stderr = {}, output_bytes = 0, status = 0,
-    deadline_s = core.clock() + (options.timeout or math.huge),
+    waived = {}, failures = {}, launches = {}, ending = {}, stdout = {}, stderr = {}, output_bytes = 0,
+    status = 0, deadline_s = core.clock() + (options.timeout or math.huge),
   }
   local status, signal = listen(w)
   w.status = status

@@ -3,6 +3,7 @@ local args = require("cush.base.args")
 local candidates = require("cush.timing.candidates")
 local compare = require("cush.compare")
 local core = require("cush.core")
+local errors = require("cush.base.errors")
 local kernel = require("cush.cuda.kernel")
 local module = require("cush.module")
 local ranking = require("cush.timing.ranking")
@@ -27,11 +28,8 @@ local function attempt(trial, stage, f)
   local ok, problem = pcall(f)
   if ok then return end
   local report = type(problem) == "table" and problem.findings and problem or nil
-  for _, finding in ipairs(report and report.findings or {}) do
-    if finding.cause == "interrupt" then error(problem, 0) end
-  end
+  if errors.is_interrupt(problem) then error(problem, 0) end
   local reason = report and tostring(report) or tostring(problem):gsub("^[^\n]-:%d+: ", ""):gsub("^tune: ", "")
-  if reason:match("[^\n]*"):find("interrupted$") then error(problem, 0) end
   trial.rejection = {
     block = trial.combination.block, defines = trial.combination.defines, stage = report and "finding" or stage,
     reason = reason, report = report,

@@ -112,7 +112,7 @@ INLINE void move_words(Exec *x, const Op *op, u32 mask, bool loads, Addressing h
   access_open(x, &access);
   if (loads && x->finds_undefined && access.written && !is_written_sized(&access, 4))
     return in_general(x, op, mask);
-  if (x->run->listeners[array->is_read_only]) tell(x, op, shape, first);
+  if (x->listeners[array->is_read_only]) tell(x, op, shape, first);
   if (loads) return gather_sized(&access, slot_in(x->banks, op->out[0]), 4);
   access.values = slot_in(x->banks, op->in[0]);
   x->has_changed = true;

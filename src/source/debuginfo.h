@@ -16,8 +16,36 @@ typedef struct {
   size_t type_bytes;
 } SourceVariable;
 
+typedef struct SourceType SourceType;
+
+typedef struct {
+  const char *name; /* NULL for a base class, or an anonymous union */
+  size_t offset_bytes;
+  const SourceType *type;
+} SourceMember;
+
+struct SourceType {
+  enum { SOURCE_SCALAR, SOURCE_POINTER, SOURCE_REFERENCE, SOURCE_ARRAY, SOURCE_RECORD } kind;
+  size_t bytes;
+  const SourceType *element; /* of an array, or what a pointer leads to */
+  size_t length;             /* of an array; 0 if it is not known */
+  SourceMember *members;
+  size_t member_count;
+};
+
+/* A variable of the source that is no scalar, and one place where it is held. */
+typedef struct {
+  const char *name;
+  const SourceType *type;
+  int function;              /* in whose code it is known; -1 for all */
+  const char *register_name; /* or NULL, if it is in memory: */
+  int home;
+  size_t offset_bytes;
+} SourceHolder;
+
 typedef struct {
   VEC(SourceVariable) variables;
+  VEC(SourceHolder) holders;
   Arena arena;
 } DebugInfo;
 

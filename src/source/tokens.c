@@ -1,4 +1,4 @@
-#include "compile/tokens.h"
+#include "source/tokens.h"
 
 #include <string.h>
 

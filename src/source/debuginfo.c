@@ -1,6 +1,6 @@
 /* elfutils' libdw reads the DWARF, once it is wrapped in an ELF file in memory. The library is loaded
  * on first use, since few runs need it and every run would pay for it at the start. */
-#include "compile/debuginfo.h"
+#include "source/debuginfo.h"
 
 #ifdef CUSH_HAS_LIBDW
 #include <dlfcn.h>
@@ -18,7 +18,8 @@ enum { MAX_DEPTH = 256 };
   X(elf_version) X(elf_memory) X(elf_end) X(dwarf_begin_elf) X(dwarf_end) X(dwarf_new_oom_handler) \
   X(dwarf_nextcu) X(dwarf_offdie) X(dwarf_dieoffset) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) \
   X(dwarf_diename) X(dwarf_attr_integrate) X(dwarf_formref_die) X(dwarf_getlocation) \
-  X(dwarf_formstring) X(dwarf_aggregate_size) X(dwarf_peel_type)
+  X(dwarf_formstring) X(dwarf_aggregate_size) X(dwarf_peel_type) X(dwarf_formudata) \
+  X(dwarf_getlocations)
 // clang-format on
 
 /* Lua states on several threads share it. */
@@ -46,10 +47,10 @@ bool debuginfo_is_available(void) {
 
 /* Fails for a module with no .debug_info. */
 static bool make_elf(const PtxModule *module, Text *file) {
-  static const char NAMES[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.shstrtab";
+  static const char NAMES[] = "\0.debug_info\0.debug_abbrev\0.debug_str\0.debug_loc\0.shstrtab";
   struct {
     Elf64_Ehdr file;
-    Elf64_Shdr sections[5];
+    Elf64_Shdr sections[6];
   } head = {{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
              .e_type = ET_EXEC,
              .e_version = EV_CURRENT,
@@ -131,12 +132,130 @@ static void add_param(DebugInfo *info, Dwarf_Die *die, const char *name, int hom
   VEC_PUSH(info->variables, param);
 }
 
-/* A parameter's location is often a register, so these go by their order, if the PTX has as many. */
-static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Die *function) {
+/* Types, and what holds values of them */
+
+typedef struct {
+  DebugInfo *info;
+  const PtxModule *module;
+  Map type_numbers; /* by offset */
+  VEC(SourceType *) types;
+} Reader;
+
+static const SourceType *type_of(Reader *r, Dwarf_Die *die, int depth);
+
+static size_t length_of(Dwarf_Die *range) {
+  Dwarf_Attribute bound;
+  Dwarf_Word value;
+  if (!dw.dwarf_formudata(dw.dwarf_attr_integrate(range, DW_AT_count, &bound), &value))
+    return value;
+  return dw.dwarf_formudata(dw.dwarf_attr_integrate(range, DW_AT_upper_bound, &bound), &value)
+             ? 0
+             : value + 1;
+}
+
+/* Each of several ranges makes an array of its own. */
+static void read_array(Reader *r, Dwarf_Die range, const SourceType *element, SourceType *out) {
+  out->kind = SOURCE_ARRAY;
+  out->length = (uint32_t)length_of(&range);
+  if (!dw.dwarf_siblingof(&range, &range)) {
+    SourceType *row = arena_alloc(&r->info->arena, sizeof *row);
+    read_array(r, range, element, row);
+    element = row;
+  }
+  out->element = element;
+  out->bytes = out->length * element->bytes;
+}
+
+static void read_members(Reader *r, Dwarf_Die die, int depth, SourceType *out) {
+  VEC(SourceMember) members = {0};
+  do {
+    Dwarf_Attribute location;
+    Dwarf_Op *ops;
+    size_t count;
+    const int tag = dw.dwarf_tag(&die);
+    if (tag != DW_TAG_member && tag != DW_TAG_inheritance) continue;
+    const char *name = tag == DW_TAG_member ? dw.dwarf_diename(&die) : NULL;
+    const bool is_placed =
+        !dw.dwarf_getlocation(dw.dwarf_attr_integrate(&die, DW_AT_data_member_location, &location),
+                              &ops, &count) &&
+        count == 1;
+    const SourceType *type = type_of(r, &die, depth);
+    VEC_PUSH(members,
+             (SourceMember){name ? arena_string(&r->info->arena, name, strlen(name)) : NULL,
+                            is_placed ? ops->number : 0, type});
+  } while (!dw.dwarf_siblingof(&die, &die));
+  out->kind = SOURCE_RECORD;
+  out->members = arena_copy(&r->info->arena, members.items, members.count * sizeof *members.items);
+  out->member_count = members.count;
+  free(members.items);
+}
+
+static const SourceType *type_of(Reader *r, Dwarf_Die *die, int depth) {
+  static const SourceType UNKNOWN;
+  Dwarf_Die own, child;
+  Dwarf_Word bytes;
+  if (depth > MAX_DEPTH || !find_type(die, &own)) return &UNKNOWN;
+  const int known = map_get(&r->type_numbers, (Span){0}, dw.dwarf_dieoffset(&own));
+  if (known >= 0) return r->types.items[known];
+  SourceType *type = arena_alloc(&r->info->arena, sizeof *type);
+  map_set(&r->type_numbers, (Span){0}, dw.dwarf_dieoffset(&own), (int)r->types.count);
+  VEC_PUSH(r->types, type);
+  const int tag = dw.dwarf_tag(&own);
+  type->bytes = dw.dwarf_aggregate_size(&own, &bytes) ? 0 : bytes;
+  if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type) {
+    type->element = &UNKNOWN;
+    type->kind = tag == DW_TAG_pointer_type ? SOURCE_POINTER : SOURCE_REFERENCE;
+    type->element = type_of(r, &own, depth + 1);
+  } else if (tag == DW_TAG_array_type && !dw.dwarf_child(&own, &child)) {
+    read_array(r, child, type_of(r, &own, depth + 1), type);
+  } else if (has_members(own) && !dw.dwarf_child(&own, &child)) {
+    read_members(r, child, depth + 1, type);
+  }
+  return type;
+}
+
+/* A register's number spells its name. */
+static const char *register_name(Arena *arena, uint64_t number) {
+  char name[sizeof number];
+  size_t start = sizeof name;
+  for (; number; number >>= 8) name[--start] = (char)number;
+  return arena_string(arena, name + start, sizeof name - start);
+}
+
+/* location = DW_OP_regx | DW_OP_bregx | DW_OP_addr DW_OP_plus_uconst? */
+static void add_holders(Reader *r, Dwarf_Die *die, int function) {
+  const char *name = dw.dwarf_diename(die);
+  const SourceType *type = name ? type_of(r, die, 0) : NULL;
+  Dwarf_Attribute attribute, *location = dw.dwarf_attr_integrate(die, DW_AT_location, &attribute);
+  if (!type || !type->kind || !location) return;
+  Arena *arena = &r->info->arena;
+  Dwarf_Addr base, start, end;
+  Dwarf_Op *ops;
+  size_t count;
+  for (ptrdiff_t at = 0;
+       (at = dw.dwarf_getlocations(location, at, &base, &start, &end, &ops, &count)) > 0;) {
+    SourceHolder holder = {arena_string(arena, name, strlen(name)), type, function, .home = -1};
+    if (count == 1 && (ops->atom == DW_OP_regx || (ops->atom == DW_OP_bregx && !ops->number2))) {
+      holder.register_name = register_name(arena, ops->number);
+    } else if (count && ops->atom == DW_OP_addr) {
+      holder.home = (int)(ops->number >> PTX_SECTION_VARIABLE_SHIFT) - 1;
+      holder.offset_bytes = count > 1 && ops[1].atom == DW_OP_plus_uconst ? ops[1].number : 0;
+    }
+    if (holder.register_name || (size_t)holder.home < r->module->variables.count)
+      VEC_PUSH(r->info->holders, holder);
+  }
+}
+
+static int function_of(const PtxModule *module, Dwarf_Die *die) {
   Dwarf_Attribute linkage;
   const char *symbol =
-      dw.dwarf_formstring(dw.dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &linkage));
-  const int id = symbol ? ptx_find_function(module, symbol) : -1;
+      dw.dwarf_formstring(dw.dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &linkage));
+  return symbol ? ptx_find_function(module, symbol) : -1;
+}
+
+/* A parameter's location is often a register, so these go by their order, if the PTX has as many. */
+static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Die *function) {
+  const int id = function_of(module, function);
   Dwarf_Die die;
   if (id < 0 || !module->functions.items[id].is_kernel || dw.dwarf_child(function, &die)) return;
   const PtxHeader *header = &module->functions.items[id].header;
@@ -151,15 +270,17 @@ static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Di
   if (count != header->param_count) info->variables.count = before;
 }
 
-static void visit(DebugInfo *info, const PtxModule *module, Dwarf_Die *parent, int depth) {
+static void visit(Reader *r, Dwarf_Die *parent, int function, int depth) {
   Dwarf_Die die;
   if (depth > MAX_DEPTH || dw.dwarf_child(parent, &die)) return;
   do {
     const int tag = dw.dwarf_tag(&die);
-    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
-      add_variable(info, module, &die, dw.dwarf_dieoffset(parent));
-    if (tag == DW_TAG_subprogram) add_kernel_params(info, module, &die);
-    visit(info, module, &die, depth + 1);
+    if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
+      add_variable(r->info, r->module, &die, dw.dwarf_dieoffset(parent));
+      add_holders(r, &die, function);
+    }
+    if (tag == DW_TAG_subprogram) add_kernel_params(r->info, r->module, &die);
+    visit(r, &die, tag == DW_TAG_subprogram ? function_of(r->module, &die) : function, depth + 1);
   } while (!dw.dwarf_siblingof(&die, &die));
 }
 
@@ -175,11 +296,14 @@ DebugInfo debuginfo_read(const PtxModule *module) {
                  : NULL;
   Dwarf *dwarf = elf ? dw.dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
   if (dwarf) dw.dwarf_new_oom_handler(dwarf, run_out_of_memory);
+  Reader reader = {.info = &info, .module = module};
   size_t header_bytes;
   Dwarf_Die unit;
   for (Dwarf_Off at = 0, next;
        dwarf && !dw.dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL); at = next)
-    if (dw.dwarf_offdie(dwarf, at + header_bytes, &unit)) visit(&info, module, &unit, 0);
+    if (dw.dwarf_offdie(dwarf, at + header_bytes, &unit)) visit(&reader, &unit, -1, 0);
+  map_free(&reader.type_numbers);
+  free(reader.types.items);
   if (dwarf) dw.dwarf_end(dwarf);
   if (elf) dw.elf_end(elf);
   free(file.data);
@@ -199,6 +323,7 @@ DebugInfo debuginfo_read(const PtxModule *module) {
 
 void debuginfo_free(DebugInfo *info) {
   free(info->variables.items);
+  free(info->holders.items);
   arena_free(&info->arena);
   *info = (DebugInfo){0};
 }
