@@ -177,7 +177,7 @@ return {
     if (t == 0) { store(y, s); «¦DO("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");» }
     __syncthreads();
     s[t] = -1;]] },
-  { hint = "must pass fence.proxy.async after its store", head = BULK, arch = 90, want = function(i) return i end,
+  { hint = "a plain fence.proxy.async after its store", head = BULK, arch = 90, want = function(i) return i end,
     body = [[
     __shared__ __align__(16) int s[64];
     s[t] = t;

@@ -12,7 +12,7 @@ local function run_case(name, is_wrong, options)
   return gpu.run(MISTAKES, options)
 end
 
--- A case, the kind of its finding, and what the message says.
+-- A case, the kind of its finding, and what the message says. Where it has a hint, the right case takes it.
 local CASES = {
   { "element_count", "out-of-bounds", "out is d_out, allocated on line", "96 bytes is 24 floats; is `sizeof(float)`" },
   { "freed", "out-of-bounds", "memory that was freed", "out is d_zeros" },
@@ -21,6 +21,7 @@ local CASES = {
   { "in_struct", "out-of-bounds", "wrote d_values[96]" },
   { "past_stack", "out-of-bounds", "wrote 384 bytes of local, which holds 380 bytes" },
   { "past_global", "out-of-bounds", "read 384 bytes at byte 4 of global_values, which holds 384" },
+  { "short_device", "out-of-bounds", "that is 4 times its size" },
   { "past_heap", "out-of-bounds", "of values, which holds 96 bytes" },
   { "past_vector", "out-of-bounds", "which holds 380 bytes" },
   { "past_device", "out-of-bounds", "would write 384 bytes at byte 4", "the program ended after that" },
@@ -55,9 +56,22 @@ local CASES = {
   { "rand_target", "out-of-bounds", "curandGenerateUniform was given the host's memory" },
   { "other_library", "api", "does not support cublasGetProperty" },
   { "null_pointer", "crash", "null pointer" },
+  { "unset_pointer", "out-of-bounds", "that pointer was never given a value" },
+  { "never_cleared", "uninitialized", "CUDA does not clear what it allocates" },
+  { "pitch", "uninitialized", "its rows are 512 bytes apart" },
+  { "large_local", "crash", "look for a large local array" },
+  { "full_heap", "out-of-bounds", "found the heap full", "raise cudaLimitMallocHeapSize" },
+  { "row", "out-of-bounds", "but that row holds 8" },
+  { "late_nan", "nan", "thread 0 of block 30 computed 0 / 0" },
+  { "in_header", "overflow", "computed 40000 + 40000" },
+  { "in_place", "alias", "remove __restrict__ from" },
+  { "certain_hang", "timeout", "no thread is left that could change it" },
+  { "registers", "api", "cudaErrorLaunchOutOfResources" },
 }
 
 describe("a whole program", function()
+  local told = {}
+
   for _, case in ipairs(CASES) do
     it("is told of its mistake, and only if it makes it: " .. case[1], function()
       local right = run_case(case[1])
@@ -67,8 +81,21 @@ describe("a whole program", function()
       assert.equal(case[2], run.findings[1].kind)
       assert.matches("//.* " .. case[1] .. "%f[^%w_]", run.findings[1].source)
       for i = 3, #case do assert.matches(case[i], run.findings[1].message, 1, true) end
+      told[#told + 1] = run.findings[1].message
     end)
   end
+
+  it("has a case for each hint", function()
+    for line in io.lines("lua/cush/program/explain.lua") do
+      for start in line:gmatch('"(hint: [%a_ ]+)') do assert.matches(start, table.concat(told), 1, true) end
+    end
+  end)
+
+  it("heeds waivers, and with strict no idiom", function()
+    local waived, strict = run_case("idiom", true), run_case("idiom", true, { strict = true })
+    assert.same({ true, 0, 1 }, { waived.ok, #waived.findings, waived.waived })
+    assert.same({ false, "  x[0] = 1;" }, { strict.ok, strict.findings[1].source })
+  end)
 
   it("gets the statuses that an H100 gives, and no finding for those that it looks at", function()
     local run = gpu.run("tests/programs/statuses.cu", { flags = LIBRARIES })

@@ -90,6 +90,20 @@ describe("NVIDIA's own code", function()
       for (int i = 0; i < 3; i++) { y[t] += cg::reduce(tile, x[t], cg::plus<int>()) + tile.shfl(t, 70); }]] })
   end)
 
+  it("may scan values that nothing wrote, if those are never used", function()
+    local SCAN = [[
+      __shared__ int sums[32];
+      auto tile = cg::tiled_partition<32>(cg::this_thread_block());
+      if (t < 4) sums[t] = t;
+      tile.sync();
+      int sum = sums[t];
+      for (int d = 1; d < 32; d *= 2) { int other = tile.shfl_up(sum, d); if (t >= d) sum += other; }
+      if (t < %d) y[t] = sum;]]
+    verdicts.is(NOTHING, { head = GROUPS, launch = { 1, 32 }, body = SCAN:format(4) })
+    local report = verdicts.report({ head = GROUPS, launch = { 1, 32 }, body = SCAN:format(5) })
+    assert.same({ 1, "uninitialized", "sums" }, { #report.findings, report.findings[1].kind, report.findings[1].buffer })
+  end)
+
   it("is left alone in the atomicAdd of bfloat16 before sm_90", function()
     verdicts.is(NOTHING,
       { head = "#include <cuda_bf16.h>", options = { arch = 80 }, body = "atomicAdd((nv_bfloat16 *)y + t % 2, 1);" })

@@ -1,10 +1,13 @@
-/* Finds a bulk copy that reads shared memory which plain stores have written, with no proxy fence
- * between. The copy goes through another path to memory, and may not see them.
+/* Finds a bulk copy of what the block's plain stores have written, with no proxy fence between. The copy
+ * goes through another path to memory, and may not see them.
  *
- * The fence may be the writer's, or that of a thread that has synchronised since the write. */
+ * The fence may be the writer's, or that of a thread that has synchronised since the write. libcu++ makes
+ * bulk loads with no fence, so one from global memory gets only a warning, and one over stores in shared
+ * memory counts only in a strict reading. */
+#include "base/map.h"
 #include "check/tally.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, MAX_GLOBAL_WORDS = 1 << 14 };
 
 /* Times count a block's synchronisations, from 1. */
 typedef struct {
@@ -13,10 +16,17 @@ typedef struct {
   PlaceId place;
 } Store;
 
+/* The times before which stores are covered: all, a warp's and a thread's. */
+typedef struct {
+  uint32_t all, warps[MAX_WARPS], threads[MAX_BLOCK_THREADS];
+} Fences;
+
 typedef struct {
   Tally tally;
-  uint32_t now, all_fenced; /* the latter is the time before which every store is covered */
-  uint32_t fenced[MAX_BLOCK_THREADS], warp_met[MAX_WARPS], met[MAX_WARPS], warp_fenced[MAX_WARPS];
+  uint32_t now, warp_met[MAX_WARPS], met[MAX_WARPS];
+  Fences fences[2]; /* for shared memory, and for global */
+  Map global_numbers;
+  VEC(Store) global_stores;
   Store stores[];
 } Proxies;
 
@@ -35,6 +45,8 @@ static void *start_block(void *state, uint64_t block) {
 static void finish_block(void *state) {
   Proxies *own = state;
   tally_finish(&own->tally);
+  map_free(&own->global_numbers);
+  free(own->global_stores.items);
   free(own);
 }
 
@@ -46,25 +58,40 @@ static void watch_sync(void *state, const Sync *sync) {
     own->met[each] = own->now;
   if (sync->kind == SYNC_DEPART) own->met[warp] = own->now;
   if (sync->kind == SYNC_WARP) own->warp_met[warp] = own->now;
-  if (sync->kind != SYNC_PROXY) return;
-  EACH_LANE (lane, sync->actor.mask) own->fenced[warp * WARP_LANES + lane] = own->now;
-  own->warp_fenced[warp] = own->warp_met[warp];
-  own->all_fenced = MAX(own->all_fenced, own->met[warp]);
+  for (int is_global = 0; sync->kind == SYNC_PROXY && is_global < 2; is_global++) {
+    Fences *fences = &own->fences[is_global];
+    if (sync->space == (is_global ? SPACE_SHARED : SPACE_GLOBAL)) continue;
+    EACH_LANE (lane, sync->actor.mask) fences->threads[warp * WARP_LANES + lane] = own->now;
+    fences->warps[warp] = own->warp_met[warp];
+    fences->all = MAX(fences->all, own->met[warp]);
+  }
 }
 
-static bool is_unfenced(const Proxies *own, Store store) {
-  return store.time && store.time >= own->all_fenced && store.time >= own->fenced[store.thread] &&
-         store.time >= own->warp_fenced[store.thread / WARP_LANES];
+static bool is_unfenced(const Fences *fences, Store store) {
+  return store.time && store.time >= fences->all && store.time >= fences->threads[store.thread] &&
+         store.time >= fences->warps[store.thread / WARP_LANES];
 }
 
-static void report(Proxies *own, const Access *access, unsigned lane, uint64_t word) {
-  const Store store = own->stores[word];
+/* NULL for a word of global memory that is not followed. */
+static Store *store_at(Proxies *own, const Access *access, uint64_t word, bool adds) {
+  if (!access->array->use) return &own->stores[word];
+  const uint64_t key = access->array->use->whole.address + word * WORD_BYTES;
+  const int number = map_get(&own->global_numbers, (Span){0}, key);
+  if (number >= 0) return &own->global_stores.items[number];
+  if (!adds || own->global_stores.count == MAX_GLOBAL_WORDS) return NULL;
+  map_set(&own->global_numbers, (Span){0}, key, (int)own->global_stores.count);
+  VEC_PUSH(own->global_stores, (Store){0});
+  return &VEC_LAST(own->global_stores);
+}
+
+static void report(Proxies *own, const Access *access, unsigned lane, uint64_t word, Store store) {
   const Actor writer = {access->actor.block, store.thread / WARP_LANES, .place = store.place};
   const WatchedLaunch *launch = own->tally.launch;
   Finding finding = {
       .cause = CAUSE_PROXY,
+      .is_warning = access->array->use && !launch->options->is_strict,
       .first = tally_accessor(launch, &writer, store.thread % WARP_LANES, ACCESS_WRITE),
-      .second = tally_accessor(launch, &access->actor, lane, ACCESS_READ),
+      .second = tally_accessor(launch, &access->actor, lane, access->site->kind),
       .race.has_copy = true};
   Access stored = *access;
   stored.actor = writer;
@@ -75,17 +102,18 @@ static void report(Proxies *own, const Access *access, unsigned lane, uint64_t w
 static void watch_access(void *state, const Access *access) {
   Proxies *own = state;
   const Site *site = access->site;
-  const bool is_bulk = site->is_copy && !site->is_landing;
-  if (access->array->use || (site->kind == ACCESS_READ && !is_bulk)) return;
-  EACH_LANE (lane, access->actor.mask) {
+  const bool is_bulk = site->is_bulk, writes = site->kind != ACCESS_READ;
+  const bool is_judged = is_bulk && (!writes || own->tally.launch->options->is_strict);
+  const Fences *fences = &own->fences[access->array->use != NULL];
+  EACH_LANE (lane, writes || is_bulk ? access->actor.mask : 0) {
     const uint64_t start = access_offset(access, lane);
     for (uint64_t word = start / WORD_BYTES; word * WORD_BYTES < start + access->bytes; word++) {
-      if (site->kind != ACCESS_READ)
-        own->stores[word] =
-            (Store){is_bulk ? 0 : own->now, (uint16_t)(access->actor.warp * WARP_LANES + lane),
-                    access->actor.place};
-      else if (is_unfenced(own, own->stores[word]))
-        report(own, access, lane, word);
+      Store *store = store_at(own, access, word, !is_bulk);
+      if (store && is_judged && is_unfenced(fences, *store))
+        report(own, access, lane, word, *store);
+      if (store && writes)
+        *store = (Store){is_bulk ? 0 : own->now, (uint16_t)(access->actor.warp * WARP_LANES + lane),
+                         access->actor.place};
     }
   }
 }

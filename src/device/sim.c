@@ -189,7 +189,8 @@ static bool limits(DeviceModule *module, int kernel, KernelLimits *out, Diag *di
 
 static bool launch(DeviceModule *module, int kernel, const LaunchRequest *request,
                    const LaunchStop *stop, Diag *diag) {
-  const SimOptions options = {.watchers = checkers_for_faults, .has_other_writers = stop != NULL, .stop = stop};
+  const SimOptions options = {
+      .watchers = checkers_for_faults, .has_other_writers = stop != NULL, .stop = stop};
   return sim_launch(module->code, kernel, request, &options, diag);
 }
 

@@ -41,15 +41,16 @@ static int outermost(const PtxModule *module, int location) {
   return location;
 }
 
-/* Where Python's compilers do not say from where they inlined their library, it is taken to be the
- * user's last line. */
+/* Python's compilers, and nvcc with -G, do not say from where they inlined a library. It is taken to be
+ * the user's last line. */
 static void adopt_library_lines(PtxModule *module, const PtxFunction *function) {
-  int last = -1;
+  int last = -1, seen = -1;
   VEC_EACH (instr, function->instrs) {
     if (instr->location < 0) continue;
     const int outer = outermost(module, instr->location);
-    const char *file = file_of(module, &module->locations.items[outer]);
-    if (file && !is_python_library(file))
+    if (outer == seen) continue;
+    const char *file = file_of(module, &module->locations.items[seen = outer]);
+    if (file && !ptx_is_library_file(file, NULL))
       last = outer;
     else if (file)
       module->locations.items[outer].caller = last;
@@ -74,20 +75,19 @@ static void use_own_lines(PtxModule *module, const PtxFunction *function, int fi
 }
 
 void lines_settle(PtxModule *module) {
-  bool has_any_line = false, has_python_library = false;
+  bool has_any_line = false;
   VEC_EACH (at, module->locations) {
     if (!file_of(module, at))
       at->file = -1; /* so that it cannot come to mean the one added below */
     has_any_line |= at->file >= 0;
   }
-  VEC_EACH (file, module->files) has_python_library |= *file && is_python_library(*file);
   const int own_file = (int)module->files.count;
   VEC_PUSH(module->files, PTX_OWN_FILE);
   VEC_EACH (function, module->functions) {
     /* Among functions with lines, one with none is a library's, and goes by its caller's line. */
     if (!has_any_line || (function->is_kernel && !has_lines(module, function)))
       use_own_lines(module, function, own_file);
-    else if (has_python_library)
+    else
       adopt_library_lines(module, function);
   }
 }

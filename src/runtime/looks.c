@@ -113,16 +113,18 @@ static bool is_odd(PtxType type, uint32_t word, bool is_upper) {
 
 static void watch_access(void *state, const Access *access) {
   const PtxType type = access->site->made_as;
-  if (!type || !access->values || !access->array->use) return;
+  if (!type || !access->array->use) return;
+  const uint8_t *values = access->site->kind == ACCESS_ATOMIC ? access->addends : access->values;
+  if (!values) return;
   bool has_odd = false;
   if (access->actor.mask == ALL_LANES) {
-    const uint32_t *words = (const uint32_t *)access->values;
+    const uint32_t *words = (const uint32_t *)values;
     for (unsigned i = 0; i < access->bytes * WARP_LANES / 4; i++)
       has_odd |= is_odd(type, words[i], i & 1);
   }
   EACH_LANE (lane, access->actor.mask == ALL_LANES ? 0 : access->actor.mask) {
     uint32_t words[MAX_ACCESS_BYTES / 4] = {0};
-    memcpy(words, access->values + (size_t)lane * access->bytes, access->bytes);
+    memcpy(words, values + (size_t)lane * access->bytes, access->bytes);
     for (unsigned i = 0; 4 * i < access->bytes; i++) has_odd |= is_odd(type, words[i], i & 1);
   }
   _Atomic uint64_t *first = &((Reach *)state)->odd_block;

@@ -100,7 +100,9 @@ void reach_free(Reach *reach) {
   VEC_EACH (touch, reach->touches)
     for (int kind = 0; kind < USE_KINDS; kind++) ranges_release(touch->ranges[kind]);
   free(reach->touches.items);
-  *reach = (Reach){.launch = reach->launch, .follows_device = reach->follows_device};
+  *reach = (Reach){.launch = reach->launch,
+                   .follows_device = reach->follows_device,
+                   .odd_block = reach->odd_block};
 }
 
 /* A run may be tried twice, and it is the last try that counts. */

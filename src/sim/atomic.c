@@ -66,6 +66,9 @@ static inline void update(Exec *x, const Access *access, const void *context) {
 void exec_atomic(Exec *x, const Op *op, uint32_t mask) {
   Access access;
   access_begin(&access, actor_of(x, op, mask), &op->site, op->bytes, op->bytes);
+  Lanes spare;
+  if (op->site.made_as)
+    access.addends = (const uint8_t *)slot_view(x->banks, op->in[0], 8 * op->bytes, &spare);
   x->has_polled |= op->out_count > 0;
   const uint32_t refused = access_at(x, op->addresses, &access, update, op);
   for (unsigned i = 0; refused && i < op->out_count; i++)
@@ -84,6 +87,6 @@ void exec_fence(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_proxy_fence(Exec *x, const Op *op, uint32_t mask) {
-  if (ptx_has(op->instr, M_async) && op->instr->spaces[0] != SPACE_GLOBAL)
-    announce_sync(x, (Sync){.kind = SYNC_PROXY, .actor = actor_of(x, op, mask)});
+  if (ptx_has(op->instr, M_async))
+    announce_sync(x, (Sync){SYNC_PROXY, actor_of(x, op, mask), .space = op->instr->spaces[0]});
 }

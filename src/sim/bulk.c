@@ -8,7 +8,8 @@ enum { PIECE_BYTES = 16, MAX_BULK_BYTES = 1 << 20 };
 /* A kernel may start any number that it never waits for. */
 enum { MAX_UNSIGNALLED_STORES = 1024 };
 
-static const Site READ = COPY_SITE(.kind = ACCESS_READ), WRITE = COPY_SITE(.kind = ACCESS_WRITE);
+static const Site READ = COPY_SITE(.kind = ACCESS_READ, .is_bulk = true);
+static const Site WRITE = COPY_SITE(.kind = ACCESS_WRITE, .is_bulk = true);
 /* A write to global memory may also come just before its wait ends. */
 static const Site LATE_WRITE =
     COPY_SITE(.kind = ACCESS_WRITE, .is_for_order = true, .is_echo = true);

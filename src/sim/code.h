@@ -145,7 +145,7 @@ typedef struct SimKernel {
   uint32_t special_offsets[SR_COUNT]; /* there */
   bool has_copies, has_bulk_copies, has_locks;
   bool stores_anywhere; /* through a pointer whose array is not known */
-  bool has_fences;                    /* or acquires, of any scope */
+  bool has_fences;      /* or acquires, of any scope */
   bool orders_blocks;   /* it has a fence or a release that reaches other blocks */
   bool heeds_clock;     /* for more than how long to sleep */
   bool allocates, syncs_grid, reserves_shared;

@@ -128,7 +128,8 @@ static void note_effects(Lowering *l, const Op *op) {
   const PtxInstr *instr = op->instr;
   const bool releases = op->site.releases && !ptx_does(instr, DOES_SIGNAL);
   kernel->orders_blocks |= (ptx_does(instr, DOES_FENCE) || releases) && !ptx_is_of_block(instr);
-  kernel->has_fences |= ptx_does(instr, DOES_FENCE) || (op->site.acquires && !ptx_does(instr, DOES_SIGNAL));
+  kernel->has_fences |=
+      ptx_does(instr, DOES_FENCE) || (op->site.acquires && !ptx_does(instr, DOES_SIGNAL));
   kernel->has_copies |= ptx_does(instr, DOES_COPY);
   kernel->has_bulk_copies |= ptx_does(instr, DOES_COPY) && instr->op != OP_CP;
   kernel->has_locks |= op->site.takes_lock;

@@ -94,19 +94,20 @@ typedef struct {
   PtxType type; /* of each part of the value; none for a copy */
   Strength strength;
   bool acquires, releases;
-  bool is_relaxed;     /* says so: it acquires only at a later fence */
-  bool is_signal;      /* a volatile read or an atomic whose value is tested, as a flag's is */
-  bool is_ticket;      /* an atomic that tells its thread how many came before */
-  bool takes_lock;     /* an atomic that is tried until it finds 0, and leaves something else */
-  bool is_guess;       /* a plain read that counts as relaxed, since an atomic then settles it */
-  bool is_put_off;     /* may go unused; for races, it is announced again where it is used */
-  bool is_for_order;   /* moves nothing, and is announced only to watchers that ask */
-  bool is_speculative; /* may go unused; it is announced again for the lanes that use it */
-  bool is_echo;        /* that second announcement */
-  bool is_piece;       /* part of a larger operation, so no request of its own */
-  bool is_copy;        /* an asynchronous copy's */
-  bool is_landing;     /* a cp.async's write, which was announced for order as it started */
-  PtxType made_as;     /* of a store: the type of float that was computed for it, if any */
+  bool is_relaxed;       /* says so: it acquires only at a later fence */
+  bool is_signal;        /* a volatile read or an atomic whose value is tested, as a flag's is */
+  bool is_ticket;        /* an atomic that tells its thread how many came before */
+  bool takes_lock;       /* an atomic that is tried until it finds 0, and leaves something else */
+  bool is_guess;         /* a plain read that counts as relaxed, since an atomic then settles it */
+  bool is_put_off;       /* may go unused; for races, it is announced again where it is used */
+  bool is_for_order;     /* moves nothing, and is announced only to watchers that ask */
+  bool is_speculative;   /* may go unused; it is announced again for the lanes that use it */
+  bool is_echo;          /* that second announcement */
+  bool is_piece;         /* part of a larger operation, so no request of its own */
+  bool is_copy, is_bulk; /* an asynchronous copy's */
+  bool is_landing;       /* a cp.async's write, which was announced for order as it started */
+  PtxType
+      made_as; /* of a store or an atomic sum: the type of float that was computed for it, if any */
   uint8_t spare_bytes; /* at the end of a widened load, which may be out of bounds */
   uint32_t used_bytes; /* of each lane's, as a mask */
 } Site;
@@ -128,6 +129,7 @@ typedef struct {
   uint8_t *data, *written;     /* the whole region or shared memory; `written` may be NULL */
   uint64_t origin;             /* the first lane's offset into those */
   const uint8_t *values;       /* of a write: `bytes` for each of the 32 lanes */
+  const uint8_t *addends;      /* likewise, of an atomic whose site has `made_as` */
   const int32_t *steps;        /* from there to each lane's; 0 outside the mask */
   _Alignas(32) uint8_t room[WARP_LANES * sizeof(uint64_t)]; /* that they may be in */
 } Access;
@@ -163,13 +165,13 @@ typedef struct {
 } Step;
 
 typedef enum {
-  SYNC_BLOCK, /* every thread of the block has arrived */
-  SYNC_WARP,  /* the actor's lanes have met */
+  SYNC_BLOCK,   /* every thread of the block has arrived */
+  SYNC_WARP,    /* the actor's lanes have met */
   SYNC_SHUFFLE, /* they have traded values, which orders none of their accesses */
   SYNC_FENCE,
   SYNC_ARRIVE, /* the lanes arrive at a barrier that need not hold the whole block */
   SYNC_DEPART, /* the lanes have seen that barrier complete */
-  SYNC_PROXY,  /* a fence between plain accesses to shared memory and bulk copies */
+  SYNC_PROXY,  /* a fence between plain accesses and bulk copies */
 } SyncKind;
 
 typedef struct {
@@ -177,6 +179,7 @@ typedef struct {
   Actor actor;
   Strength scope;          /* of a fence */
   bool acquires, releases; /* likewise */
+  PtxSpace space;          /* of a proxy fence, if it names one */
   /* These name one completion of a barrier. Those of an mbarrier are told apart only by parity. */
   uint64_t barrier, round;
 } Sync;

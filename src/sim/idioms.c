@@ -129,7 +129,8 @@ static const PtxOperand *settled_address(const Intents *r, int at) {
   PtxCall call;
   if (!ptx_call(module, instr, &call) || !call.callee || !call.args->count) return NULL;
   const char *name = call.callee->name;
-  if (!strcasestr(name, "atomicCAS") && !strcasestr(name, "atomicMin") && !strcasestr(name, "atomicMax"))
+  if (!strcasestr(name, "atomicCAS") && !strcasestr(name, "atomicMin") &&
+      !strcasestr(name, "atomicMax"))
     return NULL;
   while (at--)
     if (intent_instr(r, at)->op == OP_ST && ptx_named_param(module, intent_instr(r, at)) ==

@@ -33,6 +33,8 @@ static Site site_of(const Intents *r, const PtxInstr *instr) {
   if (ptx_has(instr, M_volatile)) site.strength = STRENGTH_VOLATILE;
   if (instr->op == OP_ST && instr->operand_count > 1)
     site.made_as = made_as(r, &instr->operands[1]);
+  if (is_atomic && ptx_is_float(site.type) && instr->vector == 1 && ptx_bits(site.type) >= 32)
+    site.made_as = site.type;
   /* The optimiser loads a whole vector for some of its parts. */
   if (instr->op == OP_LD)
     site.spare_bytes =

@@ -181,7 +181,8 @@ static bool passes_integer(const Exec *x, const Op *op, const Inputs *in, unsign
                            Scar *scar) {
   const PtxInstr *instr = op->instr;
   const bool converts = instr->op == OP_CVT && !ptx_is_float(instr->types[0]);
-  if (scar->kind == SCAR_WIDENED && ptx_is_signed(scar->number.type) && (converts || instr->op == OP_SHR))
+  if (scar->kind == SCAR_WIDENED && ptx_is_signed(scar->number.type) &&
+      (converts || instr->op == OP_SHR))
     return true;
   if (scar->kind == SCAR_WIDENED)
     return (converts && ptx_bits(instr->types[0]) == 64) || instr->op == OP_ADD ||

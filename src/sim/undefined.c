@@ -1,7 +1,8 @@
 /* Reading what was never written is a mistake only if the value is used: the optimiser loads
  * speculatively, and structs have padding. So each register carries which of its bits are
  * undefined and where they came from, until they reach a branch, an address or a store. Shared
- * memory passes them on, since scans and reductions compute much that they never use. */
+ * memory passes them on, since scans and reductions compute much that they never use; and so does
+ * the stack of unoptimised code, which holds its variables. */
 #include <ctype.h>
 
 #include "sim/access.h"
@@ -22,7 +23,7 @@ typedef struct {
 } Origin;
 
 struct Stash {
-  Map places; /* in shared memory */
+  Map places; /* in shared memory, and in the warps' stacks */
   VEC(Origin) origins;
 };
 
@@ -82,6 +83,15 @@ void undefined_forget_shared(Block *block) {
   free(block->stash->origins.items);
   free(block->stash);
   block->stash = NULL;
+}
+
+static bool passes_on(const Exec *x, const SimArray *array) {
+  return array->label.space == SPACE_SHARED ||
+         (array->label.space == SPACE_LOCAL && x->run->module->build.is_unoptimised);
+}
+
+static uint64_t stash_key(const Exec *x, const SimArray *array, uint64_t at) {
+  return array->label.space == SPACE_LOCAL ? (uint64_t)(x->warp->index + 1) << 32 | at : at;
 }
 
 static Origin *stashed(const Block *block, uint64_t at) {
@@ -150,7 +160,7 @@ static Origin read_origin(const Exec *x, const Access *access, unsigned lane, un
     if (!access->written[at + k] && access->site->used_bytes >> (part_offset + k) % 32 & 1)
       origin.bits |= (uint64_t)0xff << 8 * k;
   const Origin *earlier =
-      origin.bits && array->label.space == SPACE_SHARED ? stashed(x->block, at) : NULL;
+      origin.bits && passes_on(x, array) ? stashed(x->block, stash_key(x, array, at)) : NULL;
   if (earlier && earlier->reader) {
     const uint64_t bits = origin.bits;
     origin = *earlier;
@@ -205,18 +215,20 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
       /* Setting a bit-field reads and writes back the bits around it. */
       const bool sets_field = is_partial && to->is_record;
       const bool is_mistake = bits && !sets_field && !(origin->is_copy && (may_pad || is_staged));
-      const bool may_wait = to->label.space == SPACE_SHARED && !is_partial;
+      const bool may_wait = passes_on(x, to) && !is_partial;
       if (is_mistake && !may_wait) {
         report(x, origin, lane, &access->actor);
         continue;
       }
       if (may_wait) {
         Origin kept = *origin;
-        if (is_mistake && !kept.reader)
+        if ((is_mistake || (to->label.space == SPACE_LOCAL && origin->space == SPACE_SHARED)) &&
+            !kept.reader)
           kept.reader = (uint16_t)(x->warp->index * WARP_LANES + lane + 1);
         kept.is_copy &= !is_mistake;
         if (!kept.place) kept.place = access->actor.place;
-        stash(x->block, access_offset(access, lane) + (size_t)i * part_bytes, kept);
+        stash(x->block, stash_key(x, to, access_offset(access, lane) + (size_t)i * part_bytes),
+              kept);
       }
       for (unsigned k = 0; k < part_bytes && access->written; k++)
         if ((bits >> 8 * k & 0xff) == 0xff)

@@ -53,16 +53,17 @@ static Frame *new_frame(Exec *x, const SimFunction *function, Frame *parent, uin
     frame = mem_aligned(head_bytes + function->frame_bytes);
     frame->registers = memset((uint8_t *)frame + head_bytes, 0, function->frame_bytes);
   }
-  *frame = (Frame){.function = function,
-                   .parent = parent,
-                   .lanes = mask,
-                   .depth = parent ? parent->depth + 1 : 0,
-                   .local_start = start,
-                   .local_end = start + function->local_bytes,
-                   .serial = parent && !x->run->options.stop ? (uint32_t)(x->warp->calls++ % MAX_SERIAL) + 1 : 0,
-                   .line = x->run->kernel->kernel_line,
-                   .trail.place = x->run->kernel->kernel_place,
-                   .registers = frame->registers};
+  *frame = (Frame){
+      .function = function,
+      .parent = parent,
+      .lanes = mask,
+      .depth = parent ? parent->depth + 1 : 0,
+      .local_start = start,
+      .local_end = start + function->local_bytes,
+      .serial = parent && !x->run->options.stop ? (uint32_t)(x->warp->calls++ % MAX_SERIAL) + 1 : 0,
+      .line = x->run->kernel->kernel_line,
+      .trail.place = x->run->kernel->kernel_place,
+      .registers = frame->registers};
   return frame;
 }
 

@@ -219,11 +219,13 @@ static void learn_shape(Finder *f, int home, const Sum *sum) {
   for (int i = 1; i <= sum->count; i++) {
     const size_t bytes = i < sum->count ? sum->terms[i].scale : f->ptx->variables.items[home].bytes;
     if (!types[i - 1].bytes || bytes % types[i - 1].bytes) return;
-    types[i] = (SourceType){SOURCE_ARRAY, bytes, &types[i - 1], .length = bytes / types[i - 1].bytes};
+    types[i] =
+        (SourceType){SOURCE_ARRAY, bytes, &types[i - 1], .length = bytes / types[i - 1].bytes};
   }
   Text name = {0};
   ptx_source_name(f->ptx->variables.items[home].name, &name);
-  const SourceHolder holder = {arena_string(arena, name.data, name.len), &types[sum->count], .home = home};
+  const SourceHolder holder = {arena_string(arena, name.data, name.len), &types[sum->count],
+                               .home = home};
   if (try_holder(f, &holder, sum)) VEC_PUSH(f->holders, arena_copy(arena, &holder, sizeof holder));
   free(name.data);
 }
@@ -327,8 +329,7 @@ static void read_function(Finder *f, int id) {
 
 Subscripts subscripts_find(const PtxModule *ptx, const DebugInfo *info, const Sources *sources) {
   Finder f = {ptx, info, sources, .files = mem_alloc(ptx->files.count, sizeof(Tokens))};
-  for (size_t id = 0; id < ptx->functions.count; id++)
-    read_function(&f, (int)id);
+  for (size_t id = 0; id < ptx->functions.count; id++) read_function(&f, (int)id);
   for (size_t i = 0; i < ptx->files.count; i++) free(f.files[i].items);
   free(f.files);
   free(f.holders.items);

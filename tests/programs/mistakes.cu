@@ -20,13 +20,14 @@ __managed__ int counter;
 
 __global__ void fill(float *out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) out[i] = i; // element_count, freed, host_pointer
+  if (i < n) out[i] = i; // element_count, freed, host_pointer, unset_pointer
 }
 __global__ void scale(float *x, const float *by) {
-  x[threadIdx.x] *= by[threadIdx.x]; // blank_heap, blank_stack, blank_managed, short_copy
+  x[threadIdx.x] *=
+      by[threadIdx.x]; // blank_heap, blank_stack, blank_managed, short_copy, never_cleared
 }
 __global__ void shift(float *out, const float *in, int by) {
-  out[threadIdx.x] = in[(int)threadIdx.x - by]; // interior
+  out[threadIdx.x] = in[(int)threadIdx.x - by]; // interior, pitch
 }
 __global__ void stripe(float *x, int phase) { x[2 * threadIdx.x + phase] = phase; }
 struct Span {
@@ -106,6 +107,11 @@ CASE(past_stack) {
 }
 CASE(past_global) {
   cudaMemcpy(zeros(), global_values + wrong, BYTES, cudaMemcpyHostToDevice); // past_global
+}
+CASE(short_device) {
+  float *d_x;
+  cudaMalloc(&d_x, wrong ? N : BYTES);
+  cudaMemcpy(d_x, global_values, BYTES, cudaMemcpyHostToDevice); // short_device
 }
 CASE(past_heap) {
   float *values = (float *)calloc(wrong ? N : BYTES, 1);
@@ -309,6 +315,103 @@ CASE(null_pointer) {
   float *volatile x = wrong ? nullptr : global_values;
   puts("before");
   *x = 1; // null_pointer
+}
+CASE(unset_pointer) {
+  float **slot = new float *, *x = zeros();
+  if (!wrong) *slot = x;
+  fill<<<1, N>>>(*slot, N);
+  fetch(x);
+}
+CASE(never_cleared) {
+  float *x, *y = zeros();
+  cudaMalloc(&x, BYTES);
+  if (!wrong) cudaMemset(x, 0, BYTES);
+  scale<<<1, N>>>(y, x);
+  fetch(y);
+}
+CASE(pitch) {
+  float *rows;
+  size_t pitch;
+  cudaMallocPitch(&rows, &pitch, 40, 2);
+  cudaMemset2D(rows, pitch, 0, 40, 2);
+  float *out = zeros();
+  shift<<<1, 10>>>(out, rows, wrong ? -10 : -int(pitch / sizeof(float)));
+  fetch(out);
+}
+__attribute__((noinline)) float sum_on_stack() { // large_local
+  volatile float values[1 << 26];
+  return values[0] = 1;
+}
+CASE(large_local) { printf("%g\n", wrong ? sum_on_stack() : std::vector<float>(1 << 20, 1)[0]); }
+
+__global__ void hoard(float *x) {
+  for (int i = 0; i < 12; i++) *(volatile float *)malloc(1 << 20) = *x; // full_heap
+}
+CASE(full_heap) {
+  if (!wrong) cudaDeviceSetLimit(cudaLimitMallocHeapSize, 16 << 20);
+  hoard<<<1, 1>>>(zeros());
+}
+__global__ void edges(float *x, int width) {
+  __shared__ float tile[9][8];
+  tile[threadIdx.x / width][threadIdx.x % width] = x[threadIdx.x]; // row
+}
+CASE(row) { edges<<<1, 64>>>(zeros(), 8 + wrong); }
+__global__ void ratio(float *x, int odd) {
+  const float weight = blockIdx.x != odd;
+  if (threadIdx.x == 0) atomicAdd(x, weight / weight); // late_nan
+}
+CASE(late_nan) {
+  float *x = zeros();
+  for (int i = 0; i < 20; i++) ratio<<<50, 32>>>(x, wrong && i == 19 ? 30 : -1);
+  fetch(x);
+}
+__global__ void grow(float *x, float by) {
+  half sum = by;
+  sum += sum; // in_header
+  *x = sum;
+}
+CASE(in_header) {
+  float *x = zeros();
+  grow<<<1, 1>>>(x, wrong ? 40000 : 4);
+  fetch(x);
+}
+__global__ void twice(float *__restrict__ out, const float *__restrict__ in) {
+  out[threadIdx.x] = 2 * in[threadIdx.x]; // in_place
+}
+CASE(in_place) {
+  float *x = zeros();
+  twice<<<1, N>>>(x, wrong ? x : zeros());
+  fetch(x);
+}
+__global__ void await(volatile float *x) {
+  while (*x == 0) continue; // certain_hang
+}
+CASE(certain_hang) {
+  float *x = zeros();
+  if (!wrong) fill<<<1, N>>>(x, N);
+  await<<<1, 1>>>(x + 1);
+}
+__global__ void hungry(float *x) {
+  float a[N];
+#pragma unroll
+  for (int i = 0; i < N; i++) a[i] = x[(i + threadIdx.x) % N];
+  for (int round = 0; round < x[0]; round++)
+#pragma unroll
+    for (int i = 0; i < N; i++) a[i] *= a[(i + 7) % N];
+#pragma unroll
+  for (int i = 0; i < N; i++) assert(a[i] == 0);
+}
+CASE(registers) {
+  hungry<<<1, wrong ? 1024 : 256>>>(zeros()); // registers
+}
+__global__ void agree(float *x, bool differs) {
+  x[0] = 1;
+  x[1] = differs * threadIdx.x; // cush: allow race
+}
+CASE(idiom) {
+  float *x = zeros();
+  agree<<<1, 2>>>(x, wrong);
+  fetch(x);
 }
 CASE(kernel_hang) {
   if (wrong) spin<<<1, 1>>>(zeros());

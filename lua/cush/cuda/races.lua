@@ -106,7 +106,7 @@ function races.explain(s)
     if each.kind == "barrier" and each.severity == "error" and not each.source_lane then return end
   end
   say(s, "hint: %s", f.cause == "in-flight" and "a barrier does not end a copy; " .. WAITS[f.race.wait]
-    or f.cause == "proxy" and "each writer must pass fence.proxy.async after its store, and before the barrier"
+    or f.cause == "proxy" and "each writer must pass a plain fence.proxy.async after its store, and before the barrier"
     or hint_for(f, other))
 end
 

@@ -4,8 +4,8 @@ local build = require("cush.program.build")
 local core = require("cush.core")
 local explain = require("cush.program.explain")
 local findings = require("cush.program.findings")
-local library = require("cush.program.library")
 local flags = require("cush.cuda.flags")
+local library = require("cush.program.library")
 local places = require("cush.program.places")
 local plan = require("cush.nvcc.plan")
 local replay = require("cush.program.replay")
@@ -127,17 +127,27 @@ end
 
 function HANDLERS.launch(w, m) w.launches[#w.launches + 1] = m end
 
-function HANDLERS.rebuild(_, m)
-  system.write(m.answer_path, build.debug_module(m.recipes) or "")
+--- Answers with what a compiler makes, whose time is not the program's.
+---@param w cush.Watch
+---@param m table
+---@param make fun(): string?
+---@return true
+local function answer_with(w, m, make)
+  local start_s = core.clock()
+  system.write(m.answer_path, make() or "")
+  w.deadline_s = w.deadline_s + core.clock() - start_s
   return true
 end
 
-function HANDLERS.assemble(_, m)
+function HANDLERS.rebuild(w, m) return answer_with(w, m, function() return build.debug_module(m.recipes) end) end
+
+function HANDLERS.assemble(w, m)
   local given = {}
   for i, flag in ipairs(m.recipe.flags) do given[i] = plan.reveal(flag) end
   local arch = m.recipe.arch == "90a" and "sm_90a" or "sm_90"
-  system.write(m.answer_path, core.assembler_log(m.ptx, m.symbol, arch, table.unpack(flags.read(given, false, "nvcc"))))
-  return true
+  return answer_with(w, m, function()
+    return core.assembler_log(m.ptx, m.symbol, arch, table.unpack(flags.read(given, false, "nvcc")))
+  end)
 end
 
 function HANDLERS.live(w, m)
