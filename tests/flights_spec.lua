@@ -71,25 +71,31 @@ describe("a bulk copy", function()
 ]]
   local FILL, DRAIN = 's[0][t] = s[1][t] = t; FENCE(""); __syncthreads();', 'PTX("cp.async.bulk.wait_group 0;", );'
   local RELOAD = "for (int i = 0; i < 3; i++) { LOAD(0, x + 64 * i); WAIT(0, %s); y[t] += s[0][t]; __syncthreads(); }"
-  local STORES = FILL .. 'if (t == 0) { STORE(0, y); STORE(1, y + 64); PTX("cp.async.bulk.wait_group%s;", ); %s ' .. DRAIN .. "}"
+  local STORES = FILL .. 'if (t == 0) { STORE(0, y); STORE(1, y + 64); PTX("cp.async.bulk.wait_group%s;", ); %s '
+    .. DRAIN .. "}"
 
   for name, case in pairs({
     ["reloaded, with each parity"] = { "nothing", RELOAD:format("i & 1") },
     ["reloaded, with one parity"] = { "error race", RELOAD:format("0") },
-    ["read after the wait for another"] = { "error race", "LOAD(0, x); LOAD(1, x); WAIT(0, 0); y[t] = s[1][t]; WAIT(1, 0);" },
+    ["read after the wait for another"] = { "error race",
+      "LOAD(0, x); LOAD(1, x); WAIT(0, 0); y[t] = s[1][t]; WAIT(1, 0);" },
     ["whose source is written"] = { "error race", "LOAD(0, x); x[t] = 0; WAIT(0, 0); y[t] = s[0][t];" },
     ["whose older source is reused"] = { "nothing", STORES:format(".read 1", "s[0][5] = 0;") },
     ["whose newer source is reused"] = { "error race", STORES:format(".read 1", "s[1][5] = 0;") },
     ["whose result is read after a wait for its source"] = { "error race", STORES:format(".read 0", "x[0] = y[5];") },
     ["of shared stores, fenced for global memory"] = { "error race",
       's[0][t] = t; FENCE(".global"); __syncthreads(); if (t == 0) { STORE(0, y); ' .. DRAIN .. "}" },
-    ["of global stores, with a fence"] = { "nothing", 'x[t] = 1; FENCE(".global"); __syncthreads(); LOAD(0, x); WAIT(0, 0);' },
+    ["of global stores, with a fence"] = { "nothing",
+      'x[t] = 1; FENCE(".global"); __syncthreads(); LOAD(0, x); WAIT(0, 0);' },
     ["of global stores, with none"] = { "warning race", "x[t] = 1; __syncthreads(); LOAD(0, x); WAIT(0, 0);" },
-    ["over stores, with no fence"] = { "nothing", "s[0][t] = 1; __syncthreads(); LOAD(0, x); WAIT(0, 0); y[t] = s[0][t];" },
-    ["over stores, strictly"] = { "error race", "s[0][t] = 1; __syncthreads(); LOAD(0, x); WAIT(0, 0); y[t] = s[0][t];", true },
+    ["over stores, with no fence"] = { "nothing",
+      "s[0][t] = 1; __syncthreads(); LOAD(0, x); WAIT(0, 0); y[t] = s[0][t];" },
+    ["over stores, strictly"] = { "error race",
+      "s[0][t] = 1; __syncthreads(); LOAD(0, x); WAIT(0, 0); y[t] = s[0][t];", true },
   }) do
     it(name .. " draws " .. case[1], function()
-      verdicts.is(case[1], { head = HEAD, body = START .. case[2], size = 256, strict = case[3], options = { arch = 90 } })
+      verdicts.is(case[1],
+        { head = HEAD, body = START .. case[2], size = 256, strict = case[3], options = { arch = 90 } })
     end)
   end
 end)

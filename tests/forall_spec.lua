@@ -50,12 +50,14 @@ describe("gpu.forall", function()
       if c.rows > 40 and c.columns > 7 and c.dtype ~= "f32" then error({ why = c.rows }) end
     end)
     assert.same({ { rows = 41, columns = 8, dtype = "f16" }, { why = 41 } }, { failure.case, failure.cause })
-    assert.matches(('{columns = 8, dtype = "f16", rows = 41} (seed %d)'):format(failure.seed), tostring(failure), 1, true)
+    assert.matches(('{columns = 8, dtype = "f16", rows = 41} (seed %d)'):format(failure.seed), tostring(failure), 1,
+      true)
   end)
 
   it("hands over a kernel's report", function()
     local k = gpu.kernel("__global__ void k(int *y, int n) { int i = threadIdx.x; if (i <= n) y[i] = 1; }")
-    local failure = failure_of({ n = { 3, 90 } }, function(c) k({ 1, 128, check = "full" })(gpu.zeros(c.n, "i32"), c.n) end)
+    local failure = failure_of({ n = { 3, 90 } },
+      function(c) k({ 1, 128, check = "full" })(gpu.zeros(c.n, "i32"), c.n) end)
     assert.same({ 3, "out-of-bounds" }, { failure.case.n, failure.cause.findings[1].kind })
   end)
 

@@ -10,7 +10,8 @@ end
 
 describe("a hang", function()
   for name, case in pairs({
-    ["on a flag that nobody sets"] = { says = "waits on x[0], which is 0", body = "while (!*(volatile int *)x) {} // HERE" },
+    ["on a flag that nobody sets"] = { says = "waits on x[0], which is 0",
+      body = "while (!*(volatile int *)x) {} // HERE" },
     ["on a lock that its holder kept"] = { 4, 1, says = "waits on x[0], which is 1",
       body = "while (atomicCAS(x, 0, 1)) {} // HERE" },
     ["on a flag that is set after a barrier"] = { says = "waits for it on line", body = [[
@@ -20,7 +21,8 @@ describe("a hang", function()
     ["of two blocks that wait for each other"] = { 2, 1, says = "waits on y[", body = [[
       while (!atomicAdd(y + 1 - t, 0)) {} // HERE
       atomicExch(y + t, 1);]] },
-    ["in a loop that never moves"] = { says = "for ever", body = "for (int i = x[3]; i; i >>= x[0]) y[t] = 1; // HERE" },
+    ["in a loop that never moves"] = { says = "for ever",
+      body = "for (int i = x[3]; i; i >>= x[0]) y[t] = 1; // HERE" },
     ["at a grid's barrier that a block missed"] = { 2, 32, head = GROUPS, says = "the grid's barrier",
       body = "if (blockIdx.x) return;\ncooperative_groups::this_grid().sync(); // HERE" },
     ["at a cuda::barrier that expects too many"] = { head = "#include <cuda/barrier>", says = "waits", body = [[
@@ -49,6 +51,7 @@ describe("a hang", function()
   end
 
   it("is not certain while something changes", function()
-    assert.is_falsy(verdicts.is("error timeout", check({ timeout = 0.2, body = "while (x[1]) atomicAdd(y, 2);" })).certain)
+    assert.is_falsy(verdicts.is("error timeout",
+      check({ timeout = 0.2, body = "while (x[1]) atomicAdd(y, 2);" })).certain)
   end)
 end)

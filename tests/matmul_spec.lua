@@ -15,7 +15,8 @@ describe("gpu.matmul", function()
     for _, dtype in ipairs({ "f16", "bf16", "f32", "f64", "i32", "i64" }) do
       local rows, inner, columns = math.random(40), math.random(25), math.random(40)
       local a, b = values(rows * inner, -3, 3), values(inner * columns, -3, 3)
-      local c = gpu.matmul(helpers.view(a, dtype):reshape({ rows, inner }), helpers.view(b, dtype):reshape({ inner, columns }))
+      local c = gpu.matmul(helpers.view(a, dtype):reshape({ rows, inner }),
+        helpers.view(b, dtype):reshape({ inner, columns }))
       assert.same({ dtype, { rows, columns } }, { c.dtype, c.shape })
       holds(product(a, b, rows, inner, columns), c, dtype)
     end

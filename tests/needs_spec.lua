@@ -13,8 +13,10 @@ __global__ void k(float *x) {
 
 describe("what no GPU would run", function()
   for reason, source in pairs({
-    ["too much shared data"] = "__global__ void k(float *x) { __shared__ volatile float s[16384]; s[0] = 1; *x = s[0]; }",
-    ["too much global constant data"] = "__constant__ float c[20000]; __global__ void k(float *x) { *x = c[(int)x[1]]; }",
+    ["too much shared data"] =
+      "__global__ void k(float *x) { __shared__ volatile float s[16384]; s[0] = 1; *x = s[0]; }",
+    ["too much global constant data"] =
+      "__constant__ float c[20000]; __global__ void k(float *x) { *x = c[(int)x[1]]; }",
     ["Rounding modifier required"] = '__global__ void k(float *x) { asm("fma.f32 %0, %0, %0, %0;" : "+f"(*x)); }',
   }) do
     it("is refused with the assembler's reason: " .. reason, function()

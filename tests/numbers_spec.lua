@@ -20,9 +20,11 @@ describe("a NaN", function()
   for name, case in pairs({
     ["from a root"] = "y[t] = sqrtf(x[t] - 1); // HERE",
     ["from a logarithm"] = "float v = logf(x[t] - 3); // HERE\ny[t] = v;",
-    ["from infinities"] = "float m = -INFINITY, v = t ? x[t] : m;\nfloat d = v - m * (t == 0 ? 1 : -1); // HERE\ny[t] = d;",
+    ["from infinities"] =
+      "float m = -INFINITY, v = t ? x[t] : m;\nfloat d = v - m * (t == 0 ? 1 : -1); // HERE\ny[t] = d;",
     ["that decides a branch"] = "float v = acosf(x[t]); // HERE\nif (v > 1) y[t] = 1;",
-    ["that goes through a shuffle"] = "float v = 0 / x[t]; // HERE\nv = __shfl_xor_sync(~0u, v, 1);\nif (t == 1) y[t] = v;",
+    ["that goes through a shuffle"] =
+      "float v = 0 / x[t]; // HERE\nv = __shfl_xor_sync(~0u, v, 1);\nif (t == 1) y[t] = v;",
     ["that goes through a local array"] = "float a[4];\nfor (int i = 0; i < 4; i++) a[i] = i / x[t]; // HERE\n"
       .. "y[t] = a[t % 4];",
     ["in doubles"] = "double v = fmod(1.0, (double)x[t]); // HERE\ny[t] = v;",
@@ -35,7 +37,8 @@ describe("a NaN", function()
     ["that is tested for"] = "float v = x[t] / x[t]; if (isnan(v)) v = 0; y[t] = v;",
     ["that fmaxf drops"] = "y[t] = fmaxf(x[t] / x[t], 0);",
     ["that is asked for"] = "y[t] = t ? nanf(\"\") : NAN;",
-    ["inside a library's function"] = "y[t] = powf(-x[t], 2) + erfinvf(1) * (x[t] + 1) + tanhf(x[t] * 100) + normcdff(-x[t]);",
+    ["inside a library's function"] =
+      "y[t] = powf(-x[t], 2) + erfinvf(1) * (x[t] + 1) + tanhf(x[t] * 100) + normcdff(-x[t]);",
   }) do
     it("is left alone " .. name, function() verdicts.is("nothing", floats(case)) end)
   end
@@ -72,10 +75,13 @@ describe("an overflow", function()
 
   for name, body in pairs({
     signed = "int stride = x[1] << 26;\nlong long at = t * stride; // HERE\ny[t] = at >> 32;",
-    unsigned = "unsigned stride = x[1] << 27;\nsize_t at = threadIdx.x * stride; // HERE\nif (t == 63) *(size_t *)y = at;",
+    unsigned =
+      "unsigned stride = x[1] << 27;\nsize_t at = threadIdx.x * stride; // HERE\nif (t == 63) *(size_t *)y = at;",
     added = "int base = 0x7fffffe0 + x[0];\nlong long at = base + t; // HERE\ny[t] = at >> 32;",
   }) do
-    it("of an index is found before it is widened: " .. name, function() verdicts.is("warning overflow", { body = body }) end)
+    it("of an index is found before it is widened: " .. name, function()
+      verdicts.is("warning overflow", { body = body })
+    end)
   end
 
   for name, body in pairs({

@@ -354,7 +354,8 @@ describe("malformed PTX", function()
       local k = kernel_of("", body)
       if gpu.device().kind == "sim" then
         local refusal = select(2, pcall(function() k({ 1, 32 })() end))
-        assert.matches(body:find("^tex") and "line 7: the simulator does not support" or "line 7: no GPU would", refusal)
+        assert.matches(body:find("^tex") and "line 7: the simulator does not support" or "line 7: no GPU would",
+          refusal)
       end
     end
   end)

@@ -30,7 +30,8 @@ describe("a flag between blocks", function()
     { "read as relaxed, with no acquire", ERROR, ERROR, RELEASE, 'while (!LOAD("relaxed.gpu")) {}' },
     { "acquired for the block alone", ERROR, ERROR, RELEASE, 'while (!LOAD("relaxed.gpu")) {} __threadfence_block();' },
     { "fenced before the write", ERROR, ERROR, FENCE .. WRITE .. "__syncthreads();" .. RAISE, AWAIT .. FENCE },
-    { "fenced by one thread before the barrier", ERROR, ERROR, WRITE .. "if (!t)" .. FENCE .. "__syncthreads();" .. RAISE,
+    { "fenced by one thread before the barrier", ERROR, ERROR,
+      WRITE .. "if (!t)" .. FENCE .. "__syncthreads();" .. RAISE,
       AWAIT .. FENCE },
     { "fenced for the block alone", ERROR, ERROR, WRITE .. "__threadfence_block(); __syncthreads();" .. RAISE,
       AWAIT .. FENCE },
@@ -101,7 +102,8 @@ describe("NVIDIA's own code", function()
       if (t < %d) y[t] = sum;]]
     verdicts.is(NOTHING, { head = GROUPS, launch = { 1, 32 }, body = SCAN:format(4) })
     local report = verdicts.report({ head = GROUPS, launch = { 1, 32 }, body = SCAN:format(5) })
-    assert.same({ 1, "uninitialized", "sums" }, { #report.findings, report.findings[1].kind, report.findings[1].buffer })
+    assert.same({ 1, "uninitialized", "sums" },
+      { #report.findings, report.findings[1].kind, report.findings[1].buffer })
   end)
 
   it("is left alone in the atomicAdd of bfloat16 before sm_90", function()

@@ -16,7 +16,8 @@ describe("k:resources", function()
   it("gives the unguarded kernel's, before a guarded launch and after", function()
     local before = k:resources()
     assert.is_true(before.registers >= 8 and before.registers <= 32)
-    assert.same({ registers = before.registers, spill_bytes = 0, shared_bytes = 512, local_bytes = 0, max_threads = 128 },
+    assert.same({ registers = before.registers, spill_bytes = 0, shared_bytes = 512, local_bytes = 0,
+      max_threads = 128 },
       before)
     k { block = 128, check = "guard" } (gpu.empty(128), 3)
     assert.same(before, k:resources())

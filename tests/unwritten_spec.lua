@@ -42,5 +42,7 @@ describe("the prompt", function()
     assert.not_matches("written", said(("gpu.kernel(%q){1, 8}(gpu.empty(8))"):format(FILL)))
   end)
 
-  it("is alone in that: a script is not warned", function() assert.equal("", (helpers.cush("-e", "x = gpu.empty(4)[2]"))) end)
+  it("is alone in that: a script is not warned", function()
+    assert.equal("", (helpers.cush("-e", "x = gpu.empty(4)[2]")))
+  end)
 end)

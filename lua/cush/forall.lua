@@ -198,7 +198,8 @@ function forall.forall(ranges, body, options)
       local case, text = case_of(list, values)
       local cause = outcome_of(values).cause
       local message = ("forall: the least case that fails is %s (seed %d):\n%s"):format(text, seed, tostring(cause))
-      error(setmetatable({ case = case, cause = cause, seed = seed, message = message }, Counterexample --[[@as metatable]]))
+      local failure = { case = case, cause = cause, seed = seed, message = message }
+      error(setmetatable(failure, Counterexample --[[@as metatable]]))
     end
   end
 end

@@ -80,7 +80,7 @@ function matmul.matmul(a, b)
       batch and ("rows of %d meet columns of %d"):format(left.columns, right.rows) or "their leading axes differ")
   end
   ---@cast batch integer[]
-  local result = dtypes.of((buffer.slice(buffer.reshape(a, a.count), 0, 0) + buffer.slice(buffer.reshape(b, b.count), 0, 0)).dtype)
+  local result = dtypes.of((core.empty({ 0 }, a.dtype) + core.empty({ 0 }, b.dtype)).dtype)
   local first <close>, second = buffer.astype(a, "f64"), buffer.astype(b, "f64")
   local _ <close>, product = second, buffer.fill(core.empty({ count, left.rows * right.columns }, "f64"), 0)
   local is_empty = a.count == 0 or b.count == 0

@@ -62,13 +62,15 @@ SENTENCES["out-of-bounds"] = function(s)
     local argument = f.buffer and (": %s is %s"):format(f.buffer, s.launch.is_programs and "null" or "nil") or ""
     say(s, "%s %s through a null pointer%s", who(s), PAST[f.action], argument)
   elseif f.cause == "heap" then
-    say(s, "%s %s through a null pointer, after malloc had found the heap full and returned one", who(s), PAST[f.action])
+    say(s, "%s %s through a null pointer, after malloc had found the heap full and returned one", who(s),
+      PAST[f.action])
   elseif f.cause == "shared-offset" then
     say(s, "%s %s address 0x%x, which is an offset into shared memory", who(s), PAST[f.action], f.offset_bytes)
   elseif f.cause == "returned" then
     say(s, "%s %s through a pointer to a local variable of a function that had returned", who(s), PAST[f.action])
   elseif f.subscript then
-    say(s, "%s used %s[%d], but that %s holds %d (0 to %d)", who(s), f.text, f.subscript, f.cause, f.length, f.length - 1)
+    say(s, "%s used %s[%d], but that %s holds %d (0 to %d)", who(s), f.text, f.subscript, f.cause, f.length,
+      f.length - 1)
   elseif f.cause == "freed" then
     say(s, "%s %s through a pointer to memory that was freed", who(s), PAST[f.action])
   elseif f.cause == "wild" and s.launch.is_programs then
@@ -287,7 +289,8 @@ end
 ---@param others cush.Finding[] of the same report
 function explain.complete(finding, launch, others)
   local array = finding.array
-  local s = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0, others = others }
+  local s = { finding = finding, launch = launch, lines = {}, name = "", element_bytes = 1, length = 0,
+    others = others }
   if array then
     s.name = finding.buffer or UNNAMED[array.space] or "an array"
     s.element_bytes = array.element_bytes > 0 and array.element_bytes or finding.access_bytes or 1

@@ -94,7 +94,8 @@ function races.explain(s)
   f.race = f.race or { within = who(s):match("block.*") == who(s, other):match("block.*") and "block" or "grid" }
   say(s, "%s %s %s on line %d,", who(s), PAST[f.action], element(s), f.line or 0)
   if f.cause == "in-flight" then
-    say(s, "while a copy %s it was in flight, which %s started on line %d", other.action == "write" and "into" or "from",
+    say(s, "while a copy %s it was in flight, which %s started on line %d",
+      other.action == "write" and "into" or "from",
       who(s, other), other.line or 0)
   else
     say(s, "and %s %s it on line %d, %s", who(s, other), PAST[other.action], other.line or 0,

@@ -76,7 +76,8 @@ local function add(w, m)
   local finding = findings.complete(m, w.places, w.options.timeout)
   local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "",
     finding.kernel or "", finding.kind == "api" and finding.call or "", finding.severity }, "\0")
-  if is_waived or finding.found_by == "runtime" and finding.kind ~= "timeout" and core.waives(finding.source or "", finding.kind) then
+  local is_hosts = finding.found_by == "runtime" and finding.kind ~= "timeout"
+  if is_waived or is_hosts and core.waives(finding.source or "", finding.kind) then
     w.waived[key] = true
     return
   end
