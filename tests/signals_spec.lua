@@ -122,7 +122,9 @@ describe("NVIDIA's own code", function()
 end)
 
 describe("a waiver", function()
-  local function report_with(comment) return verdicts.report({ body = "y[0] = t; " .. comment .. "\nx[t + 1] = 0;" }) end
+  local function report_with(comment)
+    return verdicts.report({ body = "y[0] = t; " .. comment .. "\nx[t + 1] = 0;" })
+  end
 
   it("hides its kinds on its line, and is counted", function()
     local report = report_with("// cush: allow nan, race because any will do")

@@ -93,6 +93,7 @@ local function measure_unwritten(operands)
   for i, which in ipairs({ "first", "second" }) do
     local b = operands[i].value
     if args.is_buffer(b) then
+      ---@cast b cush.Buffer
       local text, count, first = unwritten.describe(b)
       local diff = { count = count, total = b.count, first = first, worst = first, max_error = math.huge,
         message = ("the %s buffer cannot be compared: %s"):format(which, text) }

@@ -175,7 +175,7 @@ function elementwise.run(f, operands)
   local count = 1
   for _, length in ipairs(shape) do count = count * length end
   for _, operand in ipairs(operands) do
-    if args.is_buffer(operand.value) then unwritten.heed(operand.value, f.operation) end
+    if args.is_buffer(operand.value) then unwritten.heed(operand.value --[[@as cush.Buffer]], f.operation) end
   end
   local arguments, forms, word_lists = arrange(operands, shape, count, f.operation)
   local key = table.concat(forms, " ") .. ";" .. f.operation .. ";" .. f.key
