@@ -18,7 +18,7 @@ local function distinct(forms)
 end
 
 generate.GROUPS = {}
-for i, name in ipairs({ "computing", "warp", "memory", "matrix", "programs" }) do
+for i, name in ipairs({ "computing", "warp", "memory", "matrix", "warpgroup", "video", "programs" }) do
   local group = require("tests.forms." .. name)
   generate.GROUPS[i], group.forms = group, distinct(group.forms)
 end
@@ -105,8 +105,8 @@ local function statement(form, style, offsets, at, count)
   if form.ptx then
     return asm(("{ %s %s %s }"):format(table.concat(declarations), STYLES[style](form), table.concat(stores))), at
   end
-  return "{" .. form.cuda:gsub("#(%w+_%d+)", places):gsub("%$(i(%d+)_%d+)", function(id, bits)
-    return ("(%s)in[%d + row]"):format(bits == "32" and "unsigned" or "unsigned long long", offsets[id] // 8)
+  return "{" .. form.cuda:gsub("#(%w+_%d+)", places):gsub("%$((%w+)_%d+)", function(id, kind)
+    return ("(unsigned %s)in[%d + row]"):format(operands.bits(kind) == 32 and "" or "long long", offsets[id] // 8)
   end) .. "}", at
 end
 
@@ -187,7 +187,7 @@ function generate.run(group, options, each)
     local forms = table.move(group.forms, first, last, 1, {})
     local source, input, ends = generate.kernel(group, forms, style, rows, count)
     local out <close> = gpu.array(("\xA5"):rep(ends[#forms]))
-    local launch = gpu.kernel(source, { flags = "--fmad=false" })(shape)
+    local launch = gpu.kernel(source, { flags = "--fmad=false " .. (group.flags or "") })(shape)
     local reason = complaint(pcall(launch, out, gpu.array(input):view("u64"), gpu.zeros(SCRATCH_WORDS, "u32")))
     if reason and first == last then return each(forms[1], nil, reason) end
     if reason then

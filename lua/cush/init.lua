@@ -5,6 +5,7 @@ local bwt = require("cush.bwt")
 local compare = require("cush.compare")
 local core = require("cush.core")
 local create = require("cush.create")
+local descriptors = require("cush.descriptors")
 local files = require("cush.files")
 local forall = require("cush.forall")
 local histogram = require("cush.histogram")
@@ -48,7 +49,7 @@ function gpu.reset_heap(bytes) core.reset_heap(args.integer_or(bytes, 0, "reset_
 ---@return number
 function gpu.clock() return core.clock() end
 
-for _, functions in ipairs({ create, forall, module, program, random, ranks, timing, words }) do
+for _, functions in ipairs({ create, descriptors, forall, module, program, random, ranks, timing, words }) do
   for name, f in pairs(functions) do gpu[name] = f end
 end
 gpu.pair_index, gpu.pair_at, gpu.load = pairing.pair_index, pairing.pair_at, files.load

@@ -27,6 +27,7 @@
 ---@field params cush.Param[]
 ---@field symbol string in the PTX
 ---@field block? integer[] the only one that the kernel allows
+---@field cluster? integer[] likewise
 ---@field file? string as the compiler names it
 ---@field line? integer the first that has code
 
@@ -34,6 +35,7 @@
 ---@field kernel cush.Kernel
 ---@field grid integer[]
 ---@field block integer[]
+---@field cluster? integer[]
 ---@field shared integer bytes
 ---@field timeout number seconds, or 0
 ---@field check "off"|"guard"|"full"
@@ -43,6 +45,7 @@
 ---@field hooks table<string, function> what C calls back: `describe`, `assign` and `report`
 ---@field Buffer table the metatable of buffers; its `methods` holds theirs
 ---@field Program table the metatable of programs
+---@field Descriptor table the metatable of textures, surfaces and tensor maps
 ---@field Launch table the metatable of launches
 local core = {}
 
@@ -238,9 +241,28 @@ function core.ptx(program, guarded) end
 ---@param check? string
 ---@param timeout? number seconds
 ---@param strict? boolean
+---@param cluster? integer[] three sizes
 ---@return cush.Launch launch
 ---@return string? unchecked what the guard cannot check in this kernel
-function core.launch(kernel, program, number, grid, block, shared_bytes, check, timeout, strict) end
+function core.launch(kernel, program, number, grid, block, shared_bytes, check, timeout, strict, cluster) end
+
+--- Makes a texture or a surface. src/bind/descriptors.c names the fields.
+---@param buffer cush.Buffer
+---@param fields table
+---@return cush.Descriptor?
+---@return string? reason why no GPU has it
+function core.texture(buffer, fields) end
+
+---@param buffer cush.Buffer
+---@param fields table
+---@return cush.Descriptor?
+---@return string? reason
+function core.tensor_map(buffer, fields) end
+
+--- Returns the fields that made a descriptor, and nothing for any other value.
+---@param value any
+---@return any
+function core.fields_of(value) end
 
 ---@param launch cush.Launch
 ---@return cush.LaunchInfo

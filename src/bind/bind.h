@@ -9,10 +9,12 @@
 #include <lua.h>
 
 #include "base/progress.h"
+#include "launch/descriptor.h"
 #include "launch/launch.h"
 
 enum { MAX_AXES = 32 };
 #define BUFFER_TYPE "cush.buffer"
+#define DESCRIPTOR_TYPE "cush.descriptor"
 /* Starts the name of each of the library's chunks. */
 #define LIBRARY_CHUNK "@[cush]/"
 
@@ -117,6 +119,10 @@ Program *bind_check_program(lua_State *L, int index);
 
 /* launch.c */
 void bind_launches(lua_State *L);
+void bind_set_sizes(lua_State *L, const char *key, const uint32_t sizes[3]);
+
+/* descriptors.c */
+void bind_descriptors(lua_State *L);
 
 /* findings.c: pushes a list of plain tables. */
 void bind_push_findings(lua_State *L, const Findings *findings, const LaunchShape *shape);

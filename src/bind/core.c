@@ -286,6 +286,7 @@ static int open_core(lua_State *L) {
   bind_values(L);
   bind_programs(L);
   bind_launches(L);
+  bind_descriptors(L);
   bind_files(L);
   bind_processes(L);
   bind_resources(L);

@@ -60,6 +60,8 @@ static void set_access(lua_State *L, const TraceEvent *event) {
   bind_set_integer(L, "bytes", event->bytes);
   bind_set_integer(L, "used_bytes", event->used_bytes);
   if (event->type) bind_set_string(L, "type", ptx_type_info[event->type].name);
+  if (event->rank >= 0) bind_set_integer(L, "rank", event->rank);
+  if (event->is_run) bind_set_boolean(L, "is_run", true);
   if (event->is_unset) bind_set_boolean(L, "is_unset", true);
   if (event->has_value) set_bytes(L, "value", event->value, event->bytes);
   if (event->has_value && event->action == ACCESS_ATOMIC)

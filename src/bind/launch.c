@@ -1,5 +1,6 @@
 /* Launches: a userdata whose call takes Lua values to the kernel with no Lua code in between. */
 #include <stdio.h>
+#include <string.h>
 
 #include "base/interrupt.h"
 #include "bind/inspect.h"
@@ -18,7 +19,7 @@ typedef struct {
 /* One call's arguments. They start at stack index 2, and temporary buffers pile up above them. */
 typedef struct {
   lua_State *L;
-  bool is_rehearsal;
+  bool is_rehearsal, simulates;
 
   Arguments arguments;
 } Call;
@@ -147,17 +148,45 @@ static bool set_buffer_as_number(Call *call, int index, Diag *diag) {
   return arguments_set_integer(&call->arguments, index, (int64_t)view->address, diag);
 }
 
+/* A tensor map may also be passed in global memory. */
+static bool set_descriptor(Call *call, int index, Diag *diag) {
+  lua_State *L = call->L;
+  Descriptor *descriptor = lua_touserdata(L, index + 2);
+  if (!descriptor->view.memory)
+    return diag_fail(diag, 0, "it was collected before this finaliser ran");
+  if (!descriptor->is_map || param_of(call, index)->kind != PARAM_POINTER)
+    return descriptor_pass(descriptor, &call->arguments, index, call->simulates, diag);
+  uint8_t bytes[TENSOR_MAP_BYTES];
+  luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
+  const View *view = &bind_push_buffer(L, DTYPE_U8, 1, &(int64_t){sizeof bytes})->view;
+  if (!descriptor_encode(descriptor, call->simulates, bytes, diag)) return false;
+  bind_write(L, view, 0, bytes, sizeof bytes);
+  return arguments_set_view(&call->arguments, index, view, diag);
+}
+
+static Descriptor *descriptor_at(lua_State *L, int at) {
+  return lua_type(L, at) == LUA_TUSERDATA && lua_rawlen(L, at) == sizeof(Descriptor)
+             ? luaL_testudata(L, at, DESCRIPTOR_TYPE)
+             : NULL;
+}
+
 static bool set_argument(Call *call, int index, Diag *diag) {
   lua_State *L = call->L;
   const Param *param = param_of(call, index);
   const int at = index + 2, type = lua_type(L, at);
+  call->arguments.is_indirect[index] = false;
+  if (descriptor_at(L, at)) return set_descriptor(call, index, diag);
   switch (param->kind) {
     case PARAM_POINTER: return set_pointer(call, index, diag);
     case PARAM_POINTERS: return set_pointers(call, index, diag);
     case PARAM_WORDS: return set_words(call, index, diag);
     case PARAM_STRUCT:
       if (type != LUA_TSTRING)
-        return expected(call, at, "a struct's bytes, as string.pack makes", diag);
+        return expected(call, at,
+                        strstr(param->declaration, "CUtensorMap")
+                            ? "what gpu.tensor_map makes"
+                            : "a struct's bytes, as string.pack makes",
+                        diag);
       return arguments_set_bytes(&call->arguments, index,
                                  (Span){lua_tostring(L, at), lua_rawlen(L, at)}, diag);
     default: break;
@@ -175,9 +204,11 @@ static bool set_argument(Call *call, int index, Diag *diag) {
   if (type == LUA_TSTRING && param->bytes == 1 && lua_rawlen(L, at) == 1)
     return arguments_set_bytes(&call->arguments, index, (Span){lua_tostring(L, at), 1}, diag);
   return expected(call, at,
-                  param->kind == PARAM_BOOL ? "a boolean"
-                  : may_point               ? "a buffer or an integer"
-                                            : "a number",
+                  strstr(param->declaration, "cudaTextureObject_t")   ? "what gpu.texture makes"
+                  : strstr(param->declaration, "cudaSurfaceObject_t") ? "what gpu.surface makes"
+                  : param->kind == PARAM_BOOL                         ? "a boolean"
+                  : may_point                                         ? "a buffer or an integer"
+                                                                      : "a number",
                   diag);
 }
 
@@ -185,7 +216,11 @@ static bool set_argument(Call *call, int index, Diag *diag) {
 static void confirm_buffers(const Call *call, int index) {
   lua_State *L = call->L;
   const int at = index + 2;
-  if (lua_isuserdata(L, at)) bind_check_buffer(L, at);
+  Diag diag;
+  const Descriptor *descriptor = descriptor_at(L, at);
+  if (descriptor && !memory_is_usable(descriptor->view.memory, &diag))
+    bind_fail(L, "%s", diag.message);
+  if (!descriptor && lua_isuserdata(L, at)) bind_check_buffer(L, at);
   if (!lua_istable(L, at) || param_of(call, index)->kind == PARAM_POINTER) return;
   for (lua_pushnil(L); lua_next(L, at); lua_pop(L, 1))
     if (luaL_testudata(L, -1, BUFFER_TYPE)) bind_check_buffer(L, -1);
@@ -204,18 +239,20 @@ static void set_arguments(Call *call) {
   for (int i = 0; i < given; i++) {
     Diag diag;
     const int type = lua_type(L, i + 2);
-    may_have_collected |= type == LUA_TTABLE || type == LUA_TSTRING;
+    may_have_collected |= type == LUA_TTABLE || type == LUA_TSTRING || descriptor_at(L, i + 2);
     if (!set_argument(call, i, &diag)) bind_fail(L, "%s: %s", push_subject(call, i), diag.message);
   }
   for (int i = 0; may_have_collected && i < given; i++) confirm_buffers(call, i);
 }
 
 /* Frees the temporary buffers, and notes which of the others the kernel may have written. */
-static void finish_call(const Call *call) {
+static bool finish_call(const Call *call, bool ok, Diag *diag) {
   lua_State *L = call->L;
   const int count = call->arguments.kernel->signature->param_count;
   for (int i = 0; i < count && !call->is_rehearsal; i++) {
-    if (lua_type(L, i + 2) != LUA_TUSERDATA) continue;
+    Descriptor *descriptor = descriptor_at(L, i + 2);
+    if (descriptor) ok = ok && descriptor_settle(descriptor, call->simulates, diag);
+    if (descriptor || lua_type(L, i + 2) != LUA_TUSERDATA) continue;
     Memory *memory = ((Buffer *)lua_touserdata(L, i + 2))->view.memory;
     if (memory && memory->is_fresh)
       memory->is_fresh =
@@ -225,6 +262,7 @@ static void finish_call(const Call *call) {
     const Buffer *temporary = luaL_testudata(L, at, BUFFER_TYPE);
     if (temporary) memory_free(temporary->view.memory);
   }
+  return ok;
 }
 
 static int push_findings(lua_State *L) {
@@ -266,6 +304,7 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
   Call call;
   call.L = L;
   call.is_rehearsal = is_rehearsal;
+  call.simulates = is_rehearsal || bound->launch.check == CHECK_FULL;
   call.arguments.kernel = bound->launch.kernel;
   set_arguments(&call);
 
@@ -280,8 +319,7 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
           ? launch_inspect(launcher, &bound->launch, &call.arguments, inspection, &findings, &diag)
       : is_rehearsal ? launch_check(launcher, &bound->launch, &call.arguments, &findings, &diag)
                      : launch_run(launcher, &bound->launch, &call.arguments, &findings, &diag);
-  finish_call(&call);
-  if (!ok) {
+  if (!finish_call(&call, ok, &diag)) {
     findings_free(&findings);
     bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, push_refusal(L, &diag));
   }
@@ -333,7 +371,8 @@ static void check_sizes(lua_State *L, int index, uint32_t sizes[3]) {
   }
 }
 
-/* core.launch(kernel, program, number, grid, block, shared, check, timeout, strict) -> launch, unchecked */
+/* core.launch(kernel, program, number, grid, block, shared, check, timeout, strict, cluster)
+ * -> launch, unchecked */
 static int core_launch(lua_State *L) {
   Program *program = bind_check_program(L, 2);
   const size_t number = (size_t)luaL_checkinteger(L, 3) - 1;
@@ -346,6 +385,7 @@ static int core_launch(lua_State *L) {
                    .timeout_s = luaL_optnumber(L, 8, 0)};
   check_sizes(L, 4, launch.shape.grid);
   check_sizes(L, 5, launch.shape.block);
+  if (!lua_isnoneornil(L, 10)) check_sizes(L, 10, launch.shape.cluster);
   luaL_argcheck(L, shape_threads(&launch.shape) || launch.shape.block[0], 5, "an empty block");
   luaL_argcheck(L,
                 lua_isnoneornil(L, 7) || launch_find_check(luaL_checkstring(L, 7), &launch.check),
@@ -368,7 +408,7 @@ static int core_launch(lua_State *L) {
   return unchecked.len ? 2 : 1;
 }
 
-static void set_sizes(lua_State *L, const char *key, const uint32_t sizes[3]) {
+void bind_set_sizes(lua_State *L, const char *key, const uint32_t sizes[3]) {
   lua_createtable(L, 3, 0);
   for (int i = 0; i < 3; i++) {
     lua_pushinteger(L, sizes[i]);
@@ -377,14 +417,15 @@ static void set_sizes(lua_State *L, const char *key, const uint32_t sizes[3]) {
   lua_setfield(L, -2, key);
 }
 
-/* core.describe_launch(launch) -> {kernel, grid, block, shared, check, timeout} */
+/* core.describe_launch(launch) -> {kernel, grid, block, cluster, shared, check, timeout} */
 static int core_describe_launch(lua_State *L) {
   const Launch *launch = &((BoundLaunch *)luaL_checkudata(L, 1, LAUNCH_TYPE))->launch;
   lua_newtable(L);
   lua_getiuservalue(L, 1, 1);
   lua_setfield(L, -2, "kernel");
-  set_sizes(L, "grid", launch->shape.grid);
-  set_sizes(L, "block", launch->shape.block);
+  bind_set_sizes(L, "grid", launch->shape.grid);
+  bind_set_sizes(L, "block", launch->shape.block);
+  if (launch->shape.cluster[0]) bind_set_sizes(L, "cluster", launch->shape.cluster);
   bind_set_integer(L, "shared", (int64_t)launch->shape.shared_bytes);
   bind_set_string(L, "check", launch_check_names[launch->check]);
   lua_pushnumber(L, launch->timeout_s);

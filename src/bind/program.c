@@ -76,14 +76,8 @@ static int core_compile(lua_State *L) {
   return 5;
 }
 
-static void set_required_block(lua_State *L, const PtxFunction *kernel) {
-  if (!kernel->required_threads[0]) return;
-  lua_createtable(L, 3, 0);
-  for (int i = 0; i < 3; i++) {
-    lua_pushinteger(L, kernel->required_threads[i]);
-    lua_rawseti(L, -2, i + 1);
-  }
-  lua_setfield(L, -2, "block");
+static void set_required(lua_State *L, const char *key, const unsigned sizes[3]) {
+  if (sizes[0]) bind_set_sizes(L, key, sizes);
 }
 
 static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *signature) {
@@ -93,7 +87,9 @@ static void push_signature(lua_State *L, const PtxModule *ptx, const Signature *
   lua_newtable(L);
   bind_set_string(L, "name", signature->name);
   bind_set_string(L, "symbol", signature->symbol);
-  set_required_block(L, &ptx->functions.items[ptx_find_function(ptx, signature->symbol)]);
+  const PtxFunction *kernel = &ptx->functions.items[ptx_find_function(ptx, signature->symbol)];
+  set_required(L, "block", kernel->required_threads);
+  set_required(L, "cluster", kernel->cluster);
   bind_set_string(L, "file", signature->start.file);
   if (signature->start.line) bind_set_integer(L, "line", signature->start.line);
   lua_newtable(L);

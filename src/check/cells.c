@@ -62,6 +62,13 @@ static Apart distance(const Checker *c, Record a, Record b) {
                                      : first.thread / WARP_LANES != second.thread / WARP_LANES;
 }
 
+static bool is_past_cluster(const Checker *c, Record old, Record new) {
+  const LaunchShape *shape = &c->launch->request->shape;
+  return (place_of(c, old)->is_of_cluster || place_of(c, new)->is_of_cluster) &&
+         shape_place_of(shape, id_of(c, old).block).cluster !=
+             shape_place_of(shape, c->order.block).cluster;
+}
+
 /* Whether two accesses with no order may do harm. The second is this block's. */
 static inline bool conflict(const Checker *c, Record old, Record new) {
   const unsigned first = manner_of(c, old), second = manner_of(c, new), both = first | second;
@@ -69,6 +76,7 @@ static inline bool conflict(const Checker *c, Record old, Record new) {
   if (!(both & WRITES)) return false;
   if (!a || !b) return true;
   if (!is_near(c, old) && (a == STRENGTH_BLOCK || b == STRENGTH_BLOCK)) return true;
+  if (c->launch->has_cluster_scope && !is_near(c, old) && is_past_cluster(c, old, new)) return true;
   if (both & SIGNALS || (a != STRENGTH_VOLATILE && b != STRENGTH_VOLATILE)) return false;
   return a == b || (first & second & WRITES && both & UPDATES);
 }
@@ -91,8 +99,10 @@ static bool judge(const Checker *c, Record old, Record new, Finding *finding) {
   const bool is_hoped = order_has_news(&c->order, NEWS_HOPED, id_of(c, old), time, thread);
   if (is_hoped && b && (a || !is_strict)) return false;
   bool is_doubtful = is_hoped;
-  if (is_hoped || order_has_news(&c->order, NEWS_SEEN, id_of(c, old), time, thread) ||
-      order_has_news(&c->order, NEWS_SEEN + 1, id_of(c, old), time, thread)) {
+  bool is_seen = is_hoped;
+  for (int scope = 0; scope < SCOPE_COUNT; scope++)
+    is_seen |= order_has_news(&c->order, NEWS_SEEN + scope, id_of(c, old), time, thread);
+  if (is_seen) {
     finding->cause = CAUSE_UNACQUIRED;
   } else if (a && b && a != b && MIN(a, b) == STRENGTH_VOLATILE &&
              (is_near(c, old) || MAX(a, b) == STRENGTH_DEVICE)) {
@@ -145,6 +155,8 @@ static void report(Checker *c, const Visitor *v, Record old, Finding *finding, u
   finding->race.has_two_writers = !by_writing;
   finding->race.has_copy =
       place_of(c, old)->role == ROLE_COPY || place_of(c, v->record)->role == ROLE_COPY;
+  finding->race.has_tile =
+      place_of(c, old)->role == ROLE_TILE || place_of(c, v->record)->role == ROLE_TILE;
   tally_add_access(&c->tally, finding, v->access, v->lane, offset);
 }
 
@@ -160,7 +172,7 @@ static bool writes_the_same(const Checker *c, const Visitor *v, Record old, uint
                           access->steps[lane] == access->steps[v->lane];
   const uint8_t *theirs =
       is_pending ? access->values + lane * access->bytes + within : access->data + offset;
-  return !memcmp(theirs, access->values + (size_t)v->lane * access->bytes + within, bytes);
+  return !memcmp(theirs, access_value(access, v->lane) + within, bytes);
 }
 
 /* Remembering */
@@ -231,7 +243,7 @@ __attribute__((noinline)) static bool meet_rival(Checker *c, const Visitor *v, R
   Finding finding = {0};
   const bool is_among_copies = is_foreseen(v->access->site) && place_of(c, old)->role == ROLE_COPY;
   if (is_among_copies || !judge(c, old, v->record, &finding)) return false;
-  if (c->launch->is_parallel && !is_near(c, old)) {
+  if (c->launch->is_parallel && !is_near(c, old) && v->access->array->use) {
     c->launch->wants_order = true;
     return false;
   }
@@ -341,7 +353,7 @@ static uint32_t visit_lines(Checker *c, Chunk *chunks, const Access *access, Rec
 }
 
 static bool uses_all(const Access *access) {
-  return !(~access->site->used_bytes << (MAX_ACCESS_BYTES - access->bytes));
+  return access->site->is_run || !(~access->site->used_bytes << (MAX_ACCESS_BYTES - access->bytes));
 }
 
 /* The largest cells that each lane covers exactly, and that are wholly used or wholly unused. */
@@ -368,7 +380,7 @@ static bool visit_lanes(Checker *c, Chunk *chunks, const Access *access, Record 
         close_chunk(chunk);
         chunk = open_chunk(c, &chunks[offset >> CHUNK_SHIFT], access, cell_bytes);
       }
-      if (site->used_bytes >> (offset - start) & 1)
+      if (site->used_bytes >> (offset - start) % MAX_ACCESS_BYTES & 1)
         has_rival |= visit_cell(c, &visitor, chunk, offset);
     }
   }

@@ -2,12 +2,12 @@
 #include "sim/events.h"
 
 extern const Watcher checker_refusals, checker_mistakes, checker_races, checker_flights,
-    checker_proxies, checker_locks, checker_aliases, checker_unwritten, checker_traffic,
-    checker_idle;
+    checker_tiles, checker_kin, checker_proxies, checker_locks, checker_aliases, checker_unwritten,
+    checker_traffic, checker_idle;
 
 #define FOR_ERRORS                                                                       \
   &checker_mistakes, &checker_races, &checker_flights, &checker_proxies, &checker_locks, \
-      &checker_aliases
+      &checker_aliases, &checker_tiles, &checker_kin
 
 const Watcher *const checkers_for_faults[] = {&checker_refusals, NULL};
 const Watcher *const checkers_for_mistakes[] = {&checker_mistakes, NULL};

@@ -48,8 +48,8 @@ static void finish(void *state, bool is_complete) {
                      shape_blocks(&launch->request->shape) * shape_threads(&launch->request->shape),
                  busy = idle->busy_threads;
   /* A single block is the least that a small job can be given. */
-  if (is_complete && busy * BUSY_ONE_IN <= threads && threads - busy >= LEAST_IDLE_THREADS &&
-      threads > 256)
+  if (is_complete && !launch->grid && busy * BUSY_ONE_IN <= threads &&
+      threads - busy >= LEAST_IDLE_THREADS && threads > 256)
     findings_add(launch->request->findings,
                  &(Finding){.cause = CAUSE_IDLE,
                             .first.at = launch->lines[launch->kernel_line],
@@ -58,5 +58,10 @@ static void finish(void *state, bool is_complete) {
   free(idle);
 }
 
-const Watcher checker_idle = {
-    start, finish, start_block, finish_block, .access = watch_access, .mistake = watch_mistake};
+const Watcher checker_idle = {start,
+                              finish,
+                              start_block,
+                              finish_block,
+                              .access = watch_access,
+                              .mistake = watch_mistake,
+                              .takes_runs = true};

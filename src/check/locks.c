@@ -81,8 +81,9 @@ static void finish_block(void *state) {
   free(own);
 }
 
-static Fenced fenced_by(Strength scope) {
-  return scope == STRENGTH_DEVICE ? FENCED_FOR_DEVICE : FENCED_FOR_BLOCK;
+/* Whether a fence for a cluster reaches far enough is left to races.c. */
+static Fenced fenced_by(bool is_of_block) {
+  return is_of_block ? FENCED_FOR_BLOCK : FENCED_FOR_DEVICE;
 }
 
 static void watch_sync(void *state, const Sync *sync) {
@@ -91,7 +92,7 @@ static void watch_sync(void *state, const Sync *sync) {
   if (sync->kind != SYNC_FENCE || !sync->acquires) return;
   EACH_LANE (lane, sync->actor.mask & own->holders[warp]) {
     Holding *holding = &own->holdings[warp * WARP_LANES + lane];
-    holding->fenced = MAX(holding->fenced, fenced_by(sync->scope));
+    holding->fenced = MAX(holding->fenced, fenced_by(sync->scope == SCOPE_BLOCK));
   }
 }
 
@@ -109,7 +110,7 @@ static void take(BlockLocks *own, const Access *access) {
     takers |= 1u << lane;
     own->holdings[access->actor.warp * WARP_LANES + lane] =
         (Holding){access_place(access, lane), access->actor.place,
-                  site->acquires ? fenced_by(site->strength) : FENCED_FOR_NONE};
+                  site->acquires ? fenced_by(site->strength == STRENGTH_BLOCK) : FENCED_FOR_NONE};
   }
   own->holders[access->actor.warp] |= takers;
 }
@@ -184,4 +185,5 @@ const Watcher checker_locks = {.applies = applies,
                                .finish_block = finish_block,
                                .access = watch_access,
                                .sync = watch_sync,
+                               .follows_children = true,
                                .skips_read_only = true};

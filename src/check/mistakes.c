@@ -45,9 +45,11 @@ const Watcher checker_mistakes = {.start_block = start_block,
                                   .finish_block = finish_block,
                                   .restart_block = restart_block,
                                   .free_block = free,
+                                  .follows_children = true,
                                   .mistake = record};
 const Watcher checker_refusals = {.start_block = start_block,
                                   .finish_block = finish_block,
                                   .restart_block = restart_block,
                                   .free_block = free,
+                                  .follows_children = true,
                                   .mistake = record_refusal};

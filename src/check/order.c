@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct ThreadOrder {
   News news;
-  Fence fences[2]; /* the last of any scope, and the last for the whole device */
+  Fence fences[SCOPE_COUNT]; /* the last of at least each scope */
 } ThreadOrder;
 
 static void news_learn(News *news, const News *other) {
@@ -34,9 +34,13 @@ static void fence_free(Fence *fence) {
 
 static void thread_free(ThreadOrder *thread) {
   news_free(&thread->news);
-  fence_free(&thread->fences[false]);
-  fence_free(&thread->fences[true]);
+  for (int scope = 0; scope < SCOPE_COUNT; scope++)
+    if (thread->fences[scope].time) fence_free(&thread->fences[scope]);
 }
+
+/* Visits the scopes up to one, without the cluster's where that is only the block's. */
+#define EACH_SCOPE(scope, order, last) \
+  for (int scope = 0; scope <= (int)(last); scope += 1 + (!scope && !(order)->peers))
 
 static uint64_t key_of(uint64_t block, uint32_t part) { return block << KEY_BITS | part; }
 
@@ -80,6 +84,7 @@ void order_start(BlockOrder *order, uint64_t block, const WatchedLaunch *launch,
 }
 
 void order_free(BlockOrder *order) {
+  if (order->peers) mailboxes_free(&order->of_cluster);
   if (!order->each && !order->lane_times && !order->handovers.count) return;
   for (uint32_t i = 0; order->each && i < order->threads; i++) thread_free(&order->each[i]);
   VEC_EACH (handover, order->handovers) news_free(&handover->news);
@@ -90,7 +95,7 @@ void order_free(BlockOrder *order) {
   mailboxes_free(&order->local);
 }
 
-static bool knows(const Knowledge *known, ThreadId other, uint32_t time) {
+bool order_knows(const Knowledge *known, ThreadId other, uint32_t time) {
   return known &&
          (time < knowledge_get(known, key_of(other.block, KEY_WHOLE)) ||
           time < knowledge_get(known, key_of(other.block, other.thread)) ||
@@ -103,8 +108,25 @@ bool order_has_news(const BlockOrder *order, NewsKind kind, ThreadId other, uint
   if (other.block == order->block && other.thread / WARP_LANES == warp && has_parted(order, warp) &&
       time < order->lane_times[warp][thread % WARP_LANES][other.thread % WARP_LANES])
     return true;
-  return order->each && (knows(order->common.of[kind], other, time) ||
-                         knows(order->each[thread].news.of[kind], other, time));
+  return order->each && (order_knows(order->common.of[kind], other, time) ||
+                         order_knows(order->each[thread].news.of[kind], other, time));
+}
+
+bool order_has_heard_of(const BlockOrder *order, uint64_t block, uint32_t thread) {
+  for (uint32_t other = 0; order->each && other < order->threads; other++)
+    for (int kind = 0; kind < NEWS_RELEASED; kind++)
+      if (order_has_news(order, kind, (ThreadId){block, other}, 0, thread)) return true;
+  return false;
+}
+
+Knowledge *order_pool(const BlockOrder *order) {
+  Knowledge *pooled = NULL;
+  for (int kind = 0; order->each && kind < NEWS_RELEASED; kind++) {
+    knowledge_learn(&pooled, order->common.of[kind]);
+    for (uint32_t thread = 0; thread < order->threads; thread++)
+      knowledge_learn(&pooled, order->each[thread].news.of[kind]);
+  }
+  return pooled;
 }
 
 static uint32_t lanes_of(const BlockOrder *order, uint32_t warp) {
@@ -140,14 +162,14 @@ static void publish(const BlockOrder *order, uint32_t thread, const Fence *fence
 }
 
 /* The same for some lanes. A whole warp that fenced together needs one key. */
-static void publish_fences(const BlockOrder *order, uint32_t warp, uint32_t mask, bool is_of_device,
+static void publish_fences(const BlockOrder *order, uint32_t warp, uint32_t mask, int scope,
                            Knowledge **to) {
   const ThreadOrder *lanes = &order->each[(size_t)warp * WARP_LANES];
-  Fence whole = lanes->fences[is_of_device];
+  Fence whole = lanes->fences[scope];
   bool is_together = mask == lanes_of(order, warp);
-  EACH_LANE (lane, mask) is_together &= lanes[lane].fences[is_of_device].time == whole.time;
+  EACH_LANE (lane, mask) is_together &= lanes[lane].fences[scope].time == whole.time;
   EACH_LANE (lane, mask) {
-    const Fence *fence = &lanes[lane].fences[is_of_device];
+    const Fence *fence = &lanes[lane].fences[scope];
     if (!is_together)
       publish(order, warp * WARP_LANES + lane, fence, to);
     else if (fence->known != whole.known)
@@ -166,8 +188,8 @@ static void pool(const BlockOrder *order, uint32_t warp, uint32_t mask, News *in
     if (memcmp(&last, &lanes[lane].news, sizeof last) != 0) news_learn(into, &lanes[lane].news);
     last = lanes[lane].news;
   }
-  for (int scope = 0; scope < 2; scope++)
-    publish_fences(order, warp, mask, scope, &into->of[NEWS_RELEASED + scope]);
+  EACH_SCOPE(scope, order, SCOPE_DEVICE)
+  publish_fences(order, warp, mask, scope, &into->of[NEWS_RELEASED + scope]);
 }
 
 static void meet_in_block(BlockOrder *order) {
@@ -242,9 +264,8 @@ static void raise_times(WarpTimes *restrict times, const WarpTimes *restrict oth
     times->warps[warp] = MAX(times->warps[warp], other->warps[warp]);
 }
 
-static void arrive(BlockOrder *order, const Sync *sync) {
+static void bring(BlockOrder *order, const Sync *sync, Handover *handover) {
   const uint32_t warp = sync->actor.warp, mask = sync->actor.mask;
-  Handover *handover = handover_for(order, sync);
   order->now++;
   if (mask == lanes_of(order, warp)) {
     if (order->heard) raise_times(&handover->times, &order->heard[warp]);
@@ -259,10 +280,45 @@ static void arrive(BlockOrder *order, const Sync *sync) {
   if (order->each) pool(order, warp, mask, &handover->news);
 }
 
+/* What the cluster's barrier carries between blocks is kept by the first, beside what it carries within. */
+static Handover *far_handover(BlockOrder *order, const Sync *sync) {
+  Sync far = *sync;
+  far.barrier += sync->is_of_cluster ? 2 : 0;
+  return handover_for(order->peers[sync->is_of_cluster ? 0 : sync->rank], &far);
+}
+
+static void arrive(BlockOrder *order, const Sync *sync) {
+  const bool is_far =
+      order->peers && (sync->is_of_cluster ||
+                       (sync->barrier >> 63 && order->has_peers && sync->rank != order->rank));
+  if (!sync->is_relaxed && (!is_far || sync->is_of_cluster))
+    bring(order, sync, handover_for(order, sync));
+  if (!sync->is_relaxed && !is_far) return;
+  Handover brought = {0};
+  Knowledge **known = &brought.news.of[NEWS_KNOWN];
+  if (!sync->is_relaxed) {
+    bring(order, sync, &brought);
+    learn_times(order, &brought.times, UINT32_MAX, known);
+    knowledge_raise(known, key_of(order->block, KEY_WHOLE), order->barrier_time);
+    news_learn(&brought.news, &order->common);
+  } else if (order->each) {
+    const int scope = is_far ? SCOPE_CLUSTER : SCOPE_BLOCK;
+    publish_fences(order, sync->actor.warp, sync->actor.mask, scope, known);
+    knowledge_learn(known, order->common.of[NEWS_RELEASED + scope]);
+    EACH_LANE (lane, sync->actor.mask)
+      knowledge_learn(
+          known, order->each[sync->actor.warp * WARP_LANES + lane].news.of[NEWS_RELEASED + scope]);
+  }
+  news_learn(&(is_far ? far_handover(order, sync) : handover_for(order, sync))->news,
+             &brought.news);
+  news_free(&brought.news);
+}
+
 static void depart(BlockOrder *order, const Sync *sync) {
   const uint32_t warp = sync->actor.warp;
-  const Handover *handover = handover_for(order, sync);
   News news = {0};
+  if (sync->is_of_cluster && order->peers) news_learn(&news, &far_handover(order, sync)->news);
+  const Handover *handover = handover_for(order, sync);
   news_learn(&news, &handover->news);
   order->now++;
   if (sync->actor.mask == lanes_of(order, warp)) {
@@ -271,8 +327,17 @@ static void depart(BlockOrder *order, const Sync *sync) {
   } else {
     learn_times(order, &handover->times, UINT32_MAX, &news.of[NEWS_KNOWN]);
   }
-  EACH_LANE (lane, order->each || news.of[NEWS_KNOWN] ? sync->actor.mask : 0)
-    news_learn(&threads_of(order)[warp * WARP_LANES + lane].news, &news);
+  /* Lanes mostly know the same, and then come to share what they learn. */
+  News before = {0}, *last = NULL;
+  EACH_LANE (lane, order->each || news.of[NEWS_KNOWN] ? sync->actor.mask : 0) {
+    News *own = &threads_of(order)[warp * WARP_LANES + lane].news;
+    const bool is_alike = last && !memcmp(own, &before, sizeof before);
+    if (!is_alike) news_free(&before), news_learn(&before, own);
+    if (is_alike && memcmp(own, last, sizeof *own) != 0) news_free(own);
+    news_learn(own, is_alike ? last : &news);
+    last = own;
+  }
+  news_free(&before);
   news_free(&news);
 }
 
@@ -289,10 +354,9 @@ static void pass_fence(BlockOrder *order, const Sync *sync) {
   EACH_LANE (lane, sync->actor.mask) {
     const uint32_t number = sync->actor.warp * WARP_LANES + lane;
     ThreadOrder *thread = &threads_of(order)[number];
-    const int scopes = 1 + (sync->scope == STRENGTH_DEVICE);
-    for (int scope = 0; sync->acquires && scope < scopes; scope++)
-      acquire_at_fence(order, thread, scope);
-    for (int scope = 0; sync->releases && scope < scopes; scope++) {
+    EACH_SCOPE(scope, order, sync->acquires ? (int)sync->scope : -1)
+    acquire_at_fence(order, thread, scope);
+    EACH_SCOPE(scope, order, sync->releases ? (int)sync->scope : -1) {
       fence_free(&thread->fences[scope]);
       thread->fences[scope] = fence_now(order, number);
       knowledge_retain(thread->fences[scope].known);
@@ -309,19 +373,30 @@ void order_sync(BlockOrder *order, const Sync *sync) {
     case SYNC_ARRIVE: return arrive(order, sync);
     case SYNC_DEPART: return depart(order, sync);
     case SYNC_FENCE: return pass_fence(order, sync);
-    case SYNC_PROXY: return;
+    case SYNC_PROXY:
+    case SYNC_LAUNCH: return;
   }
+}
+
+static PtxScope reach_of(const Access *access) {
+  if (access->site->strength == STRENGTH_BLOCK) return SCOPE_BLOCK;
+  return access->site->is_of_cluster || !access->array->use ? SCOPE_CLUSTER : SCOPE_DEVICE;
+}
+
+static Mailboxes *mailboxes_of(BlockOrder *order, int scope) {
+  return scope == SCOPE_DEVICE ? order->device
+         : scope               ? &order->peers[0]->of_cluster
+                               : &order->local;
 }
 
 /* Many programs expect an atomic or a volatile read with no stated order to acquire. */
 void order_acquire(BlockOrder *order, const Access *access) {
   const Site *site = access->site;
-  const bool hears_device =
-      access->array->use && site->strength != STRENGTH_BLOCK && order->device->known.count;
-  if (site->kind == ACCESS_WRITE || !(order->local.known.count || hears_device)) return;
-  EACH_LANE (lane, access->actor.mask) {
-    for (int scope = 0; scope <= hears_device; scope++) {
-      Knowledge *told = look_in(scope ? order->device : &order->local, access_place(access, lane));
+  if (site->kind == ACCESS_WRITE) return;
+  EACH_SCOPE(scope, order, reach_of(access)) {
+    const Mailboxes *mailboxes = mailboxes_of(order, scope);
+    EACH_LANE (lane, mailboxes->known.count ? access->actor.mask : 0) {
+      Knowledge *told = look_in(mailboxes, access_place(access, lane));
       if (!told) continue;
       News *news = &threads_of(order)[access->actor.warp * WARP_LANES + lane].news;
       knowledge_learn(&news->of[site->acquires ? NEWS_KNOWN : NEWS_SEEN + scope], told);
@@ -330,16 +405,15 @@ void order_acquire(BlockOrder *order, const Access *access) {
   }
 }
 
-static void tell(BlockOrder *order, const Access *access, uint32_t lane, bool reaches_device) {
+static void tell(BlockOrder *order, const Access *access, uint32_t lane, int scope) {
   const uint32_t number = access->actor.warp * WARP_LANES + lane;
   const ThreadOrder *thread = &order->each[number];
   const bool releases = access->site->releases;
-  const Fence fence = releases ? fence_now(order, number) : thread->fences[reaches_device];
-  Knowledge *own = thread->news.of[NEWS_RELEASED + reaches_device],
-            *common = order->common.of[NEWS_RELEASED + reaches_device];
+  const Fence fence = releases ? fence_now(order, number) : thread->fences[scope];
+  Knowledge *own = thread->news.of[NEWS_RELEASED + scope],
+            *common = order->common.of[NEWS_RELEASED + scope];
   if (!fence.time && !own && !common) return;
-  Knowledge **to =
-      mailbox(reaches_device ? order->device : &order->local, access_place(access, lane));
+  Knowledge **to = mailbox(mailboxes_of(order, scope), access_place(access, lane));
   publish(order, number, &fence, to);
   knowledge_learn(to, own);
   knowledge_learn(to, common);
@@ -351,9 +425,8 @@ static void tell(BlockOrder *order, const Access *access, uint32_t lane, bool re
 void order_release(BlockOrder *order, const Access *access) {
   const Site *site = access->site;
   if (site->kind == ACCESS_READ || !(order->each || site->releases)) return;
-  const bool reaches_device = access->array->use && site->strength != STRENGTH_BLOCK;
   threads_of(order);
   order->now += site->releases;
   EACH_LANE (lane, access->actor.mask)
-    for (int scope = 0; scope <= reaches_device; scope++) tell(order, access, lane, scope);
+    EACH_SCOPE(scope, order, reach_of(access)) tell(order, access, lane, scope);
 }

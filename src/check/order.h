@@ -28,10 +28,11 @@ typedef struct {
 typedef enum {
   NEWS_KNOWN, /* it happened before their present */
   NEWS_HOPED, /* it would have, if atomics and volatile reads acquired with no fence */
-  /* These have one for the block's scope, and then one for the device's. */
-  NEWS_SEEN,                     /* it is known from a fence on */
-  NEWS_RELEASED = NEWS_SEEN + 2, /* it came before a fence, so their strong writes tell of it */
-  NEWS_COUNT = NEWS_RELEASED + 2
+  /* These have one for each scope. */
+  NEWS_SEEN, /* it is known from a fence on */
+  NEWS_RELEASED =
+      NEWS_SEEN + SCOPE_COUNT, /* it came before a fence, so their strong writes tell of it */
+  NEWS_COUNT = NEWS_RELEASED + SCOPE_COUNT
 } NewsKind;
 
 typedef struct {
@@ -45,9 +46,11 @@ typedef struct {
   News news;
 } Handover;
 
-typedef struct {
+typedef struct BlockOrder {
   uint64_t block;
-  uint32_t threads;
+  uint32_t threads, rank;
+  struct BlockOrder *const *peers; /* by rank; NULL unless its cluster has several blocks */
+  bool has_peers;                  /* as the launch does */
   uint32_t now, barrier_time;
   uint32_t warp_times[MAX_WARPS]; /* when each last met as a whole */
   /* By warp, [a][b]: when lane a last met lane b. NULL until lanes meet in part. */
@@ -56,8 +59,8 @@ typedef struct {
   WarpTimes *heard;      /* by warp; NULL until one departs from a barrier */
   Map handover_numbers;
   VEC(Handover) handovers;
-  Mailboxes *device; /* the launch's; the engine lets one worker at a time at it */
-  Mailboxes local;
+  Mailboxes *device;           /* the launch's; the engine lets one worker at a time at it */
+  Mailboxes local, of_cluster; /* the second is the first block's for all */
   bool is_strict;
   News common;              /* to the whole block */
   struct ThreadOrder *each; /* NULL until a fence, a release or an acquire */
@@ -69,7 +72,7 @@ void order_sync(BlockOrder *order, const Sync *sync);
 
 /* Whether an access that is not plain could teach anyone anything. */
 static inline bool order_may_change(const BlockOrder *order, const Access *access) {
-  return access->site->releases || order->each || order->local.known.count ||
+  return access->site->releases || order->each || order->local.known.count || order->peers ||
          (access->array->use && order->device->known.count);
 }
 /* Call these before and after recording one that could. */
@@ -79,6 +82,12 @@ void order_release(BlockOrder *order, const Access *access);
 /* Whether `thread` has such news of what `other` did at `time`. */
 bool order_has_news(const BlockOrder *order, NewsKind kind, ThreadId other, uint32_t time,
                     uint32_t thread);
+
+/* Whether it has any news of that other block. */
+bool order_has_heard_of(const BlockOrder *order, uint64_t block, uint32_t thread);
+/* All that any of the block's threads has heard of other blocks, for the caller to release. */
+Knowledge *order_pool(const BlockOrder *order);
+bool order_knows(const Knowledge *known, ThreadId other, uint32_t time);
 
 /* Whether all of a warp's lanes know the same of others. */
 static inline bool order_is_alike_in_warp(const BlockOrder *order, uint32_t warp) {

@@ -133,6 +133,7 @@ bool phase_hold(Phase *phase, const Access *access, const BlockOrder *order) {
   const uint64_t array = bit_of(access->array);
   const AccessKind kind = access->site->kind;
   const bool is_of_mbarrier = kind == ACCESS_ATOMIC && access->site->is_piece;
+  if (access->site->is_run) return false;
   if (phase->sealed.unaware_warps >> access->actor.warp & 1 &&
       (!is_of_mbarrier || array & phase->sealed.used))
     return false;

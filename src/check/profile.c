@@ -113,7 +113,8 @@ Inspection *profile_new(void) {
                                   .start_block = start_block,
                                   .finish_block = finish_block,
                                   .access = watch_access,
-                                  .step = watch_step};
+                                  .step = watch_step,
+                                  .takes_runs = true};
   Profile *profile = mem_alloc(1, sizeof *profile);
   profile->base.watcher = &WATCHER;
   profile->base.clear = clear;

@@ -1,9 +1,9 @@
-/* Finds a bulk copy of what the block's plain stores have written, with no proxy fence between. The copy
- * goes through another path to memory, and may not see them.
+/* Finds a bulk copy or a wgmma that reads what the block's plain stores have written, with no proxy fence between.
+ * It goes through another path to memory, and may not see them.
  *
  * The fence may be the writer's, or that of a thread that has synchronised since the write. libcu++ makes
  * bulk loads with no fence, so one from global memory gets only a warning, and one over stores in shared
- * memory counts only in a strict reading. */
+ * memory counts only in a strict reading. CUTLASS feeds wgmma from cp.async with none, which gets a warning too. */
 #include "base/map.h"
 #include "check/tally.h"
 
@@ -23,6 +23,8 @@ typedef struct {
 
 typedef struct {
   Tally tally;
+  Peers peers;
+  uint32_t stored_at; /* the time of the last store to shared memory */
   uint32_t now, warp_met[MAX_WARPS], met[MAX_WARPS];
   Fences fences[2]; /* for shared memory, and for global */
   Map global_numbers;
@@ -30,7 +32,9 @@ typedef struct {
   Store stores[];
 } Proxies;
 
-static bool applies(const WatchedLaunch *launch) { return launch->has_bulk_copies; }
+static bool applies(const WatchedLaunch *launch) {
+  return launch->has_bulk_copies || launch->has_wgmma;
+}
 
 static void *start_block(void *state, uint64_t block) {
   (void)block;
@@ -38,8 +42,14 @@ static void *start_block(void *state, uint64_t block) {
   Proxies *own =
       mem_alloc(1, sizeof *own + (launch->shared_bytes / WORD_BYTES + 1) * sizeof(Store));
   own->tally.launch = launch;
+  own->peers = (Peers){.count = 1, .states = {own}};
   own->now = 1;
   return own;
+}
+
+static void join(void *state, const Peers *peers) {
+  Proxies *own = state;
+  if (own->tally.launch->has_peers) own->peers = *peers;
 }
 
 static void finish_block(void *state) {
@@ -89,10 +99,12 @@ static void report(Proxies *own, const Access *access, unsigned lane, uint64_t w
   const WatchedLaunch *launch = own->tally.launch;
   Finding finding = {
       .cause = CAUSE_PROXY,
-      .is_warning = access->array->use && !launch->options->is_strict,
+      .is_warning = (access->array->use ||
+                     (access->site->is_tile && launch->places[store.place].role == ROLE_COPY)) &&
+                    !launch->options->is_strict,
       .first = tally_accessor(launch, &writer, store.thread % WARP_LANES, ACCESS_WRITE),
       .second = tally_accessor(launch, &access->actor, lane, access->site->kind),
-      .race.has_copy = true};
+      .race = {.has_copy = !access->site->is_tile, .has_tile = access->site->is_tile}};
   Access stored = *access;
   stored.actor = writer;
   stored.bytes = WORD_BYTES;
@@ -100,11 +112,19 @@ static void report(Proxies *own, const Access *access, unsigned lane, uint64_t w
 }
 
 static void watch_access(void *state, const Access *access) {
-  Proxies *own = state;
+  const Peers *peers = &((Proxies *)state)->peers;
+  Proxies *own = peers->states[peers_owner(peers, access)];
   const Site *site = access->site;
-  const bool is_bulk = site->is_bulk, writes = site->kind != ACCESS_READ;
-  const bool is_judged = is_bulk && (!writes || own->tally.launch->options->is_strict);
-  const Fences *fences = &own->fences[access->array->use != NULL];
+  const bool is_bulk = site->is_bulk, writes = site->kind != ACCESS_READ,
+             is_global = access->array->use;
+  const bool is_judged =
+      is_bulk && own == state && (!writes || own->tally.launch->options->is_strict);
+  const Fences *fences = &own->fences[is_global];
+  /* Another block's stores are not followed, nor what is done to an mbarrier. */
+  if (!is_bulk && (own != state || (site->is_piece && site->kind == ACCESS_ATOMIC))) return;
+  if (is_bulk && (is_global ? !own->global_stores.count : own->stored_at < MAX(fences->all, 1)))
+    return;
+  if (!is_bulk && writes && !is_global) own->stored_at = own->now;
   EACH_LANE (lane, writes || is_bulk ? access->actor.mask : 0) {
     const uint64_t start = access_offset(access, lane);
     for (uint64_t word = start / WORD_BYTES; word * WORD_BYTES < start + access->bytes; word++) {
@@ -123,4 +143,7 @@ const Watcher checker_proxies = {.applies = applies,
                                  .finish_block = finish_block,
                                  .access = watch_access,
                                  .sync = watch_sync,
+                                 .join = join,
+                                 .takes_runs = true,
+                                 .follows_children = true,
                                  .skips_read_only = true};

@@ -4,6 +4,7 @@
  * before what, cells.c judges each access, and phase.c spares it most of those to shared memory. */
 #include "check/cells.h"
 #include "check/phase.h"
+#include "check/visits.h"
 
 typedef struct {
   WatchedLaunch *launch;
@@ -19,6 +20,9 @@ typedef struct {
   bool is_exact; /* until the next barrier, shared memory's accesses are not held back */
   Chunk *shared;
   bool is_shared_used;
+  Peers peers;
+  BlockOrder *orders[MAX_CLUSTER_BLOCKS];
+  Visits visits;
 } BlockRaces;
 
 static size_t chunk_count(size_t bytes) { return (bytes >> CHUNK_SHIFT) + 1; }
@@ -87,6 +91,17 @@ static void *start_block(void *state, uint64_t block) {
   return own;
 }
 
+/* Other blocks may reach its shared memory at any time, so that is then checked as global memory is. */
+static void join(void *state, const Peers *peers) {
+  BlockRaces *own = state;
+  BlockOrder *order = &own->checker.order;
+  own->peers = *peers;
+  for (unsigned rank = 0; rank < peers->count; rank++)
+    own->orders[rank] = &((BlockRaces *)peers->states[rank])->checker.order;
+  order->peers = own->orders, order->rank = peers->rank;
+  own->is_exact = order->has_peers = own->checker.launch->has_peers;
+}
+
 /* A barrier orders everything in shared memory, so it leaves nothing there worth remembering. */
 static void forget_shared(BlockRaces *own) {
   for (size_t i = 0; own->is_shared_used && i < chunk_count(own->phase.shared_bytes); i++)
@@ -98,6 +113,7 @@ static void forget_shared(BlockRaces *own) {
 static void finish_block(void *state) {
   BlockRaces *own = state;
   Checker *checker = &own->checker;
+  if (checker->order.has_peers) visits_finish(&own->visits, &checker->order, &checker->tally);
   forget_shared(own);
   const size_t taken = checker->pool->taken_bytes;
   if (taken &&
@@ -117,9 +133,12 @@ static void free_block(void *state) {
 
 static void record_shared(void *state, const Access *access) {
   BlockRaces *own = state;
-  if (!own->shared) own->shared = mem_alloc(chunk_count(own->phase.shared_bytes), sizeof(Chunk));
-  own->is_shared_used = true;
-  cells_record(&own->checker, own->shared, access);
+  BlockRaces *host = own->checker.order.has_peers ? own->peers.states[access->array->rank] : own;
+  if (!host->shared) host->shared = mem_alloc(chunk_count(own->phase.shared_bytes), sizeof(Chunk));
+  host->is_shared_used = true;
+  if (host != own)
+    visits_note(&own->visits, &host->visits, &own->checker.order, &own->checker.tally, access);
+  cells_record(&own->checker, host->shared, access);
 }
 
 /* Before the order changes in a way that the phase could not put back. */
@@ -132,8 +151,10 @@ static void sync(void *state, const Sync *event) {
   BlockRaces *own = state;
   BlockOrder *order = &own->checker.order;
   if (event->kind == SYNC_SHUFFLE) return order_sync(order, event);
-  if (event->kind == SYNC_PROXY) return;
-  const bool is_plain = event->kind != SYNC_FENCE && event->actor.mask == ALL_LANES && !order->each;
+  if (event->kind == SYNC_PROXY || event->kind == SYNC_LAUNCH) return;
+  if (order->has_peers) return visits_sync(&own->visits, event), order_sync(order, event);
+  const bool is_plain = event->kind != SYNC_FENCE && event->actor.mask == ALL_LANES &&
+                        !order->each && !event->is_of_cluster;
   if (event->kind == SYNC_BLOCK)
     forget_shared(own);
   else if (!is_plain)
@@ -197,6 +218,9 @@ const Watcher checker_races = {.start = start,
                                .access = watch_access,
                                .sync = sync,
                                .renew = renew,
+                               .join = join,
+                               .takes_runs = true,
+                               .follows_children = true,
                                .follows_order = true,
                                .may_want_order = true,
                                .skips_read_only = true};

@@ -58,9 +58,15 @@ static TraceEvent event_of(Trace *trace, const Access *access) {
                       .array = is_listed ? inspection_find(&trace->base, access->array) : -1,
                       .bytes = access->bytes,
                       .used_bytes = access->site->used_bytes,
-                      .has_value = access->site->kind == ACCESS_WRITE && access->values};
-  if (event.has_value)
-    memcpy(event.value, access->values + (size_t)lane_of(trace) * access->bytes, access->bytes);
+                      .is_run = access->bytes > MAX_ACCESS_BYTES,
+                      .has_value = access->site->kind == ACCESS_WRITE && access->values &&
+                                   access->bytes <= MAX_ACCESS_BYTES};
+  const WatchedLaunch *launch = trace->base.launch;
+  const ClusterPlace place = shape_place_of(&launch->request->shape, trace->who.block);
+  const bool is_far =
+      is_listed && launch->has_peers && !access->array->use && access->array->rank != place.rank;
+  event.rank = is_far ? access->array->rank : -1;
+  if (event.has_value) memcpy(event.value, access_value(access, lane_of(trace)), access->bytes);
   return event;
 }
 
@@ -71,7 +77,7 @@ static void watch_access(void *state, const Access *access) {
   if (event.array >= 0 && trace->base.arrays[event.array].is_hidden) return;
   const uint64_t offset = access_offset(access, lane_of(trace));
   event.offset_bytes = (int64_t)(offset - access->array->start_bytes);
-  if (event.action == ACCESS_READ) {
+  if (event.action == ACCESS_READ && !event.is_run) {
     memcpy(event.value, access->data + offset, access->bytes - access->site->spare_bytes);
     event.has_value = true;
     event.is_unset = inspection_reads_unset(access, lane_of(trace));
@@ -122,7 +128,8 @@ Inspection *trace_new(ThreadId who) {
                                   .access = watch_access,
                                   .mistake = watch_mistake,
                                   .step = watch_step,
-                                  .update = watch_update};
+                                  .update = watch_update,
+                                  .takes_runs = true};
   Trace *trace = mem_alloc(1, sizeof *trace);
   trace->base.watcher = &WATCHER;
   trace->base.clear = clear;

@@ -26,9 +26,11 @@ typedef struct {
   AccessKind action;
   PtxType type;
   int array; /* or -1 */
+  int rank;  /* of the block that has it, if that is another; else -1 */
   int64_t offset_bytes;
   uint32_t bytes, used_bytes; /* the second is a mask */
   bool has_value, is_unset;
+  bool is_run;                                               /* of more bytes than a value has */
   uint8_t value[MAX_ACCESS_BYTES], before[MAX_ACCESS_BYTES]; /* the second is an atomic's */
 } TraceEvent;
 

@@ -64,5 +64,8 @@ static void finish(void *context, bool is_complete) {
   free(state);
 }
 
-const Watcher checker_unwritten = {
-    .start = start, .finish = finish, .access = watch_access, .skips_read_only = true};
+const Watcher checker_unwritten = {.start = start,
+                                   .finish = finish,
+                                   .access = watch_access,
+                                   .takes_runs = true,
+                                   .skips_read_only = true};

@@ -283,6 +283,7 @@ Device *device_open_cuda(int index, Diag *diag) {
   if (!find_gpu(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);
   cuda->base.ops = &OPS;
+  cuda->base.natives = &cuda_natives;
   if (start(cuda, index, diag)) return &cuda->base;
   free(cuda);
   return NULL;

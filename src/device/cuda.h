@@ -68,6 +68,9 @@ bool cuda_download(Device *device, void *to, uint64_t from, size_t bytes, Diag *
 /* Accepts NULL. */
 void cuda_free_staging(Staging *staging);
 
+/* cuda_descriptors.c */
+extern const NativeOps cuda_natives;
+
 /* cuda_mirror.c */
 bool cuda_simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
                    const LaunchRequest *request, const SimOptions *options, Diag *diag);

@@ -150,10 +150,20 @@ bool cuda_launch(DeviceModule *module, int id, const LaunchRequest *request, con
   cuda->has_used_heap |= kernel->allocates;
   const dim3 grid = {shape->grid[0], shape->grid[1], shape->grid[2]};
   const dim3 block = {shape->block[0], shape->block[1], shape->block[2]};
-  cudaError_t error = request->elapsed_ms ? mark(cuda, 0) : cudaSuccess;
-  if (!error)
-    error = (kernel->syncs_grid ? cudaLaunchCooperativeKernel : cudaLaunchKernel)(
-        kernel->handle, grid, block, args, shape->shared_bytes, cuda->stream);
+  cudaLaunchAttribute attributes[2];
+  cudaLaunchConfig_t config = {grid, block, shape->shared_bytes, cuda->stream, attributes, 0};
+  if (kernel->syncs_grid)
+    attributes[config.numAttrs++] =
+        (cudaLaunchAttribute){cudaLaunchAttributeCooperative, .val.cooperative = 1};
+  if (shape->cluster[0])
+    attributes[config.numAttrs++] = (cudaLaunchAttribute){
+        cudaLaunchAttributeClusterDimension,
+        .val.clusterDim = {shape->cluster[0], shape->cluster[1], shape->cluster[2]}};
+  cudaError_t error = cudaSuccess;
+  if (shape->cluster_blocks > PORTABLE_CLUSTER_BLOCKS)
+    error = cudaFuncSetAttribute(kernel->handle, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+  if (!error && request->elapsed_ms) error = mark(cuda, 0);
+  if (!error) error = cudaLaunchKernelExC(&config, kernel->handle, args);
   if (!error && request->elapsed_ms) error = mark(cuda, 1);
   if (!error && stop) error = wait_and_stop(cuda, request, stop);
   if (!error && request->elapsed_ms) error = measure(cuda, request->elapsed_ms);

@@ -7,6 +7,8 @@
 
 #include "compile/assemble.h"
 #include "device/algorithms.h"
+#include "model/tensor_map.h"
+#include "model/texture.h"
 #include "sim/sim.h"
 
 typedef struct Device Device;
@@ -87,8 +89,20 @@ typedef struct {
   bool (*reset_heap)(Device *, size_t bytes, Diag *);
 } DeviceOps;
 
+/* For a device whose kernels do not read a Texture or a TensorMap as it is. */
+typedef struct DeviceTexture DeviceTexture;
+typedef struct {
+  DeviceTexture *(*new_texture)(Device *, const Texture *, Diag *);
+  void (*free_texture)(DeviceTexture *);
+  /* These two copy the texels from the image's memory, and back. */
+  bool (*load_texture)(DeviceTexture *, uint64_t *handle, Diag *);
+  bool (*store_texture)(DeviceTexture *, Diag *);
+  bool (*encode_map)(Device *, const TensorMap *, void *out, Diag *);
+} NativeOps;
+
 struct Device {
   const DeviceOps *ops;
+  const NativeOps *natives; /* or NULL */
   DeviceInfo info;
   Memory *allocations; /* the live ones */
   Memory *variables;   /* those of modules' variables that something refers to */

@@ -13,12 +13,41 @@ typedef struct {
 } Target;
 
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
-  return ptx_does(instr, DOES_MOVE) && !ptx_named_param(r->module, instr) &&
-         !memmem(instr->name.text, instr->name.len, "::cluster", 9);
+  return ptx_does(instr, DOES_MOVE) && !ptx_named_param(r->module, instr);
+}
+
+static void refuse(Rewriter *r, const Target *target, const char *record, const char *checked) {
+  emit_fault(r, record);
+  if (target->refused)
+    emit(r, "bra %s;", target->refused);
+  else
+    emit(r, "mov.pred %%g_ok, 0; bra %s;", checked);
+}
+
+/* The blocks of a cluster are laid out alike, so %g_a is checked as the same place in this one. An index
+ * below 0 looks like a vast rank, and is left to the check of the range. */
+static void bring_home(Rewriter *r, const PtxInstr *instr, const Target *target,
+                       const char *checked) {
+  enum { LEAST_VAST_RANK = 128 };
+  const int nth = target->address == ptx_address(instr, 1);
+  if (target->space ? !instr->is_in_cluster[ptx_space_number(instr, nth)] : !r->reach.has_peers)
+    return;
+  const char *space = target->space ? ".shared::cluster" : "", *peer = emit_label(r),
+             *home = emit_label(r);
+  if (!target->space) emit(r, "isspacep.shared::cluster %%g_p, %%g_a; @!%%g_p bra %s;", home);
+  emit(r, "getctarank%s.u64 %%g_v, %%g_a; mov.u32 %%g_w, %%cluster_nctarank;", space);
+  emit(r, "setp.lt.u32 %%g_p, %%g_v, %%g_w; @%%g_p bra %s;", peer);
+  emit(r, "setp.ge.u32 %%g_p, %%g_v, %d; @%%g_p bra %s;", LEAST_VAST_RANK, home);
+  emit(r, "cvt.u64.u32 %%g_a, %%g_v; mov.u64 %%g_b, 0; cvt.u64.u32 %%g_s, %%g_w;");
+  const GuardSite site = {.cause = CAUSE_RANK, .is_access = true, .action = target->action};
+  refuse(r, target, emit_string(r, "%d", 2 * emit_site(r, instr, site)), checked);
+  emit(r, "%s: mov.u32 %%g_w, %%cluster_ctarank; mapa%s.u64 %%g_a, %%g_a, %%g_w; %s:", peer, space,
+       home);
 }
 
 /* Leaves the generic address less the base in %g_a, and the bounds in %g_b and %g_s. */
-static PtxOrigin locate(Rewriter *r, const Target *target) {
+static PtxOrigin locate(Rewriter *r, const PtxInstr *instr, const Target *target,
+                        const char *checked) {
   const PtxOperand *address = target->address;
   const PtxOrigin origin = ptx_origin_of(r->traced, address);
   const PtxVariable *named =
@@ -32,6 +61,7 @@ static PtxOrigin locate(Rewriter *r, const Target *target) {
   emit(r, "%s %%g_a, %s; add.u64 %%g_a, %%g_a, %lld;", bits == 64 ? "mov.u64" : "cvt.u64.u32", base,
        (long long)address->value);
   if (space == SPACE_SHARED) emit(r, "and.b64 %%g_a, %%g_a, 0xffffffff;");
+  if (!named && origin.kind != ORIGIN_PARAM) bring_home(r, instr, target, checked);
   const char *name = ptx_space_names[space];
   if (!origin.kind) {
     if (space > SPACE_GLOBAL) emit(r, "cvta.%s.u64 %%g_a, %%g_a;", name);
@@ -51,8 +81,8 @@ static PtxOrigin locate(Rewriter *r, const Target *target) {
 }
 
 static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
-  const PtxOrigin origin = locate(r, target);
   const char *good = emit_label(r);
+  const PtxOrigin origin = locate(r, instr, target, good);
   const bool is_constant = target->action != ACCESS_READ && origin.kind == ORIGIN_VARIABLE &&
                            r->module->variables.items[origin.id].space == SPACE_CONST;
   if (target->bytes)
@@ -77,11 +107,7 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
                                          .access_bytes = target->align_bytes,
                                          .align_bytes = target->align_bytes});
   emit(r, "selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
-  emit_fault(r, "%g_t");
-  if (target->refused)
-    emit(r, "bra %s;", target->refused);
-  else
-    emit(r, "mov.pred %%g_ok, 0;");
+  refuse(r, target, "%g_t", good);
   emit(r, "%s:", good);
 }
 
@@ -159,14 +185,15 @@ static void zero_results(Rewriter *r, const PtxInstr *instr) {
 
 static bool is_checkable(const Rewriter *r, const PtxInstr *instr) {
   if (checks_is_plain_access(r, instr)) return true;
-  return !instr->unknown.len && ptx_does(instr, DOES_MATRIX | DOES_SIGNAL | DOES_COPY);
+  return !instr->unknown.len && ptx_does(instr, DOES_MATRIX | DOES_SIGNAL | DOES_COPY | DOES_SEND);
 }
 
 bool checks_emit(Rewriter *r, const PtxInstr *instr) {
   const PtxEffect effect = ptx_effect(instr, 0);
   const bool is_hint = !effect.reads && !effect.writes;
   const bool is_opaque =
-      instr->op == OP_ALLOCA || instr->op == OP_CALL ||
+      instr->op == OP_ALLOCA || instr->op == OP_CALL || instr->op == OP_WGMMA ||
+      ptx_does(instr, DOES_SAMPLE | DOES_PAINT) ||
       (instr->op == OP_UNKNOWN && memchr(instr->text.text, '[', instr->text.len));
   if (!is_opaque && (!ptx_address(instr, 0) || is_hint || ptx_named_param(r->module, instr)))
     return false;
@@ -183,6 +210,13 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     emit(r, "vote.sync.all.pred %%g_ok, %%g_ok, 0xffffffff;");
   } else if (ptx_does(instr, DOES_COPY)) {
     check_copy(r, instr);
+  } else if (ptx_does(instr, DOES_SEND)) {
+    for (int nth = 0; nth < 2; nth++) {
+      const unsigned bytes = nth ? 8 : ptx_access_bytes(instr);
+      check(r, instr,
+            &(Target){ptx_address(instr, nth), instr->spaces[0], ACCESS_WRITE, bytes, bytes,
+                      refused});
+    }
   } else {
     const unsigned bytes = checks_is_plain_access(r, instr) ? ptx_access_bytes(instr) : 8;
     AccessKind action = !effect.writes                               ? ACCESS_READ

@@ -99,6 +99,10 @@ static void emit_look_up(Rewriter *r) {
   emit(r,
        "ld.param.b64 %%g_b, [p2]; ld.param.b64 %%g_s, [p3]; isspacep.local %%q0, %%g_a; @%%q0 bra "
        "$found;");
+  if (r->reach.has_peers)
+    emit(r,
+         "isspacep.shared::cluster %%q0, %%g_a; mov.u32 %%y0, %%cluster_ctarank; @%%q0 mapa.u64 "
+         "%%g_a, %%g_a, %%y0;");
   emit(r, "ld.global.v2.u64 {%%x1, %%x2}, [%%g_state+%zu];", offsetof(StateHeader, table_address));
   emit(r,
        "$search: shr.u64 %%x3, %%x2, 1; setp.eq.u64 %%q0, %%x3, 0; @%%q0 bra $searched; mad.lo.u64 "

@@ -114,7 +114,9 @@ static void add_finding(const Guard *guard, const GuardedKernel *kernel,
   if (site->cause == CAUSE_LOOP && interrupt_pending()) finding.cause = CAUSE_INTERRUPT;
   if (site->cause == CAUSE_ASSERT) finding.text = site->condition;
   if (site->cause == CAUSE_STACK_OVERFLOW) finding.stack.depth = (int)record->offset;
-  if (site->is_access) {
+  if (site->cause == CAUSE_RANK) {
+    finding.row.index = (int64_t)record->offset, finding.row.length = (int64_t)record->size;
+  } else if (site->is_access) {
     finding.align_bytes = site->align_bytes;
     name_array(guard, kernel, request, site, record, &finding, &name);
     finding.has_offset = true;
@@ -170,6 +172,7 @@ bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceMo
 
   LaunchRequest guarded = *request;
   guarded.is_pointer = kernel->is_pointer;
+  guarded.is_indirect = NULL;
   const LaunchStop stop = {state->memory->address + offsetof(StateHeader, stop), state->signal};
   return state->device->ops->launch(module, kernel->guarded, &guarded, &stop, diag) &&
          (!*state->signal || collect(state, guard, kernel, request, diag));

@@ -8,10 +8,11 @@
 
 enum { MAX_ARGUMENTS = 256, MAX_PARAM_BYTES = 32764 };
 
-/* Needs no initialising beyond `kernel`, since every parameter is set before a launch. */
+/* Needs no initialising beyond `kernel` and `is_indirect`, since every parameter is set before a launch. */
 typedef struct {
   Kernel *kernel;
   ArrayArgument arrays[MAX_ARGUMENTS];
+  bool is_indirect[MAX_ARGUMENTS];
   _Alignas(16) uint8_t params[MAX_PARAM_BYTES + GUARD_EXTRA_BYTES(MAX_ARGUMENTS)];
 } Arguments;
 

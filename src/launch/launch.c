@@ -6,7 +6,7 @@
 #include "compile/toolkit.h"
 #include "launch/locals.h"
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, FIRST_CLUSTER_ARCH = 90 };
 /* Unoptimised code runs several times the instructions. */
 enum { UNOPTIMISED_SLOWDOWN = 4 };
 
@@ -30,10 +30,10 @@ static CheckLevel settle_check(const Launcher *launcher, const Launch *launch) {
   return check == CHECK_OFF && launch->timeout_s > 0 && !simulates ? CHECK_GUARD : check;
 }
 
-static bool check_shape(const Launch *launch, const KernelLimits *limits, Diag *diag) {
+static bool check_shape(Launch *launch, const KernelLimits *limits, Diag *diag) {
   static const uint32_t MAX_GRID[3] = {INT32_MAX, 65535, 65535},
                         MAX_BLOCK[3] = {MAX_THREADS, MAX_THREADS, 64};
-  const LaunchShape *shape = &launch->shape;
+  LaunchShape *shape = &launch->shape;
   const Program *program = launch->kernel->program;
   const PtxFunction *function = &program->loaded->functions.items[launch->kernel->function];
   for (int i = 0; i < 3; i++) {
@@ -63,7 +63,11 @@ static bool check_shape(const Launch *launch, const KernelLimits *limits, Diag *
                      "a block has at most %zu bytes of shared memory; got %zu, beside the %zu that "
                      "the kernel declares",
                      limit_bytes, shape->shared_bytes, limits->shared_bytes);
-  return true;
+  const int arch = program->arch ? program->arch : program->device->info.arch;
+  if (shape->cluster[0] && arch < FIRST_CLUSTER_ARCH)
+    return diag_fail(diag, 0, "clusters need sm_%d or later, and this is for sm_%d",
+                     FIRST_CLUSTER_ARCH, arch);
+  return shape_settle_cluster(shape, function, MAX_CLUSTER_BLOCKS, diag);
 }
 
 /* A GPU's own assembler has spoken by now, and the simulator has none. */
@@ -102,6 +106,7 @@ static LaunchRequest request_for(const Launcher *launcher, const Launch *launch,
                          .shape = launch->shape,
                          .params = arguments->params,
                          .is_pointer = launch->kernel->is_pointer,
+                         .is_indirect = arguments->is_indirect,
                          .arrays = arguments->arrays,
                          .timeout_s = launch->timeout_s,
                          .elapsed_ms = launch->elapsed_ms,

@@ -22,7 +22,27 @@ static void set_nested_line(Text *out, const char *key, SourceLine at) {
   record_close(out);
 }
 
+void launch_describe_shape(const LaunchShape *shape, Text *out) {
+  const struct {
+    const char *key;
+    const uint32_t *sizes;
+  } PARTS[] = {{"grid", shape->grid}, {"block", shape->block}, {"cluster", shape->cluster}};
+  for (size_t i = 0; i < COUNT_OF(PARTS) - !shape->cluster[0]; i++) {
+    record_open(out, PARTS[i].key);
+    for (int axis = 0; axis < 3; axis++) record_integer(out, NULL, PARTS[i].sizes[axis]);
+    record_close(out);
+  }
+  record_integer(out, "shared", (int64_t)shape->shared_bytes);
+}
+
 static void set_party(Text *out, const Party *party, const LaunchShape *shape) {
+  if (party->grid && party->grid->launched_at.line) {
+    record_open(out, "child");
+    record_string(out, "name", party->grid->name);
+    launch_describe_shape(shape = &party->grid->shape, out);
+    set_line(out, party->grid->launched_at);
+    record_close(out);
+  }
   set_line(out, party->at);
   if (party->calls[0].line) {
     record_open(out, "calls");
@@ -46,11 +66,17 @@ static void set_array(Text *out, const ArrayLabel *array) {
   record_close(out);
 }
 
-static void set_race(Text *out, const Finding *f) {
+static void set_race(Text *out, const Finding *f, const LaunchShape *shape) {
   static const char *const APART[] = {"warp", "block", "grid"};
-  static const char *const WAITS[] = {"group", "mbarrier", "bulk-group"};
+  static const char *const WAITS[] = {"group", "mbarrier", "bulk-group", "warpgroup"};
   record_open(out, "race");
-  record_string(out, "within", APART[f->race.apart]);
+  if (f->first.grid) shape = &f->first.grid->shape;
+  const bool is_in_cluster = f->cause != CAUSE_KIN && f->first.who.block != f->second.who.block &&
+                             shape_place_of(shape, f->first.who.block).cluster ==
+                                 shape_place_of(shape, f->second.who.block).cluster;
+  record_string(out, "within", is_in_cluster ? "cluster" : APART[f->race.apart]);
+  if (f->race.has_tile) record_boolean(out, "has_wgmma", true);
+  if (f->race.is_of_parent) record_boolean(out, "is_of_parent", true);
   record_boolean(out, "has_two_writers", f->race.has_two_writers);
   record_boolean(out, "has_copy", f->race.has_copy);
   if (f->cause == CAUSE_IN_FLIGHT) record_string(out, "wait", WAITS[f->race.wait]);
@@ -78,6 +104,11 @@ static void set_details(Text *out, const Finding *f) {
     case CAUSE_ROW:
     case CAUSE_MEMBER:
       record_integer(out, "subscript", f->row.index);
+      record_integer(out, "length", f->row.length);
+      break;
+    case CAUSE_RANK:
+    case CAUSE_SURFACE:
+      record_integer(out, f->cause == CAUSE_RANK ? "rank" : "coordinate", f->row.index);
       record_integer(out, "length", f->row.length);
       break;
     case CAUSE_NAN:
@@ -144,6 +175,6 @@ void launch_describe_finding(const LaunchShape *shape, const Finding *finding, T
   if (finding->is_waived) record_boolean(out, "is_waived", true);
   record_string(out, "text", finding->text);
   set_nested_line(out, "via", finding->via);
-  if (finding_kind(finding) == FINDING_RACE) set_race(out, finding);
+  if (finding_kind(finding) == FINDING_RACE) set_race(out, finding, shape);
   set_details(out, finding);
 }

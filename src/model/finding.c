@@ -54,6 +54,12 @@ static void own_string(Findings *findings, const char **string) {
 }
 
 static void own_party(Findings *findings, Party *party) {
+  if (party->grid) {
+    GridLabel *grid = arena_copy(&findings->arena, party->grid, sizeof *grid);
+    own_string(findings, &grid->name);
+    own_string(findings, &grid->launched_at.file);
+    party->grid = grid;
+  }
   own_string(findings, &party->at.file);
   for (int i = 0; i < MAX_CALLS; i++) own_string(findings, &party->calls[i].file);
 }
@@ -91,7 +97,8 @@ static bool is_waived(const Sources *sources, const Finding *finding) {
 static int precision_of(const Finding *finding) {
   return finding->cause == CAUSE_IN_FLIGHT
              ? 2
-             : finding->cause == CAUSE_UNRELEASED || finding->cause == CAUSE_PROXY;
+             : finding->cause == CAUSE_UNRELEASED || finding->cause == CAUSE_UNSTARTED ||
+                   (finding->cause == CAUSE_PROXY && !finding->is_warning);
 }
 
 static bool speaks_better(const Finding *new, const Finding *old) {
@@ -137,7 +144,8 @@ static bool repeats(const Finding *finding, const Finding *other) {
   if (is_inner_overrun(finding))
     return !other->is_warning && has_party_at(other, finding->first.at);
   return other->cause == CAUSE_IN_FLIGHT && finding->cause != CAUSE_IN_FLIGHT &&
-         finding->race.has_copy && !compare_names(finding->array.name, other->array.name) &&
+         (finding->race.has_copy || finding->race.has_tile) &&
+         !compare_names(finding->array.name, other->array.name) &&
          has_party_at(finding, other->second.at);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CUSH_FINDING_H
 #define CUSH_FINDING_H
 
+#include "model/shape.h"
 #include "model/sources.h"
 
 /* The name that users see, and whether it is always a warning. */
@@ -16,6 +17,7 @@
   X(FINDING_DIVISION_BY_ZERO, "division-by-zero", false) \
   X(FINDING_STACK_OVERFLOW, "stack-overflow", false)     \
   X(FINDING_ALIAS, "alias", false)                       \
+  X(FINDING_INVALID, "invalid", false)                   \
   X(FINDING_NAN, "nan", true)                            \
   X(FINDING_OVERFLOW, "overflow", true)                  \
   X(FINDING_UNWRITTEN, "unwritten", true)                \
@@ -41,6 +43,8 @@
   X(CAUSE_RETURNED, FINDING_OUT_OF_BOUNDS, "returned")           \
   X(CAUSE_ROW, FINDING_OUT_OF_BOUNDS, "row")                     \
   X(CAUSE_MEMBER, FINDING_OUT_OF_BOUNDS, "member")               \
+  X(CAUSE_RANK, FINDING_OUT_OF_BOUNDS, "rank")                   \
+  X(CAUSE_SURFACE, FINDING_OUT_OF_BOUNDS, "surface")             \
   X(CAUSE_MISALIGNED, FINDING_MISALIGNED, NULL)                  \
   X(CAUSE_UNSET_MEMORY, FINDING_UNINITIALIZED, NULL)             \
   X(CAUSE_UNSET_VARIABLE, FINDING_UNINITIALIZED, "variable")     \
@@ -53,11 +57,16 @@
   X(CAUSE_LOOSE_LOCK, FINDING_RACE, "lock")                      \
   X(CAUSE_PROXY, FINDING_RACE, "proxy")                          \
   X(CAUSE_IN_FLIGHT, FINDING_RACE, "in-flight")                  \
+  X(CAUSE_EARLY_SUM, FINDING_RACE, "accumulator")                \
+  X(CAUSE_UNSTARTED, FINDING_RACE, "unstarted")                  \
+  X(CAUSE_ENDED, FINDING_RACE, "ended")                          \
+  X(CAUSE_KIN, FINDING_RACE, "child")                            \
   X(CAUSE_DIVERGENT, FINDING_BARRIER, "divergent")               \
   X(CAUSE_SKIPPED, FINDING_BARRIER, "skipped")                   \
   X(CAUSE_MASK, FINDING_BARRIER, "mask")                         \
   X(CAUSE_ABSENT, FINDING_BARRIER, "absent")                     \
   X(CAUSE_PARTIAL, FINDING_BARRIER, "partial")                   \
+  X(CAUSE_PARTIAL_GROUP, FINDING_BARRIER, "warpgroup")           \
   X(CAUSE_DEADLOCK, FINDING_BARRIER, "deadlock")                 \
   X(CAUSE_ASSERT, FINDING_ASSERT, NULL)                          \
   X(CAUSE_TRAP, FINDING_ASSERT, "trap")                          \
@@ -69,6 +78,7 @@
   X(CAUSE_REMAINDER, FINDING_DIVISION_BY_ZERO, "remainder")      \
   X(CAUSE_STACK_OVERFLOW, FINDING_STACK_OVERFLOW, NULL)          \
   X(CAUSE_ALIAS, FINDING_ALIAS, NULL)                            \
+  X(CAUSE_INVALID, FINDING_INVALID, NULL)                        \
   X(CAUSE_NAN, FINDING_NAN, NULL)                                \
   X(CAUSE_INFINITY, FINDING_OVERFLOW, "float")                   \
   X(CAUSE_WRAP, FINDING_OVERFLOW, "index")                       \
@@ -122,6 +132,13 @@ typedef struct {
 
 enum { MAX_CALLS = 6, MAX_SHOWN_OPERANDS = 3 };
 
+/* One of the grids of a launch whose kernel launches others. */
+typedef struct {
+  const char *name;
+  LaunchShape shape;
+  SourceLine launched_at; /* no line for the host's */
+} GridLabel;
+
 /* One side of a mistake. */
 typedef struct {
   SourceLine at;
@@ -129,13 +146,14 @@ typedef struct {
   bool has_action, has_thread;
   AccessKind action;
   ThreadId who;
+  const GridLabel *grid; /* NULL for the launch's own */
 } Party;
 
 /* How far apart two threads are. */
 typedef enum { APART_IN_WARP, APART_IN_BLOCK, APART_IN_GRID } Apart;
 
-/* What ends a copy. */
-typedef enum { WAIT_GROUP, WAIT_MBARRIER, WAIT_BULK_GROUP } CopyWait;
+/* What ends a copy, or a wgmma. */
+typedef enum { WAIT_GROUP, WAIT_MBARRIER, WAIT_BULK_GROUP, WAIT_WARPGROUP } CopyWait;
 
 typedef struct {
   FindingCause cause;
@@ -149,7 +167,8 @@ typedef struct {
   unsigned access_bytes;
   uint64_t count; /* of threads */
   /* ASSERT: the condition. CONVERSION: such as "%zu". ROW, MEMBER: what was indexed. ALIAS: the other
-   * parameter. NAN, INFINITY, WRAP: the operation. Else NULL. */
+   * parameter. NAN, INFINITY, WRAP: the operation. SURFACE: the axis. INVALID: what the thread did.
+   * Else NULL. */
   const char *text;
   /* UNRELEASED: the write that signalled. LOOSE_LOCK: where the lock was taken. NAN, INFINITY, WRAP:
    * where the value was used. */
@@ -183,10 +202,12 @@ typedef struct {
       bool has_two_writers; /* some pair does */
       bool has_copy;        /* a party is one */
       CopyWait wait;        /* of that, if it is in flight */
+      bool has_tile;        /* a party is a wgmma */
+      bool is_of_parent;    /* KIN: the second party's grid launched the first's, or its forebear */
     } race;                 /* any of that kind */
     struct {
       int64_t index, length;
-    } row; /* ROW, MEMBER */
+    } row; /* ROW, MEMBER, SURFACE; RANK, with the cluster's size */
     struct {
       double operands[MAX_SHOWN_OPERANDS], result;
       int count;

@@ -4,22 +4,11 @@
 
 #include "model/finding.h"
 
-typedef struct {
-  uint32_t grid[3], block[3];
-  size_t shared_bytes;
-} LaunchShape;
-
-static inline uint32_t shape_threads(const LaunchShape *shape) {
-  return shape->block[0] * shape->block[1] * shape->block[2];
-}
-static inline uint64_t shape_blocks(const LaunchShape *shape) {
-  return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
-}
-
-/* Writes the fields of a finding of such a launch, in the manner of base/record.h. */
+/* These write the fields of a shape, and of a finding of such a launch, in the manner of base/record.h. */
+void launch_describe_shape(const LaunchShape *shape, Text *out);
 void launch_describe_finding(const LaunchShape *shape, const Finding *finding, Text *out);
 
-/* The view of a buffer that a pointer parameter was given. */
+/* The view of a buffer that a parameter was given. */
 typedef struct {
   ArrayLabel label;
   uint64_t address; /* 0 for a null pointer */
@@ -40,7 +29,8 @@ typedef struct {
   LaunchShape shape;
   void *params;                /* packed */
   const bool *is_pointer;      /* by parameter */
-  const ArrayArgument *arrays; /* by parameter; only those of pointers are set */
+  const bool *is_indirect;     /* likewise, or NULL: a texture, a surface or a tensor map */
+  const ArrayArgument *arrays; /* by parameter; only those of these two kinds are set */
   double timeout_s;            /* 0 for none */
   double *elapsed_ms;          /* if not NULL, the launch is waited for and timed */
   const LaunchConsole *console;

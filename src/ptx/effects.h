@@ -9,4 +9,7 @@
 PtxEffect ptx_effects(const PtxModule *module, int kernel, const bool *is_pointer,
                       PtxEffect *by_param);
 
+/* Whether the kernel reads the texture in that parameter with tex1Dfetch. */
+bool ptx_fetches(const PtxModule *module, int kernel, int param);
+
 #endif

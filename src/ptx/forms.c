@@ -57,7 +57,10 @@ void forms_decode(PtxInstr *instr) {
 /* Only a call's lists may be empty, and none holds a list or an address. */
 static bool fits(const PtxInstr *instr, const PtxOperand *operand, char letter) {
   for (int i = 0; i < operand->count; i++)
-    if (operand->items[i].kind == OPERAND_LIST || operand->items[i].is_address) return false;
+    if (operand->items[i].kind == OPERAND_LIST || operand->items[i].is_address ||
+        operand->items[i].part.len)
+      return false;
+  if (operand->part.len && (*instr->name.text != 'v' || instr->op == OP_VOTE)) return false;
   if (!letter || (!ptx_item_count(operand) && instr->op != OP_CALL)) return false;
   if (letter == 'h' || letter == '.') return letter == 'h' || !operand->is_address;
   if (letter == 'l' && operand->kind != OPERAND_LABEL) return false;

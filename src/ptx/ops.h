@@ -55,6 +55,11 @@ enum {
   DOES_FENCE = 1 << 9,
   DOES_BRANCH = 1 << 10, /* to its last operand */
   DOES_LEAVE = 1 << 11,  /* its function */
+  DOES_TENSOR = 1 << 12, /* copies between shared memory and what a tensor map describes */
+  DOES_SEND = 1 << 13,   /* a value to its first address, and then signals its second */
+  DOES_SAMPLE = 1 << 14, /* reads a texture or a surface */
+  DOES_PAINT = 1 << 15,  /* writes a surface */
+  DOES_GATHER = 1 << 16, /* needs the whole warp, for anything but a matrix of its own */
 };
 #define DOES_BARRIER (DOES_WAIT | DOES_SYNC)
 
@@ -66,7 +71,8 @@ enum {
  *           v  value of the first type  w  address that is written     t  table of labels
  *           s  of the second type       u  address that is updated     .  anything
  *           n  32-bit number            h  address that is only named  ?  the rest may be absent
- *           p  predicate
+ *           p  predicate                x  handle in brackets
+ * A list of coordinates inside brackets is the next operand.
  * A capital marks a value whose bits are only moved about, so that each affects few of the result. */
 // clang-format off
 #define PTX_OPS(C, X) \
@@ -92,12 +98,14 @@ enum {
   C(OP_EX2,               "ex2",                    "dv",      TY_FLOAT,  0,            plan_float) \
   C(OP_FMA,               "fma",                    "dvvv",    TY_FLOAT,  0,            plan_float) \
   C(OP_FNS,               "fns",                    "dvnn",    TY_INT32,  0,            plan_fns) \
+  C(OP_GETCTARANK,        "getctarank",             "dv",      TY_INT,    0,            plan_getctarank) \
   C(OP_ISSPACEP,          "isspacep",               "dv",      TY_ANY,    0,            plan_isspacep) \
   C(OP_LG2,               "lg2",                    "dv",      TY_FLOAT,  0,            plan_float) \
   C(OP_LOP3,              "lop3",                   "dVVVV?P", TY_INT32,  0,            plan_lop3) \
   C(OP_MAD,               "mad",                    "dvvv",    TY_NUMBER, 0,            plan_mul) \
   C(OP_MAD24,             "mad24",                  "dvvv",    TY_INT32,  0,            plan_mul24) \
   C(OP_MADC,              "madc",                   "dvvv",    TY_INT,    DOES_CARRY,   plan_mul) \
+  C(OP_MAPA,              "mapa",                   "dvn",     TY_INT,    0,            plan_mapa) \
   C(OP_MAX,               "max",                    "dvv?v",   TY_NUMBER, 0,            plan_extreme) \
   C(OP_MIN,               "min",                    "dvv?v",   TY_NUMBER, 0,            plan_extreme) \
   C(OP_MOV,               "mov",                    "dV",      TY_HELD,   0,            plan_mov) \
@@ -148,18 +156,22 @@ enum {
   X(OP_BAR_WARP,          "bar.warp",               "n",       TY_ANY,    DOES_BARRIER, exec_collective) \
   X(OP_BAR_RED,           "bar.red",                "dn.?p",   TY_ANY,    DOES_BARRIER | DOES_ALIGN, exec_barrier) \
   X(OP_BAR,               "bar",                    "n?n",     TY_ANY,    DOES_BARRIER | DOES_ALIGN, exec_barrier) \
-  X(OP_BARRIER_CLUSTER,   "barrier.cluster",        "",        TY_ANY,    DOES_BARRIER, exec_nothing) \
+  X(OP_CLUSTER_ARRIVE,    "barrier.cluster.arrive", "",        TY_ANY,    DOES_SYNC,    exec_cluster_arrive) \
+  X(OP_CLUSTER_WAIT,      "barrier.cluster.wait",   "",        TY_ANY,    DOES_SYNC,    exec_cluster_wait) \
   X(OP_BARRIER_RED,       "barrier.red",            "dn.?p",   TY_ANY,    DOES_BARRIER, exec_barrier) \
   X(OP_BARRIER,           "barrier",                "n?n",     TY_ANY,    DOES_BARRIER, exec_barrier) \
   X(OP_BRA,               "bra",                    "l",       TY_ANY,    DOES_BRANCH,  exec_bra) \
   X(OP_BRKPT,             "brkpt",                  "",        TY_ANY,    0,            exec_trap) \
   X(OP_BRX,               "brx",                    "nt",      TY_ANY,    DOES_BRANCH,  exec_brx) \
   X(OP_CALL,              "call",                   ".?...",   TY_ANY,    0,            exec_call) \
+  X(OP_TENSOR_PREFETCH,   "cp.tensor.prefetch",     "hn?v",    TY_ANY,    0,            exec_nothing) \
+  X(OP_TENSOR_LOAD,       "cp.tensor.mbarrier",     "wrnu?vv", TY_ANY,    DOES_TENSOR,  exec_copy_tensor) \
+  X(OP_TENSOR_STORE,      "cp.tensor.bulk_group",   "rnr?v",   TY_ANY,    DOES_TENSOR,  exec_copy_tensor) \
   X(OP_CP_BULK_COMMIT,    "cp.bulk.commit_group",   "",        TY_ANY,    0,            exec_bulk_commit) \
   X(OP_CP_BULK_WAIT,      "cp.bulk.wait_group",     "n",       TY_ANY,    0,            exec_bulk_wait) \
   X(OP_CP_BULK_PREFETCH,  "cp.bulk.prefetch",       "hn?v",    TY_ANY,    0,            exec_nothing) \
-  X(OP_CP_BULK_SIGNAL,    "cp.bulk.mbarrier",       "wrnu?vv", TY_ANY,    DOES_COPY,    exec_copy_bulk) \
-  X(OP_CP_BULK,           "cp.bulk",                "wrn?vv",  TY_ANY,    DOES_COPY,    exec_copy_bulk) \
+  X(OP_CP_BULK_SIGNAL,    "cp.bulk.mbarrier",       "wrnu?..", TY_ANY,    DOES_COPY,    exec_copy_bulk) \
+  X(OP_CP_BULK,           "cp.bulk",                "wrn?.",   TY_ANY,    DOES_COPY,    exec_copy_bulk) \
   X(OP_CP_COMMIT,         "cp.commit_group",        "",        TY_ANY,    0,            exec_copy_commit) \
   X(OP_CP_WAIT,           "cp.wait_group",          "n",       TY_ANY,    0,            exec_copy_wait) \
   X(OP_CP_WAIT_ALL,       "cp.wait_all",            "",        TY_ANY,    0,            exec_copy_wait) \
@@ -186,22 +198,48 @@ enum {
   X(OP_MBARRIER_TRY,      "mbarrier.try_wait",      "duv?n",   TY_ANY,    DOES_SIGNAL,  exec_mbarrier) \
   X(OP_MEMBAR_PROXY,      "membar.proxy",           "",        TY_ANY,    0,            exec_nothing) \
   X(OP_MEMBAR,            "membar",                 "",        TY_ANY,    DOES_FENCE,   exec_fence) \
+  X(OP_MMA_SPARSE,        "mma.sp",                 "dvvvnn",  TY_TYPED,  DOES_MATRIX,  exec_matrix_product) \
   X(OP_MMA,               "mma",                    "dvvv",    TY_TYPED,  DOES_MATRIX,  exec_matrix_product) \
   X(OP_MOVMATRIX,         "movmatrix",              "dv",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
   X(OP_NANOSLEEP,         "nanosleep",              "n",       TY_ANY,    0,            exec_nothing) \
   X(OP_PMEVENT,           "pmevent",                "n",       TY_ANY,    0,            exec_nothing) \
   X(OP_PREFETCH,          "prefetch",               "h",       TY_ANY,    0,            exec_nothing) \
   X(OP_PREFETCHU,         "prefetchu",              "h",       TY_ANY,    0,            exec_nothing) \
-  X(OP_RED_ASYNC,         "red.async",              "uvu",     TY_ANY,    0,            exec_nothing) \
+  X(OP_RED_ASYNC,         "red.async.mbarrier",     "uvu",     TY_INT,    DOES_SEND,    exec_send) \
   X(OP_RED,               "red",                    "uv?.",    TY_STORED, DOES_MOVE,    exec_atomic) \
   X(OP_REDUX,             "redux",                  "dvn",     TY_INT32,  DOES_WAIT,    exec_collective) \
   X(OP_RET,               "ret",                    "",        TY_ANY,    DOES_LEAVE,   exec_ret) \
+  X(OP_SETMAXNREG,        "setmaxnreg",             "n",       TY_ANY,    0,            exec_set_registers) \
   X(OP_SHFL,              "shfl",                   "dvnnn",   TY_INT32,  DOES_WAIT,    exec_collective) \
-  X(OP_ST_ASYNC,          "st.async",               "wv?u",    TY_ANY,    0,            exec_nothing) \
+  X(OP_ST_ASYNC,          "st.async.mbarrier",      "wvu",     TY_STORED, DOES_SEND,    exec_send) \
   X(OP_ST,                "st",                     "wv?.",    TY_STORED, DOES_MOVE,    exec_move) \
+  X(OP_STACKRESTORE,      "stackrestore",           "v",       TY_INT,    0,            exec_stack_restore) \
+  X(OP_STACKSAVE,         "stacksave",              "d",       TY_INT,    0,            exec_stack_save) \
   X(OP_STMATRIX,          "stmatrix",               "wv",      TY_ANY,    DOES_MATRIX,  exec_matrix_rows) \
+  X(OP_SULD,              "suld.b",                 "dxn",     TY_INT,    DOES_SAMPLE,  exec_surface) \
+  X(OP_SUQ,               "suq",                    "dx",      TY_INT32,  0,            exec_texture_query) \
+  X(OP_SURED,             "sured.b",                "xnv",     TY_INT,    DOES_PAINT,   exec_surface) \
+  X(OP_SUST,              "sust.b",                 "xnv",     TY_INT,    DOES_PAINT,   exec_surface) \
+  X(OP_TENSORMAP_COPY,    "tensormap.cp_fenceproxy", "wrn",     TY_ANY,    DOES_GATHER,  exec_map_copy) \
+  X(OP_TENSORMAP_REPLACE, "tensormap.replace",      "uv?v",    TY_ANY,    0,            exec_map_replace) \
+  X(OP_TEX,               "tex",                    "dxs?sss", TY_TYPED,  DOES_SAMPLE,  exec_texture) \
+  X(OP_TLD4,              "tld4",                   "dxs?s",   TY_TYPED,  DOES_SAMPLE,  exec_texture) \
   X(OP_TRAP,              "trap",                   "",        TY_ANY,    DOES_LEAVE,   exec_trap) \
+  X(OP_TXQ,               "txq",                    "dx?n",    TY_INT32,  0,            exec_texture_query) \
+  X(OP_VABSDIFF,          "vabsdiff",               "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VADD,              "vadd",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VMAD,              "vmad",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VMAX,              "vmax",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VMIN,              "vmin",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VSET,              "vset",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VSHL,              "vshl",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VSHR,              "vshr",                   "dnn?n",   TY_INT32,  0,            exec_video) \
+  X(OP_VSUB,              "vsub",                   "dnn?n",   TY_INT32,  0,            exec_video) \
   X(OP_VOTE,              "vote",                   "dpn",     TY_LOGIC,  DOES_WAIT,    exec_collective) \
+  X(OP_WGMMA_COMMIT,      "wgmma.commit_group",     "",        TY_ANY,    DOES_SYNC,    exec_group_commit) \
+  X(OP_WGMMA_FENCE,       "wgmma.fence",            "",        TY_ANY,    DOES_GATHER,  exec_group_fence) \
+  X(OP_WGMMA,             "wgmma.mma_async",        "d...?.......", TY_TYPED,  DOES_GATHER,  exec_group_product) \
+  X(OP_WGMMA_WAIT,        "wgmma.wait_group",       "n",       TY_ANY,    DOES_SYNC,    exec_group_wait) \
   X(OP_WMMA_LOAD,         "wmma.load",              "dr?n",    TY_ANY,    DOES_MATRIX,  exec_matrix_fragment) \
   X(OP_WMMA_STORE,        "wmma.store",             "wv?n",    TY_ANY,    DOES_MATRIX,  exec_matrix_fragment) \
   X(OP_WMMA_MMA,          "wmma.mma",               "dvvv",    TY_TYPED,  DOES_MATRIX,  exec_matrix_product)
@@ -236,7 +274,12 @@ typedef enum {
   X(prefetch) X(mbarrier) X(mbarrier_init) X(noinc) X(init) X(inval) X(arrive_drop) \
   X(noComplete) X(expect_tx) X(complete_tx) X(test_wait) X(try_wait) X(parity) X(pending_count) \
   X(load) X(store) X(mma) X(a) X(b) X(c) X(d) X(x1) X(x2) X(x4) X(trans) X(wait) \
-  X(cache_hint) X(launch_dependents) X(cluster)
+  X(cache_hint) X(launch_dependents) X(cluster) X(multicast) X(sync_restrict) X(reduce) X(tensor) \
+  X(tile) X(1d) X(2d) X(3d) X(4d) X(5d) X(a1d) X(a2d) X(cube) X(acube) X(base) X(level) X(grad) \
+  X(g) X(trap) X(zero) X(width) X(height) X(depth) X(array_size) X(num_mipmap_levels) X(sp) \
+  X(mma_async) X(fence) X(tensormap) X(cp_fenceproxy) X(replace) X(b1024) X(global_address) \
+  X(rank) X(box_dim) X(global_dim) X(global_stride) X(element_stride) X(elemtype) \
+  X(interleave_layout) X(swizzle_mode) X(fill_mode) X(po) X(shr7) X(shr15)
 // clang-format on
 
 #define X(name) M_##name,
@@ -257,7 +300,14 @@ typedef enum { PTX_MODIFIERS(X) M_COUNT } PtxModifier;
   X(SR_GLOBALTIMER_LO, "%globaltimer_lo") X(SR_GLOBALTIMER_HI, "%globaltimer_hi") \
   X(SR_DYNAMIC_SMEM_SIZE, "%dynamic_smem_size") X(SR_TOTAL_SMEM_SIZE, "%total_smem_size") \
   X(SR_RESERVED_SMEM_OFFSET_1, "%reserved_smem_offset_1") X(SR_ENVREG1, "%envreg1") \
-  X(SR_ENVREG2, "%envreg2")
+  X(SR_ENVREG2, "%envreg2") X(SR_NCLUSTERID_X, "%nclusterid.x") X(SR_NCLUSTERID_Y, "%nclusterid.y") \
+  X(SR_NCLUSTERID_Z, "%nclusterid.z") X(SR_CLUSTER_NCTAID_X, "%cluster_nctaid.x") \
+  X(SR_CLUSTER_NCTAID_Y, "%cluster_nctaid.y") X(SR_CLUSTER_NCTAID_Z, "%cluster_nctaid.z") \
+  X(SR_CLUSTER_NCTARANK, "%cluster_nctarank") X(SR_IS_EXPLICIT_CLUSTER, "%is_explicit_cluster") \
+  X(SR_CLUSTERID_X, "%clusterid.x") X(SR_CLUSTERID_Y, "%clusterid.y") \
+  X(SR_CLUSTERID_Z, "%clusterid.z") X(SR_CLUSTER_CTAID_X, "%cluster_ctaid.x") \
+  X(SR_CLUSTER_CTAID_Y, "%cluster_ctaid.y") X(SR_CLUSTER_CTAID_Z, "%cluster_ctaid.z") \
+  X(SR_CLUSTER_CTARANK, "%cluster_ctarank")
 // clang-format on
 
 #define X(id, name) id,

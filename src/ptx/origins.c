@@ -158,6 +158,7 @@ static Value evaluate(const PtxOrigins *o, const PtxInstr *instr) {
     case OP_MOV:
       if (instr->operands[0].kind == OPERAND_LIST) return plain(REST_INTEGER);
       return instr->operands[1].kind == OPERAND_LIST ? loaded : in[0];
+    case OP_MAPA:
     case OP_CVTA: return in[0];
     case OP_CVT:
       return ptx_is_float(instr->types[1]) ||
@@ -247,6 +248,7 @@ static PtxRule rule_for(const PtxOrigins *o, const PtxInstr *instr, int item) {
     case OP_MOV:
     case OP_CVT:
     case OP_CVTA:
+    case OP_MAPA:
     case OP_SUB:
     case OP_AND:
     case OP_OR:

@@ -338,6 +338,9 @@ static bool parse_tuning(Parser *p, PtxFunction *function) {
   if (span_is(word, ".maxntid")) function->max_threads = (unsigned)(sizes[0] * sizes[1] * sizes[2]);
   for (int i = 0; i < 3 && span_is(word, ".reqntid"); i++)
     function->required_threads[i] = (unsigned)sizes[i];
+  for (int i = 0; i < 3 && span_is(word, ".reqnctapercluster"); i++)
+    function->cluster[i] = (unsigned)MIN(sizes[i], UINT16_MAX);
+  if (span_is(word, ".maxclusterrank")) function->max_cluster_blocks = (unsigned)sizes[0];
   function->needs_clusters |=
       span_is(word, ".explicitcluster") || span_is(word, ".reqnctapercluster");
   return true;

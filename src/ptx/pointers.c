@@ -50,6 +50,7 @@ static unsigned carriers(const PtxInstr *instr) {
   switch (instr->op) {
     case OP_MOV:
     case OP_CVTA:
+    case OP_MAPA:
     case OP_SUB: return 1 << 1;
     case OP_ADD:
     case OP_MIN:

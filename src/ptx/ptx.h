@@ -29,13 +29,14 @@ typedef enum {
 
 typedef struct PtxOperand {
   PtxOperandKind kind;
-  bool negated;    /* !p */
+  bool negated;    /* !p, or -r in a vmad */
   bool is_address; /* [base + value] */
   int id;          /* of the register, special register, variable or function */
   int64_t value;
   struct PtxOperand *items;
   int count;
   Span text; /* for an address, its base alone */
+  Span part; /* of a video instruction's register, such as b0 or h10 */
 } PtxOperand;
 
 /* A place in the CUDA source. `caller` is where its function was inlined, or -1. */
@@ -45,11 +46,12 @@ typedef struct {
 
 typedef struct {
   Opcode op;
-  PtxType types[4];   /* in the order written */
-  PtxSpace spaces[2]; /* likewise */
-  uint8_t vector;     /* 1, or the N of .vN */
-  uint8_t shape[3];   /* .mMnNkK */
-  char layouts[2];    /* 'r' for .row and 'c' for .col, in the order written */
+  PtxType types[4];      /* in the order written */
+  PtxSpace spaces[2];    /* likewise */
+  bool is_in_cluster[2]; /* by those: it is .shared::cluster */
+  uint8_t vector;        /* 1, or the N of .vN */
+  uint16_t shape[3];     /* .mMnNkK */
+  char layouts[2];       /* 'r' for .row and 'c' for .col, in the order written */
   uint64_t modifiers[(M_COUNT + 63) / 64];
   /* What some of those modifiers come to: */
   Rounding rounding;
@@ -58,7 +60,7 @@ typedef struct {
   PtxModifier operation; /* how it combines values, such as M_add or M_xor; or M_COUNT */
 
   PtxOperand predicate; /* OPERAND_OTHER when there is none */
-  PtxOperand *operands;
+  PtxOperand *operands; /* those of a wgmma end with its sums again, since it reads them too */
   int operand_count;
   int location; /* in the module's list, or -1 */
   bool is_inline_asm;
@@ -109,6 +111,7 @@ typedef struct {
   const char *first_statement;               /* in it, that is no declaration */
   Span directives;                           /* between the parameters and the body */
   unsigned max_threads, required_threads[3]; /* 0 where not stated */
+  unsigned cluster[3], max_cluster_blocks;   /* likewise */
   bool needs_clusters;
   size_t param_bytes;
   VEC(PtxType) registers;

@@ -86,13 +86,15 @@ bool ptx_call(const PtxModule *module, const PtxInstr *instr, PtxCall *out) {
 
 typedef VEC(PtxOperand) Worklist;
 
-static void visit(PtxReach *reach, Worklist *work, const PtxOperand *operand, bool is_called) {
-  for (int i = 0; i < operand->count; i++) visit(reach, work, &operand->items[i], false);
+static void visit(const PtxModule *module, PtxReach *reach, Worklist *work,
+                  const PtxOperand *operand, bool is_called) {
+  for (int i = 0; i < operand->count; i++) visit(module, reach, work, &operand->items[i], false);
   reach->syncs_grid |= operand->kind == OPERAND_SPECIAL && operand->id == SR_ENVREG1;
   reach->reserves_shared |=
       operand->kind == OPERAND_SPECIAL && operand->id == SR_RESERVED_SMEM_OFFSET_1;
   if (operand->kind != OPERAND_FUNCTION && operand->kind != OPERAND_VARIABLE) return;
   const bool is_function = operand->kind == OPERAND_FUNCTION;
+  if (is_function && !is_called && module->functions.items[operand->id].is_kernel) return;
   if (is_function && !is_called) reach->address_taken[operand->id] = true;
   bool *seen = &(is_function ? reach->functions : reach->variables)[operand->id];
   if (!*seen) VEC_PUSH(*work, *operand);
@@ -105,12 +107,12 @@ static void visit_pointer_targets(const PtxModule *module, PtxReach *reach, Work
   VEC_EACH (variable, module->variables)
     for (size_t i = 0; i < variable->relocation_count; i++)
       if (variable->relocations[i].target.kind == OPERAND_FUNCTION)
-        visit(reach, work, &variable->relocations[i].target, false);
+        visit(module, reach, work, &variable->relocations[i].target, false);
   VEC_EACH (function, module->functions)
     VEC_EACH (instr, function->instrs)
       if (instr->op == OP_MOV && instr->operand_count == 2 &&
           instr->operands[1].kind == OPERAND_FUNCTION)
-        visit(reach, work, &instr->operands[1], false);
+        visit(module, reach, work, &instr->operands[1], false);
 }
 
 enum { UNSEEN, OPEN, CLOSED };
@@ -134,22 +136,28 @@ PtxReach ptx_reach(const PtxModule *module, int kernel) {
                     .variables = mem_alloc(module->variables.count, sizeof(bool))};
   Worklist work = {0};
   bool calls_pointers = false;
-  visit(&reach, &work, &(PtxOperand){.kind = OPERAND_FUNCTION, .id = kernel}, true);
+  visit(module, &reach, &work, &(PtxOperand){.kind = OPERAND_FUNCTION, .id = kernel}, true);
   while (work.count) {
     const PtxOperand next = work.items[--work.count];
     if (next.kind == OPERAND_VARIABLE) {
       const PtxVariable *variable = &module->variables.items[next.id];
       if (variable->space == SPACE_LOCAL) reach.local_bytes += variable->bytes;
       for (size_t i = 0; i < variable->relocation_count; i++)
-        visit(&reach, &work, &variable->relocations[i].target, false);
+        visit(module, &reach, &work, &variable->relocations[i].target, false);
       continue;
     }
     const PtxFunction *function = &module->functions.items[next.id];
     reach.prints |= !strcmp(function->name, "vprintf");
-    reach.allocates |= !strcmp(function->name, "malloc") || !strcmp(function->name, "free");
+    reach.allocates |= !strcmp(function->name, "malloc") || !strcmp(function->name, "free") ||
+                       !strcmp(function->name, PTX_DEVICE_RUNTIME "Malloc") ||
+                       !strcmp(function->name, PTX_DEVICE_RUNTIME "Free");
+    reach.launches |= span_starts(span_of(function->name), PTX_DEVICE_RUNTIME);
     VEC_EACH (instr, function->instrs) {
+      reach.has_peers |=
+          instr->op == OP_MAPA || instr->op == OP_GETCTARANK || ptx_has(instr, M_multicast);
+      reach.has_wgmma |= instr->op == OP_WGMMA;
       for (int i = 0; i < instr->operand_count; i++)
-        visit(&reach, &work, &instr->operands[i], instr->op == OP_CALL);
+        visit(module, &reach, &work, &instr->operands[i], instr->op == OP_CALL);
       PtxCall call;
       if (calls_pointers || !ptx_call(module, instr, &call) || call.callee) continue;
       calls_pointers = true;

@@ -29,9 +29,22 @@ static inline unsigned ptx_access_bytes(const PtxInstr *instr) {
  * end of an array, and use only its start. Being aligned, the rest cannot fault. */
 unsigned ptx_needed_bytes(const PtxFunction *function, const PtxInstr *instr);
 
-/* Whether its scope is one block. A launch without clusters has clusters of one block. */
-static inline bool ptx_is_of_block(const PtxInstr *instr) {
-  return ptx_has(instr, M_cta) || ptx_has(instr, M_cluster);
+typedef enum { SCOPE_BLOCK, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_COUNT } PtxScope;
+
+static inline PtxScope ptx_scope(const PtxInstr *instr) {
+  return ptx_has(instr, M_cta)       ? SCOPE_BLOCK
+         : ptx_has(instr, M_cluster) ? SCOPE_CLUSTER
+                                     : SCOPE_DEVICE;
+}
+
+/* Which of the instruction's state spaces its nth address is in. An mbarrier goes with the first. */
+static inline int ptx_space_number(const PtxInstr *instr, int nth) {
+  return nth == 1 && instr->spaces[1];
+}
+
+/* Whether it writes global memory that none of its addresses names. */
+static inline bool ptx_writes_indirectly(const PtxInstr *instr) {
+  return ptx_does(instr, DOES_PAINT) || instr->op == OP_TENSOR_STORE;
 }
 
 /* For an ld.param or st.param that names its parameter, that variable; else NULL. */
@@ -45,11 +58,17 @@ typedef struct {
 /* Returns false when the instruction is no well-formed call. */
 bool ptx_call(const PtxModule *module, const PtxInstr *instr, PtxCall *out);
 
+/* How the functions of CUDA's device runtime are named. */
+#define PTX_DEVICE_RUNTIME "__cudaCDP2"
+
 /* What a kernel can reach. Release it with ptx_reach_free. */
 typedef struct {
   bool *functions, *variables;
   bool *address_taken; /* by function: an indirect call may land here */
   bool prints, allocates, syncs_grid, reserves_shared;
+  bool launches;  /* other kernels, which do not count as reached */
+  bool has_peers; /* it can name the shared memory of other blocks of its cluster */
+  bool has_wgmma;
   bool recurses;      /* or calls through a pointer */
   size_t local_bytes; /* of all its functions together */
 } PtxReach;

@@ -5,6 +5,7 @@
 
 #include "base/floats.h"
 #include "ptx/lexer.h"
+#include "ptx/query.h"
 
 enum { WORD_OPCODE, WORD_TYPE, WORD_SPACE, WORD_MODIFIER, WORD_SPECIAL };
 enum { MAX_NESTING = 16 };
@@ -94,10 +95,15 @@ static bool find_table(const Parser *p, Span name, PtxOperand *out) {
 /* A name that is nothing else may be a label, which is resolved at the end of the function. */
 static void resolve_name(const Parser *p, Span name, PtxOperand *out) {
   if (find_binding(p, name, out)) return;
-  /* A part of a register, such as %v.x or %r1.b0, is not understood. */
   const char *dot = memchr(name.text, '.', name.len);
-  if (dot && find_binding(p, (Span){name.text, (size_t)(dot - name.text)}, &(PtxOperand){0}))
+  if (dot && find_binding(p, (Span){name.text, (size_t)(dot - name.text)}, out)) {
+    out->part = (Span){dot + 1, (size_t)(name.text + name.len - dot - 1)};
+    /* A part of a vector, such as %v.x, is not understood. */
+    if (!strchr("bh", dot[1]) || out->part.len < 2 ||
+        strspn(dot + 2, "01234567") < out->part.len - 1)
+      *out = (PtxOperand){0};
     return;
+  }
   if ((out->id = map_get(&p->vocabulary, name, WORD_SPECIAL)) >= 0)
     out->kind = OPERAND_SPECIAL;
   else if ((out->id = map_get(&p->module->variable_names, name, 0)) >= 0)
@@ -110,9 +116,11 @@ static void resolve_name(const Parser *p, Span name, PtxOperand *out) {
     out->kind = span_is(name, "_") ? OPERAND_SINK : OPERAND_LABEL;
 }
 
-/* term = "!"? (name | number) (("+" | "-") number)* */
+/* term = ("!" | "-")? (name | number) (("+" | "-") number)* */
 static bool parse_term(Parser *p, PtxOperand *out) {
-  out->negated = lexer_take(p, '!');
+  out->negated = lexer_take(p, '!') ||
+                 (p->token.kind == '-' && (*p->next == '%' || isalpha((unsigned char)*p->next)) &&
+                  lexer_take(p, '-'));
   const char *start = p->token.text.text;
   if (p->token.kind == TOKEN_WORD) {
     resolve_name(p, p->token.text, out);
@@ -137,9 +145,17 @@ static void make_list(Parser *p, const PtxOperand *items, size_t count, PtxOpera
       VEC_PUSH(p->label_uses, (LabelUse){&out->items[i], p->scope});
 }
 
+/* A copy of the operands with a blank one after them. Labels among them are not resolved. */
+static PtxOperand *with_one_more(Parser *p, const PtxOperand *items, int count) {
+  PtxOperand *more = arena_alloc(&p->module->arena, (size_t)(count + 1) * sizeof *more);
+  for (int i = 0; i < count; i++)
+    more[i] = items[i].kind == OPERAND_LABEL ? (PtxOperand){0} : items[i];
+  return more;
+}
+
 static bool parse_operand(Parser *p, int depth, PtxOperand *out);
 
-/* list = (operand ("," operand)*)? close */
+/* list = (operand ("," operand)*)? close. The brackets of an address may hold one more operand. */
 static bool parse_list(Parser *p, int close, int depth, PtxOperand *out) {
   Operands items = {0};
   bool ok = true;
@@ -147,22 +163,34 @@ static bool parse_list(Parser *p, int close, int depth, PtxOperand *out) {
     PtxOperand item = {0};
     ok = (!items.count || lexer_expect(p, ',')) && parse_operand(p, depth + 1, &item);
     VEC_PUSH(items, item);
+    if (!ok || !item.is_address) continue;
+    if (lexer_take(p, ',')) {
+      VEC_PUSH(items, (PtxOperand){0});
+      ok = parse_operand(p, depth + 1, &VEC_LAST(items));
+    }
+    ok = ok && lexer_expect(p, ']');
   }
   if (ok) make_list(p, items.items, items.count, out);
   free(items.items);
   return ok;
 }
 
-/* operand = "[" term "]" | "{" list | "(" list | term ("|" term)? */
+/* operand = "[" term | "{" list ("|" term)? | "(" list | term ("|" term)? */
 static bool parse_operand(Parser *p, int depth, PtxOperand *out) {
   const char *start = p->token.text.text;
   if (depth > MAX_NESTING) return lexer_unexpected(p, "an operand");
   if (lexer_take(p, '[')) {
     out->is_address = true;
-    return parse_term(p, out) && lexer_expect(p, ']');
+    return parse_term(p, out);
   }
   if (lexer_take(p, '{')) {
     if (!parse_list(p, '}', depth, out)) return false;
+    if (lexer_take(p, '|')) {
+      PtxOperand *items = with_one_more(p, out->items, out->count);
+      out->items = items;
+      if (!parse_term(p, &items[out->count++])) return false;
+      if (items[out->count - 1].kind != OPERAND_REGISTER) return lexer_unexpected(p, "a predicate");
+    }
   } else if (lexer_take(p, '(')) {
     if (!parse_list(p, ')', depth, out)) return false;
   } else {
@@ -183,14 +211,14 @@ static bool add_shape(PtxInstr *instr, Span word) {
   memcpy(copy, word.text, MIN(word.len, sizeof copy - 1));
   char *at = copy;
   for (int i = 0; i < 3 && *at == "mnk"[i] && isdigit((unsigned char)at[1]); i++)
-    instr->shape[i] = (uint8_t)strtoul(at + 1, &at, 10);
+    instr->shape[i] = (uint16_t)strtoul(at + 1, &at, 10);
   return at != copy && !*at;
 }
 
-/* What follows `::` refines a cache hint or a state space, and changes no result; but a cache policy
- * is one more operand. */
+/* What follows `::` mostly refines a hint, and changes no result; but a cache policy is one more operand. */
 static bool add_modifier(const Parser *p, PtxInstr *instr, Span word) {
   const char *colons = memchr(word.text, ':', word.len);
+  const bool is_in_cluster = span_is(word, "shared::cluster");
   if (span_is(word, "L2::cache_hint"))
     word = span_of(ptx_modifier_names[M_cache_hint]);
   else if (colons)
@@ -201,7 +229,8 @@ static bool add_modifier(const Parser *p, PtxInstr *instr, Span word) {
     while (slot < COUNT_OF(instr->types) - 1 && instr->types[slot]) slot++;
     instr->types[slot] = (PtxType)id;
   } else if ((id = map_get(&p->vocabulary, word, WORD_SPACE)) >= 0) {
-    instr->spaces[instr->spaces[0] != SPACE_GENERIC] = (PtxSpace)id;
+    const int nth = instr->spaces[0] != SPACE_GENERIC;
+    instr->spaces[nth] = (PtxSpace)id, instr->is_in_cluster[nth] = is_in_cluster;
   } else if ((id = map_get(&p->vocabulary, word, WORD_MODIFIER)) >= 0) {
     instr->modifiers[id / 64] |= (uint64_t)1 << id % 64;
   } else if (span_is(word, "row") || span_is(word, "col")) {
@@ -254,6 +283,12 @@ bool statement_parse_instruction(Parser *p) {
   const bool has_read_operands = parse_list(p, ';', 0, &list);
   instr.operands = list.items;
   instr.operand_count = list.count;
+  for (int i = 0; i < list.count; i++)
+    if (ptx_operand_letter(&instr, i) == 'x') instr.operands[i].is_address = false;
+  if (instr.op == OP_WGMMA && list.count) {
+    instr.operands = with_one_more(p, list.items, list.count);
+    instr.operands[instr.operand_count++] = list.items[0];
+  }
   if (p->is_strict && !strict_check_instruction(p, &instr, has_read_operands)) return false;
   if (!has_read_operands) {
     while (p->token.kind != TOKEN_END && p->token.kind != ';') lexer_advance(p);

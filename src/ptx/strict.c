@@ -5,17 +5,13 @@
 #include "ptx/lexer.h"
 
 /* PTX's other opcodes. */
-static const char OTHER_OPCODES[] =
-    " clusterlaunchcontrol getctarank istypep mapa multimem setmaxnreg stackrestore stacksave suld "
-    "suq"
-    " sured sust tcgen05 tensormap tex tld4 txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub "
-    "wgmma ";
-/* Those with operands that the parser does not read, such as [texture, {x, y}] and -%r1. */
-static const char WITH_OTHER_OPERANDS[] = " cp suld sured sust tcgen05 tex tld4 vmad ";
+static const char OTHER_OPCODES[] = " clusterlaunchcontrol istypep multimem tcgen05 ";
+/* Those with operands that the parser may not read, such as [texture, sampler, {x, y}]. */
+static const char WITH_OTHER_OPERANDS[] = " tcgen05 tex tld4 ";
 /* The other special registers, less any number at the end. */
 static const char OTHER_SPECIALS[] =
-    " %aggr_smem_size %cluster_ctaid %cluster_ctarank %cluster_nctaid %cluster_nctarank %clusterid"
-    " %ctaid %current_graph_exec %envreg %is_explicit_cluster %nclusterid %nctaid %ntid %pm %tid"
+    " %aggr_smem_size %cluster_ctaid %cluster_nctaid %clusterid"
+    " %ctaid %current_graph_exec %envreg %nclusterid %nctaid %ntid %pm %tid"
     " %reserved_smem_offset_begin %reserved_smem_offset_cap %reserved_smem_offset_end"
     " %reserved_smem_offset ";
 static const char OTHER_DIRECTIVES[] = " .address_size .alias .pragma .target .version ";
@@ -72,7 +68,7 @@ bool strict_check_unknown_name(const Parser *p, Span name) {
                                   : "is no label, register or variable of this function");
 }
 
-/* A row says only which forms the simulator runs, and PTX has more, such as redux.f32 and mma.sp. */
+/* A row says only which forms the simulator runs, and PTX has more, such as redux.f32. */
 static bool is_beyond_its_row(const PtxInstr *instr) {
   const bool is_old_collective =
       (instr->op == OP_SHFL || instr->op == OP_VOTE) && !ptx_has(instr, M_sync);

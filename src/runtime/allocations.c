@@ -224,7 +224,8 @@ void allocations_describe(Text *out, const Allocation *allocation) {
 /* The end */
 
 static bool is_programs(const Allocation *allocation) {
-  return allocation->made.stack && !allocation->is_graphs && allocation->kind != MEMORY_REGISTERED;
+  return allocation->made.stack && !allocation->is_borrowed &&
+         allocation->kind != MEMORY_REGISTERED;
 }
 
 /* A result that is worked on in place counts as read, unless nothing at all came back while it lived or after. */

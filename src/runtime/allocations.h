@@ -20,7 +20,7 @@ typedef struct Allocation {
   unsigned flags;
   SimRegion *region;  /* NULL once it is freed */
   const char *symbol; /* of a variable, in the PTX */
-  bool is_graphs;     /* it lasts as long as the program */
+  bool is_borrowed;   /* a graph or a texture object owns it, so no cudaFree ends it */
   Call made, freed;
   const void *holder; /* where the program had its address put */
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "runtime/arrays.h"
 #include "runtime/hazards.h"
 #include "runtime/kernels.h"
 #include "runtime/marks.h"
@@ -253,19 +254,29 @@ cudaError_t copies_new(Layout to, Layout from, struct cudaExtent size, enum cuda
   return cudaSuccess;
 }
 
-static Layout layout_at(struct cudaPitchedPtr memory, struct cudaPos place) {
+/* In an array, x counts texels. */
+static cudaError_t locate(const Array *array, struct cudaPitchedPtr memory, struct cudaPos place,
+                          struct cudaExtent size, Layout *out) {
   const size_t slice_bytes = memory.pitch * memory.ysize;
-  return (Layout){(uintptr_t)memory.ptr + place.z * slice_bytes + place.y * memory.pitch + place.x,
-                  memory.pitch, slice_bytes};
+  if (array && memory.ptr)
+    return calls_fail(cudaErrorInvalidValue, "one end names both an array and a pointer");
+  if (array) place.x *= image_texel_bytes(&array->image);
+  *out = (Layout){(uintptr_t)memory.ptr + place.z * slice_bytes + place.y * memory.pitch + place.x,
+                  size.height == 1 && size.depth == 1 ? size.width : memory.pitch, slice_bytes};
+  return array ? arrays_locate(array, place, size, out) : cudaSuccess;
 }
 
 cudaError_t copies_new_3d(const struct cudaMemcpy3DParms *p, Work **out) {
   NEED(p);
-  if (p->srcArray || p->dstArray) calls_refuse("cush does not support CUDA arrays");
-  Layout to = layout_at(p->dstPtr, p->dstPos), from = layout_at(p->srcPtr, p->srcPos);
-  if (p->extent.height == 1 && p->extent.depth == 1)
-    to.pitch_bytes = from.pitch_bytes = p->extent.width;
-  return copies_new(to, from, p->extent, p->kind, out);
+  if (p->srcArray) TRY(arrays_check(p->srcArray, HANDLE_ARRAY));
+  if (p->dstArray) TRY(arrays_check(p->dstArray, HANDLE_ARRAY));
+  const Array *array = p->srcArray ? p->srcArray : p->dstArray;
+  struct cudaExtent size = p->extent;
+  if (array) size.width *= image_texel_bytes(&array->image);
+  Layout to = {0}, from = {0};
+  TRY(locate(p->dstArray, p->dstPtr, p->dstPos, size, &to));
+  TRY(locate(p->srcArray, p->srcPtr, p->srcPos, size, &from));
+  return copies_new(to, from, size, p->kind, out);
 }
 
 cudaError_t copies_new_fill(Layout to, uint32_t value, unsigned value_bytes, struct cudaExtent size,
@@ -289,7 +300,7 @@ static bool is_on_device(Layout layout) {
 
 /* Within the device no copy makes the host wait. The host's own memory is read before the call returns,
  * and written before it returns, even by an asynchronous one. */
-static cudaError_t submit(Work *work, cudaStream_t handle, bool is_async) {
+cudaError_t copies_submit(Work *work, cudaStream_t handle, bool is_async) {
   Stream *stream;
   const cudaError_t status = streams_find(handle, &stream);
   if (status || !work) return free(work), status;
@@ -309,13 +320,13 @@ static cudaError_t copy_2d(void *to, size_t to_pitch, const void *from, size_t f
   Work *work = NULL;
   TRY(copies_new((Layout){(uintptr_t)to, to_pitch, 0}, (Layout){(uintptr_t)from, from_pitch, 0},
                  (struct cudaExtent){width, height, 1}, kind, &work));
-  return submit(work, stream, is_async);
+  return copies_submit(work, stream, is_async);
 }
 
 static cudaError_t copy_3d(const struct cudaMemcpy3DParms *p, cudaStream_t stream, bool is_async) {
   Work *work = NULL;
   TRY(copies_new_3d(p, &work));
-  return submit(work, stream, is_async);
+  return copies_submit(work, stream, is_async);
 }
 
 static cudaError_t copy_peer(void *to, int to_device, const void *from, int from_device,
@@ -349,20 +360,8 @@ static cudaError_t fill(void *to, size_t pitch, size_t rows, int value, struct c
     report_doubt(calls_current(), "value",
                  "it sets each byte to the lowest byte of %d, so an int becomes %d", value,
                  (int)repeated);
-  return submit(work, stream, is_async);
+  return copies_submit(work, stream, is_async);
 }
-
-/* Defines a function and its asynchronous twin. Both hand `arguments` and a stream to `function`. */
-#define WITH_TWIN(name, function, arguments, ...)             \
-  cudaError_t name(__VA_ARGS__) {                             \
-    API_CALL;                                                 \
-    return function(LIST arguments, NULL, false);             \
-  }                                                           \
-  cudaError_t name##Async(__VA_ARGS__, cudaStream_t stream) { \
-    API_CALL;                                                 \
-    return function(LIST arguments, stream, true);            \
-  }
-#define LIST(...) __VA_ARGS__
 
 WITH_TWIN(cudaMemcpy, copy_2d, (dst, count, src, count, count, 1, kind), void *dst, const void *src,
           size_t count, enum cudaMemcpyKind kind)

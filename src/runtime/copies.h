@@ -18,6 +18,21 @@ cudaError_t copies_new_3d(const struct cudaMemcpy3DParms *p, Work **out);
 cudaError_t copies_new_fill(Layout to, uint32_t value, unsigned value_bytes, struct cudaExtent size,
                             Work **out);
 
+/* Takes over the work, which may be NULL, and waits as the API's copies do. */
+cudaError_t copies_submit(Work *work, cudaStream_t handle, bool is_async);
+
+/* Defines a function and its asynchronous twin. Both hand `arguments` and a stream to `function`. */
+#define WITH_TWIN(name, function, arguments, ...)             \
+  cudaError_t name(__VA_ARGS__) {                             \
+    API_CALL;                                                 \
+    return function(LIST arguments, NULL, false);             \
+  }                                                           \
+  cudaError_t name##Async(__VA_ARGS__, cudaStream_t stream) { \
+    API_CALL;                                                 \
+    return function(LIST arguments, stream, true);            \
+  }
+#define LIST(...) __VA_ARGS__
+
 /* Reports it if the bytes pass the end of one of the host's arrays. Returns how many do not. */
 size_t copies_check_host(const void *start, size_t bytes, const char *action, Call call);
 

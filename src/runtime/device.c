@@ -1,34 +1,14 @@
 /* The one device, which answers as an H100 does, and its settings. */
 #include <stdio.h>
 
+#include "model/h100.h"
 #include "runtime/allocations.h"
 #include "runtime/streams.h"
 
-/* By cudaDeviceAttr, as an H100 80GB HBM3 gave them. */
-// clang-format off
-static const int ATTRIBUTES[] = {
-  /*   0 */ 0, 1024, 1024, 1024, 64, 2147483647, 65535, 65535, 49152, 65536,
-  /*  10 */ 32, 2147483647, 65536, 1980000, 512, 1, 132, 0, 0, 1,
-  /*  20 */ 0, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048,
-  /*  30 */ 512, 1, 1, 0, 6, 0, 2619000, 5120, 52428800, 2048,
-  /*  40 */ 3, 1, 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768,
-  /*  50 */ 0, 32, 32768, 32768, 2046, 32768, 131072, 65536, 16384, 16384,
-  /*  60 */ 16384, 32768, 2048, 32768, 32768, 2048, 32768, 32768, 2046, 268435456,
-  /*  70 */ 131072, 65000, 2097120, 32768, 32768, 9, 0, 32768, 1, 1,
-  /*  80 */ 1, 233472, 65536, 1, 0, 0, 0, 2, 0, 1,
-  /*  90 */ 1, 1, 0, 0, 0, 1, 1, 232448, 0, 1,
-  /* 100 */ 0, 0, 1, 1, 0, 0, 32, 1, 32768000, 134217728,
-  /* 110 */ 1, 1024, 1, 1, 1, 1, 1, 1, 100, 9,
-  /* 120 */ 1, 1, 1, 1, 1, 1, 4, 1, 1, 1,
-  /* 130 */ 0, -1, 0, 0, 0, 0, 0, 0, 0, 590352606,
-  /* 140 */ 381685982, 1, 1, 0, 1, 1, 0, 0,
-};
-// clang-format on
+#define OF(name) h100_attributes[cudaDevAttr##name]
 
-#define OF(name) ATTRIBUTES[cudaDevAttr##name]
-
-/* By cudaLimit. */
-static size_t limits[] = {1024, 8650752, 8388608, 0, 2048, 64, 9830400};
+/* By cudaLimit: the difference from its first value. */
+static size_t limit_changes[H100_LIMIT_COUNT];
 static unsigned device_flags = cudaDeviceMapHost;
 static enum cudaFuncCache cache_config;
 
@@ -69,9 +49,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int dev
   LOCKED(__func__);
   NEED(value);
   TRY(cudaSetDevice(device));
-  if (attr < 1 || attr >= COUNT_OF(ATTRIBUTES))
+  if (attr < 1 || (int)attr >= H100_ATTRIBUTE_COUNT)
     return calls_fail(cudaErrorInvalidValue, "there is no attribute %d", attr);
-  *value = ATTRIBUTES[attr];
+  *value = h100_attributes[attr];
   return cudaSuccess;
 }
 
@@ -85,6 +65,14 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     .maxGridSize = {OF(MaxGridDimX), OF(MaxGridDimY), OF(MaxGridDimZ)},
     .maxTexture2D = {OF(MaxTexture2DWidth), OF(MaxTexture2DHeight)},
     .maxTexture3D = {OF(MaxTexture3DWidth), OF(MaxTexture3DHeight), OF(MaxTexture3DDepth)},
+    .maxTexture1DLayered = {OF(MaxTexture1DLayeredWidth), OF(MaxTexture1DLayeredLayers)},
+    .maxTexture2DLayered = {OF(MaxTexture2DLayeredWidth), OF(MaxTexture2DLayeredHeight),
+                            OF(MaxTexture2DLayeredLayers)},
+    .maxTexture2DLinear = {OF(MaxTexture2DLinearWidth), OF(MaxTexture2DLinearHeight),
+                           OF(MaxTexture2DLinearPitch)},
+    .maxTextureCubemap = OF(MaxTextureCubemapWidth), .maxSurface1D = OF(MaxSurface1DWidth),
+    .maxSurface2D = {OF(MaxSurface2DWidth), OF(MaxSurface2DHeight)},
+    .maxSurface3D = {OF(MaxSurface3DWidth), OF(MaxSurface3DHeight), OF(MaxSurface3DDepth)},
     .sharedMemPerBlock = OF(MaxSharedMemoryPerBlock), .regsPerBlock = OF(MaxRegistersPerBlock),
     .warpSize = OF(WarpSize), .memPitch = OF(MaxPitch),
     .maxThreadsPerBlock = OF(MaxThreadsPerBlock), .totalConstMem = OF(TotalConstantMemory),
@@ -165,7 +153,8 @@ cudaError_t cudaDeviceReset(void) {
 /* Settings. But for the heap's size, they change nothing here. */
 
 static cudaError_t check_limit(enum cudaLimit limit) {
-  if (limit < COUNT_OF(limits) && limit != cudaLimitDevRuntimeSyncDepth) return cudaSuccess;
+  if ((unsigned)limit < H100_LIMIT_COUNT && limit != cudaLimitDevRuntimeSyncDepth)
+    return cudaSuccess;
   calls_fail(cudaErrorUnsupportedLimit, "this device has no limit number %d", limit);
   return cudaErrorUnsupportedLimit;
 }
@@ -173,7 +162,7 @@ static cudaError_t check_limit(enum cudaLimit limit) {
 cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value) {
   API_CALL;
   TRY(check_limit(limit));
-  limits[limit] = value;
+  limit_changes[limit] = value - h100_limits[limit];
   if (limit == cudaLimitMallocHeapSize)
     sim_set_heap(allocations_memory(), MIN(value, DEVICE_BYTES));
   return cudaSuccess;
@@ -183,7 +172,7 @@ cudaError_t cudaDeviceGetLimit(size_t *pValue, enum cudaLimit limit) {
   API_CALL;
   NEED(pValue);
   TRY(check_limit(limit));
-  *pValue = limits[limit];
+  *pValue = h100_limits[limit] + limit_changes[limit];
   return cudaSuccess;
 }
 

@@ -214,6 +214,6 @@ cudaError_t cudaDeviceGetGraphMemAttribute(
   size_t position = 0, *bytes = value;
   *bytes = 0;
   for (const Allocation *allocation; (allocation = allocations_next(&position));)
-    *bytes += allocation->is_graphs ? allocation->bytes : 0;
+    *bytes += allocation->is_borrowed ? allocation->bytes : 0;
   return cudaSetDevice(device);
 }

@@ -26,7 +26,8 @@ typedef struct CUkern_st {
   const char *symbol;
   Unit *unit;
   size_t max_dynamic_bytes;
-  int carveout;
+  int carveout, cluster_policy;
+  bool allows_large_clusters;
 
   /* The rest is set once it is loaded. */
   Module *module;
@@ -37,6 +38,7 @@ typedef struct CUkern_st {
   ArrayArgument *arrays;      /* likewise, but for what a launch decides */
   bool reads_anywhere;        /* through a pointer that is not plainly one parameter */
   size_t static_shared_bytes, local_bytes;
+  unsigned cluster[3]; /* that it requires, or zeros */
   bool prints, allocates;
   bool polls, signals_host, computes_floats;
   bool has_needs;
@@ -50,6 +52,11 @@ typedef struct CUkern_st {
 
 /* units.c: finds a loaded kernel by its stub or its handle. */
 cudaError_t kernels_find(const void *function, Kernel **out);
+/* Begins a function of the API that is about `kernel`. */
+#define KERNEL_CALL(function) \
+  API_CALL;                   \
+  Kernel *kernel;             \
+  TRY(kernels_find(function, &kernel))
 
 /* signature.c: fills in what the kernel's PTX and its symbol tell. */
 void kernels_study(Kernel *kernel);
@@ -58,6 +65,10 @@ void kernels_ask_assembler(Kernel *kernel, unsigned threads);
 unsigned kernels_max_threads(const Kernel *kernel);
 /* How many such blocks one multiprocessor holds. */
 int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes);
+
+/* configure.c: fails as CUDA does if the kernel cannot be launched so. */
+cudaError_t kernels_configure(Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
+                              bool *is_cooperative);
 
 /* launch.c */
 typedef struct {
@@ -68,8 +79,8 @@ typedef struct {
   _Alignas(16) uint8_t params[];
 } Launch;
 
-cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void **args,
-                               size_t shared_bytes, bool is_cooperative, Work **out);
+cudaError_t kernels_new_launch(const void *function, const cudaLaunchConfig_t *config, void **args,
+                               Work **out);
 static inline const PtxVariable *kernels_param(const Kernel *kernel, int index) {
   return &kernel->module->ptx->variables.items[kernel->source->header.first_param + index];
 }

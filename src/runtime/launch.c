@@ -51,17 +51,9 @@ void kernels_conclude(Text *out, bool is_whole) {
 
 /* Findings */
 
-static void describe_sizes(Text *out, const char *key, const uint32_t sizes[3]) {
-  record_open(out, key);
-  for (int i = 0; i < 3; i++) record_integer(out, NULL, sizes[i]);
-  record_close(out);
-}
-
 static void describe_launch(Text *out, const Launch *launch) {
   record_string(out, "name", launch->kernel->name);
-  describe_sizes(out, "grid", launch->shape.grid);
-  describe_sizes(out, "block", launch->shape.block);
-  record_integer(out, "shared", (int64_t)launch->shape.shared_bytes);
+  launch_describe_shape(&launch->shape, out);
 }
 
 static void count_launch(const Launch *launch) {
@@ -321,60 +313,14 @@ static void run_launch(const Work *work, const Turn *turn) {
 
 /* The API */
 
-static cudaError_t check_shape(Kernel *kernel, const LaunchShape *shape, bool is_cooperative) {
-  static const uint32_t MAX_GRID[] = {INT32_MAX, UINT16_MAX, UINT16_MAX},
-                        MAX_BLOCK[] = {1024, 1024, 64};
-  const uint32_t *block = shape->block;
-  for (int i = 0; i < 3; i++) {
-    if (!shape->grid[i] || shape->grid[i] > MAX_GRID[i])
-      return calls_fail(cudaErrorInvalidValue, "a grid has 1 to %u blocks along %c; got %u",
-                        MAX_GRID[i], "xyz"[i], shape -> grid[i]);
-    if (!block[i] || block[i] > MAX_BLOCK[i])
-      return calls_fail(cudaErrorInvalidValue, "a block has 1 to %u threads along %c; got %u",
-                        MAX_BLOCK[i], "xyz"[i], block[i]);
-  }
-  const uint32_t most =
-      kernel->source->max_threads ? MIN(kernel->source->max_threads, MAX_BLOCK[0]) : MAX_BLOCK[0];
-  if (shape_threads(shape) > most)
-    return calls_fail(cudaErrorInvalidValue, "a block has at most %u threads%s; %u x %u x %u is %u",
-                      most,
-                      kernel->source->max_threads ? ", by the kernel's __launch_bounds__" : "",
-                      block[0], block[1], block[2], shape_threads(shape));
-  if (kernel->static_shared_bytes > DEFAULT_SHARED_BYTES)
-    return calls_fail(
-        cudaErrorInvalidPtx,
-        "a kernel may declare at most %d bytes of shared memory, and this one has %zu",
-        DEFAULT_SHARED_BYTES, kernel->static_shared_bytes);
-  kernels_ask_assembler(kernel, is_cooperative ? 0 : shape_threads(shape));
-  if (kernel->refusal) return calls_fail(cudaErrorInvalidPtx, "%s", kernel->refusal);
-  if (shape_threads(shape) > kernels_max_threads(kernel))
-    return calls_fail(cudaErrorLaunchOutOfResources,
-                      "each thread needs %d registers, so a block has at most %u threads; got %u",
-                      kernel->needs.registers, kernels_max_threads(kernel), shape_threads(shape));
-  if (shape->shared_bytes > kernel->max_dynamic_bytes)
-    return calls_fail(cudaErrorInvalidValue,
-                      "the kernel may have %zu bytes of dynamic shared memory, unless "
-                      "cudaFuncSetAttribute allows more; got %zu",
-                      kernel->max_dynamic_bytes, shape->shared_bytes);
-  const size_t resident =
-      (size_t)SIM_MULTIPROCESSORS *
-      (size_t)kernels_occupancy(kernel, shape_threads(shape), shape->shared_bytes);
-  if (is_cooperative && shape_blocks(shape) > resident)
-    return calls_fail(cudaErrorCooperativeLaunchTooLarge,
-                      "the device holds %zu of these blocks at once; got %zu", resident,
-                      (size_t)shape_blocks(shape));
-  return cudaSuccess;
-}
-
-cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void **args,
-                               size_t shared_bytes, bool is_cooperative, Work **out) {
+cudaError_t kernels_new_launch(const void *function, const cudaLaunchConfig_t *config, void **args,
+                               Work **out) {
   Kernel *kernel;
+  LaunchShape shape;
+  bool is_cooperative;
   TRY(kernels_find(function, &kernel));
-  const LaunchShape shape = {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
-  TRY(check_shape(kernel, &shape, is_cooperative));
+  TRY(kernels_configure(kernel, config, &shape, &is_cooperative));
   if (kernel->source->header.param_count) NEED(args);
-  if (kernel->source->needs_clusters)
-    calls_refuse("cush does not support clusters, which %s needs", kernel->name);
   Launch *launch =
       work_new(sizeof *launch + kernel->source->param_bytes, cudaGraphNodeTypeKernel, run_launch);
   launch->kernel = kernel, launch->shape = shape, launch->is_cooperative = is_cooperative;
@@ -390,43 +336,29 @@ cudaError_t kernels_new_launch(const void *function, dim3 grid, dim3 block, void
   return cudaSuccess;
 }
 
-static cudaError_t launch_in(const void *function, dim3 grid, dim3 block, void **args,
-                             size_t shared_bytes, cudaStream_t stream, bool is_cooperative) {
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
+  API_CALL;
+  NEED(config);
   Work *work = NULL;
-  TRY(streams_find(stream, &stream));
-  TRY(kernels_new_launch(function, grid, block, args, shared_bytes, is_cooperative, &work));
+  Stream *stream;
+  TRY(streams_find(config->stream, &stream));
+  TRY(kernels_new_launch(func, config, args, &work));
   return streams_submit(stream, work);
 }
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream) {
   API_CALL;
-  return launch_in(func, gridDim, blockDim, args, sharedMem, stream, false);
+  return cudaLaunchKernelExC(&(cudaLaunchConfig_t){gridDim, blockDim, sharedMem, stream, NULL, 0},
+                             func, args);
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                                         size_t sharedMem, cudaStream_t stream) {
   API_CALL;
-  return launch_in(func, gridDim, blockDim, args, sharedMem, stream, true);
-}
-
-/* The attributes that are passed over only tune a launch, or let it start sooner. */
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args) {
-  API_CALL;
-  NEED(config);
-  bool is_cooperative = false;
-  for (const cudaLaunchAttribute *a = config->attrs; a && a < config->attrs + config->numAttrs;
-       a++) {
-    is_cooperative |= a->id == cudaLaunchAttributeCooperative && a->val.cooperative;
-    if (a->id == cudaLaunchAttributeClusterDimension &&
-        a->val.clusterDim.x * a->val.clusterDim.y * a->val.clusterDim.z > 1)
-      calls_refuse("cush does not support clusters");
-    if (a->id == cudaLaunchAttributeProgrammaticEvent ||
-        a->id == cudaLaunchAttributeLaunchCompletionEvent)
-      calls_refuse("cush does not support a launch that records an event");
-  }
-  return launch_in(func, config->gridDim, config->blockDim, args, config->dynamicSmemBytes,
-                   config->stream, is_cooperative);
+  cudaLaunchAttribute together = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+  return cudaLaunchKernelExC(
+      &(cudaLaunchConfig_t){gridDim, blockDim, sharedMem, stream, &together, 1}, func, args);
 }
 
 /* What <<<...>>> becomes. A launch's arguments may make launches of their own. */
@@ -452,5 +384,5 @@ EXPORTED cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t 
 EXPORTED cudaError_t __cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **args,
                                         size_t shared_bytes, cudaStream_t stream) {
   API_CALL;
-  return launch_in(function, grid, block, args, shared_bytes, stream, false);
+  return cudaLaunchKernel(function, grid, block, args, shared_bytes, stream);
 }

@@ -94,7 +94,7 @@ static cudaError_t free_now(void *pointer, bool is_for_host) {
   TRY(capture_forbid(false));
   TRY(find_to_free(pointer, is_for_host, &allocation));
   const cudaError_t status = streams_wait_for_all();
-  if (allocation->region && !allocation->is_graphs) allocations_free(allocation);
+  if (allocation->region && !allocation->is_borrowed) allocations_free(allocation);
   return status;
 }
 
@@ -120,7 +120,7 @@ static void run_lifetime(const Work *work, const Turn *turn) {
   if (!allocation->region) return;
   hazards_note_span(allocation, 0, allocation->bytes, USE_WRITE, turn,
                     &(Agent){.call = work->call});
-  if (work->type == cudaGraphNodeTypeMemFree && !allocation->is_graphs)
+  if (work->type == cudaGraphNodeTypeMemFree && !allocation->is_borrowed)
     allocations_free(allocation);
 }
 
@@ -137,7 +137,7 @@ cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream) {
   TRY(allocate(devPtr, MEMORY_DEVICE, size, 0));
   if (!*devPtr) return cudaSuccess;
   Allocation *allocation = allocations_near((uintptr_t)*devPtr);
-  allocation->is_graphs = stream->capture != NULL;
+  allocation->is_borrowed = stream->capture != NULL;
   return streams_submit(stream, memory_lifetime(allocation, cudaGraphNodeTypeMemAlloc));
 }
 

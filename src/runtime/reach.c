@@ -130,4 +130,4 @@ static void finish(void *state, bool is_complete) {
 }
 
 const Watcher reach_allocations = {.finish = finish};
-const Watcher reach_bytes = {.finish = finish, .access = note_access};
+const Watcher reach_bytes = {.finish = finish, .access = note_access, .takes_runs = true};

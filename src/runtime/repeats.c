@@ -10,9 +10,7 @@ enum { MAX_REPEATS = 64 };
 static uint64_t others_version;
 
 static bool are_alike(const Launch *a, const Launch *b) {
-  return !memcmp(a->shape.grid, b->shape.grid, sizeof a->shape.grid) &&
-         !memcmp(a->shape.block, b->shape.block, sizeof a->shape.block) &&
-         a->shape.shared_bytes == b->shape.shared_bytes && a->is_cooperative == b->is_cooperative &&
+  return !memcmp(&a->shape, &b->shape, sizeof a->shape) && a->is_cooperative == b->is_cooperative &&
          !memcmp(a->params, b->params, a->kernel->source->param_bytes);
 }
 

@@ -112,6 +112,7 @@ void kernels_study(Kernel *kernel) {
     kernel->arrays[i] = (ArrayArgument){
         {.name = text_printf("#%zu", i + 1), .element_bytes = STRUCT_BYTES, .space = SPACE_GLOBAL},
         .is_record = true};
+  memcpy(kernel->cluster, kernel->source->cluster, sizeof kernel->cluster);
   study_symbol(kernel);
   study_restrictions(kernel);
   PtxEffect *effects = mem_alloc(count, sizeof *effects);
@@ -165,11 +166,6 @@ int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes
 
 /* The API */
 
-#define KERNEL_CALL(function) \
-  API_CALL;                   \
-  Kernel *kernel;             \
-  TRY(kernels_find(function, &kernel))
-
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {
   KERNEL_CALL(func);
   NEED(attr);
@@ -182,7 +178,13 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *f
       .ptxVersion = (int)strtol(kernel->module->ptx->target.text + strlen("sm_"), NULL, 10),
       .binaryVersion = SIM_ARCH,
       .maxDynamicSharedSizeBytes = (int)kernel->max_dynamic_bytes,
-      .preferredShmemCarveout = kernel->carveout};
+      .preferredShmemCarveout = kernel->carveout,
+      .clusterDimMustBeSet = kernel->source->needs_clusters,
+      .requiredClusterWidth = (int)kernel->cluster[0],
+      .requiredClusterHeight = (int)kernel->cluster[1],
+      .requiredClusterDepth = (int)kernel->cluster[2],
+      .clusterSchedulingPolicyPreference = kernel->cluster_policy,
+      .nonPortableClusterSizeAllowed = kernel->allows_large_clusters};
   return cudaSuccess;
 }
 
@@ -199,8 +201,19 @@ cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr, 
                         "%zu that the kernel declares",
                         SIM_MAX_SHARED_BYTES, value, kernel->static_shared_bytes);
     kernel->max_dynamic_bytes = (size_t)value;
+  } else if (attr >= cudaFuncAttributeRequiredClusterWidth &&
+             attr <= cudaFuncAttributeRequiredClusterDepth) {
+    if (kernel->source->cluster[0] || value < 0)
+      return calls_fail(cudaErrorInvalidValue, value < 0
+                                                   ? "a cluster's size cannot be negative"
+                                                   : "the kernel's __cluster_dims__ are fixed");
+    kernel->cluster[attr - cudaFuncAttributeRequiredClusterWidth] = (unsigned)value;
+  } else if (attr == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+    kernel->allows_large_clusters = value;
+  } else if (attr == cudaFuncAttributeClusterSchedulingPolicyPreference) {
+    kernel->cluster_policy = value;
   } else {
-    calls_refuse("cush does not support clusters, which attribute %d is about", attr);
+    return calls_fail(cudaErrorInvalidValue, "attribute %d cannot be set", attr);
   }
   return cudaSuccess;
 }

@@ -6,8 +6,8 @@
 static cudaError_t kernel_step(const struct cudaKernelNodeParams *p, Step *out) {
   NEED(p);
   if (p->extra) calls_refuse("cush does not support a kernel node's `extra`");
-  return kernels_new_launch(p->func, p->gridDim, p->blockDim, p->kernelParams, p->sharedMemBytes,
-                            false, &out->work);
+  const cudaLaunchConfig_t config = {p->gridDim, p->blockDim, p->sharedMemBytes, NULL, NULL, 0};
+  return kernels_new_launch(p->func, &config, p->kernelParams, &out->work);
 }
 
 static cudaError_t copy_step(const struct cudaMemcpy3DParms *p, Step *out) {
@@ -57,7 +57,7 @@ static cudaError_t allocation_step(size_t bytes, void **pointer, Step *out) {
   Allocation *allocation = allocations_new(MEMORY_DEVICE, bytes, NULL);
   if (!allocation)
     return calls_fail(cudaErrorMemoryAllocation, "the device has no room for %zu bytes", bytes);
-  allocation->is_graphs = true;
+  allocation->is_borrowed = true;
   *pointer = (void *)allocation->address;
   out->work = memory_lifetime(allocation, cudaGraphNodeTypeMemAlloc);
   return cudaSuccess;
@@ -65,7 +65,7 @@ static cudaError_t allocation_step(size_t bytes, void **pointer, Step *out) {
 
 static cudaError_t free_step(void *pointer, Step *out) {
   Allocation *allocation = allocations_near((uintptr_t)pointer);
-  if (!allocation || !allocation->is_graphs)
+  if (!allocation || !allocation->is_borrowed)
     return calls_fail(cudaErrorInvalidValue, "no graph allocated that memory");
   out->work = memory_lifetime(allocation, cudaGraphNodeTypeMemFree);
   return cudaSuccess;

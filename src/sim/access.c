@@ -27,6 +27,12 @@ static bool has_returned(const Exec *x, uint64_t address) {
 uint64_t access_lookup(Exec *x, uint64_t address) {
   const SimKernel *kernel = x->run->kernel;
   const uint64_t slot = address >> SLOT_SHIFT;
+  if (slot == SLOT_SHARED && kernel->is_flat) {
+    int i = kernel->first_shared + kernel->shared_count - 1;
+    while (i > kernel->first_shared && x->arrays[i].start_bytes > low_bits(address, RANK_SHIFT))
+      i--;
+    return TAG_ARRAY | (uint64_t)i;
+  }
   if (slot == SLOT_SHARED) {
     const uint64_t nth =
         (((uint32_t)address + ((uint64_t)1 << (SHARED_SHIFT - 1))) >> SHARED_SHIFT) - 1;
@@ -43,16 +49,25 @@ uint64_t access_lookup(Exec *x, uint64_t address) {
   return use ? TAG_REGION | use->whole.address : 0;
 }
 
-/* Whether two addresses surely have one tag. Only the host's and a GPU's regions are packed close. */
-static bool are_neighbours(uint64_t a, uint64_t b) {
-  return a == b || (a >= SLOT_ADDRESS(SLOT_SHARED) && !((a ^ b) >> (SERIAL_SHIFT - 1)));
+uint64_t access_tag_of_whole(Exec *x, uint64_t address) {
+  const bool *is_indirect = x->run->request.is_indirect;
+  for (size_t i = 0; is_indirect && i < x->run->watched.param_count; i++)
+    if (is_indirect[i] && x->arrays[i].use && x->arrays[i].address == address) return TAG_ARRAY | i;
+  return access_lookup(x, address);
+}
+
+/* Whether two addresses surely have one tag. Only the host's and a GPU's regions are packed close, and a flat
+ * kernel's shared arrays. */
+static bool are_neighbours(const Exec *x, uint64_t a, uint64_t b) {
+  return a == b || (a >= SLOT_ADDRESS(SLOT_SHARED + x->run->kernel->is_flat) &&
+                    !((a ^ b) >> (SERIAL_SHIFT - 1)));
 }
 
 void exec_tag_lookup(Exec *x, const Op *op, uint32_t mask) {
   uint64_t *tags = slot_in(x->banks, op->out[0]), known = 0, tag = 0;
   EACH_LANE (lane, mask) {
     const uint64_t address = slot_get(x->banks, op->in[0], lane);
-    if (!are_neighbours(address, known)) tag = access_lookup(x, known = address);
+    if (!are_neighbours(x, address, known)) tag = access_lookup(x, known = address);
     tags[lane] = tag;
   }
 }
@@ -69,14 +84,14 @@ void exec_tag_either(Exec *x, const Op *op, uint32_t mask) {
 static bool is_telling(const Exec *x, uint64_t tag) {
   const uint64_t param = tag ^ TAG_ARRAY;
   if (param >= x->run->watched.param_count) return tag != 0;
-  return x->run->arrays[param].use || !x->run->arrays[param].address;
+  return x->arrays[param].use || !x->arrays[param].address;
 }
 
 /* A tag is only ever a hint from a register, so each kind is checked before it is believed. */
 static const SimArray *array_of(Exec *x, uint64_t tag, SimArray *made) {
   const uint64_t kind = tag & TAG_REGION, rest = tag & ~TAG_REGION;
   if (kind == TAG_ARRAY && rest < x->run->watched.array_count) {
-    const SimArray *array = &x->run->arrays[rest];
+    const SimArray *array = &x->arrays[rest];
     return array->use || array->label.space == SPACE_SHARED ? array : NULL;
   }
   if (kind == TAG_LOCAL) {
@@ -134,11 +149,13 @@ static void refuse(Exec *x, Access *access, const SimArray *array, uint32_t mask
   x->warp->refusals++;
 }
 
-/* Whether a generic address is what an instruction with .shared would take. */
+/* Whether a generic address is what an instruction with .shared would take. In a flat kernel, a null pointer
+ * with an index is likelier. */
 static bool is_shared_offset(Exec *x, uint64_t address) {
+  if (x->run->kernel->is_flat && !x->block->rank) return false;
   const uint64_t generic = SLOT_ADDRESS(SLOT_SHARED) + address;
   const uint64_t tag = address < NULL_RANGE ? access_lookup(x, generic) : 0;
-  const SimArray *array = tag ? &x->run->arrays[tag ^ TAG_ARRAY] : NULL;
+  const SimArray *array = tag ? &x->arrays[tag ^ TAG_ARRAY] : NULL;
   return array && generic - array->address < array->label.bytes;
 }
 
@@ -157,7 +174,7 @@ static void refuse_stray(Exec *x, Access *access, const Pointers *pointers, uint
   const uint64_t address = pointers->addresses[first_lane(mask)], param = tag ^ TAG_ARRAY;
   const bool is_null_param = param < x->run->watched.param_count;
   const Finding finding = {.cause = is_null_param ? CAUSE_NULL : stray_cause(x, address)};
-  refuse(x, access, is_null_param ? &x->run->arrays[param] : NULL, mask, finding,
+  refuse(x, access, is_null_param ? &x->arrays[param] : NULL, mask, finding,
          (const int64_t *)pointers->addresses);
 }
 
@@ -207,17 +224,34 @@ static void move_to_stacks(const Warp *warp, Access *access) {
   access->pattern = PATTERN_SCATTERED;
 }
 
+static void announce_run(const Exec *x, const Access *access) {
+  enum { PIECE_BYTES = 16 };
+  const SimRun *run = x->run;
+  const uint32_t listeners = x->listeners[access->array->is_read_only];
+  EACH_LANE (i, access->site->is_for_order ? listeners & run->order_listeners : listeners) {
+    Access piece = *access;
+    for (unsigned done = 0; done < access->bytes; done += piece.bytes) {
+      if (!run->watchers[i]->takes_runs)
+        piece.bytes = 1u << (31 - __builtin_clz(MIN(access->bytes - done, PIECE_BYTES)));
+      piece.origin = access->origin + done,
+      piece.values = access->values ? access->values + done : NULL;
+      run->watchers[i]->access(x->block->watcher_states[i], &piece);
+    }
+  }
+}
+
 void access_perform_slowly(Exec *x, Access *access, Transfer *transfer, const void *context) {
   SimRun *run = x->run;
   RegionUse *use = access->array->use;
-  if (!use) {
-    assert(access->array->label.space == SPACE_LOCAL);
+  if (!use && access->array->label.space == SPACE_LOCAL) {
     move_to_stacks(x->warp, access);
     if (transfer) transfer(x, access, context);
     return;
   }
-  access_open(x, access);
-  if (access->site->kind != ACCESS_READ) {
+  const Block *owner = access_owner(x, access->array);
+  access->data = use ? use->data : owner->shared;
+  access->written = use ? use->written : owner->shared_written;
+  if (use && access->site->kind != ACCESS_READ) {
     if (!use->is_dirty) use->is_dirty = true;
     if (run->undoes && !undo_save(x, access)) {
       run->watched.is_starved = true;
@@ -226,7 +260,7 @@ void access_perform_slowly(Exec *x, Access *access, Transfer *transfer, const vo
   }
   const bool takes_turn = access_takes_turn(x, access);
   if (takes_turn) pthread_mutex_lock(&run->turn);
-  announce_access(x, access);
+  if (!access->site->is_unheard) (access->site->is_run ? announce_run : announce_access)(x, access);
   if (transfer) transfer(x, access, context);
   if (takes_turn) pthread_mutex_unlock(&run->turn);
 }
@@ -241,7 +275,7 @@ static uint32_t access_array(Exec *x, const Pointers *pointers, Access *access,
                              const SimArray *array, uint32_t mask, Transfer *transfer,
                              const void *context) {
   if (place_lanes(x, access, pointers, array, mask)) {
-    access_perform(x, access, transfer, context);
+    access_perform_slowly(x, access, transfer, context);
     return 0;
   }
   const uint32_t refused = refuse_outside(x, access, pointers, array, mask);
@@ -250,7 +284,47 @@ static uint32_t access_array(Exec *x, const Pointers *pointers, Access *access,
     const bool is_placed = place_lanes(x, access, pointers, array, left) ||
                            place_lanes(x, access, pointers, array, left & -left);
     assert(is_placed);
-    access_perform(x, access, transfer, context);
+    access_perform_slowly(x, access, transfer, context);
+  }
+  return refused;
+}
+
+/* The nearest, so that an index which is a little below 0 stays in its block. */
+static uint32_t rank_in(uint64_t address) {
+  return ((uint32_t)address + (1 << (RANK_SHIFT - 1))) >> RANK_SHIFT;
+}
+
+static const SimArray *in_rank(const Exec *x, const SimArray *array, uint32_t rank) {
+  return &x->run->arrays[rank * x->run->watched.array_count + (size_t)array->index];
+}
+
+static bool has_twins(const Exec *x, const SimArray *array) {
+  return x->run->kernel->has_peers && array->label.space == SPACE_SHARED;
+}
+
+/* Each lane reaches the twin of the array in the block that its address names. */
+static uint32_t access_cluster(Exec *x, const Pointers *pointers, Access *access,
+                               const SimArray *array, uint32_t mask, Transfer *transfer,
+                               const void *context) {
+  const uint32_t count = x->run->request.shape.cluster_blocks;
+  uint32_t refused = 0;
+  for (uint32_t group; mask; mask &= ~group) {
+    const uint64_t first = pointers->addresses[first_lane(mask)];
+    const uint32_t rank = rank_in(first);
+    group = 0;
+    EACH_LANE (lane, mask) group |= (uint32_t)(rank_in(pointers->addresses[lane]) == rank) << lane;
+    const int64_t offset =
+        (int64_t)(first - array->address + (((uint64_t)array->rank - rank) << RANK_SHIFT));
+    if (rank >= count && (uint64_t)offset < array->label.bytes) {
+      int64_t offsets[WARP_LANES];
+      EACH_LANE (lane, group) offsets[lane] = offset + (int64_t)(pointers->addresses[lane] - first);
+      refuse(x, access, array, group, (Finding){.cause = CAUSE_RANK, .row = {(int8_t)rank, count}},
+             offsets);
+      refused |= group;
+    } else {
+      refused |= access_array(x, pointers, access, rank < count ? in_rank(x, array, rank) : array,
+                              group, transfer, context);
+    }
   }
   return refused;
 }
@@ -266,25 +340,80 @@ uint32_t access_run(Exec *x, const Pointers *pointers, Access *access, Transfer 
     if (!is_telling(x, tag)) {
       tag = access_lookup(x, pointers->addresses[first]);
       EACH_LANE (lane, group)
-        if (!are_neighbours(pointers->addresses[lane], pointers->addresses[first]) &&
+        if (!are_neighbours(x, pointers->addresses[lane], pointers->addresses[first]) &&
             access_lookup(x, pointers->addresses[lane]) != tag)
           group &= ~(1u << lane);
     }
     SimArray made;
     const SimArray *array = array_of(x, tag, &made);
     if (!array) refuse_stray(x, access, pointers, group, tag);
-    refused |= array ? access_array(x, pointers, access, array, group, transfer, context) : group;
+    refused |= !array ? group
+                      : (has_twins(x, array) ? access_cluster : access_array)(
+                            x, pointers, access, array, group, transfer, context);
   }
   access->actor.mask = lanes;
   access->array = NULL;
   return refused;
 }
 
+static void check_own(Exec *x, const Pointers *pointers, const Access *access) {
+  Mistake mistake = {
+      access->actor,
+      {.cause = CAUSE_INVALID,
+       .text = "gave the address of another block's shared memory to an instruction for its own; "
+               "only those with .shared::cluster reach there, and none of them waits"},
+      .is_refusal = true};
+  EACH_LANE (lane, access->actor.mask) {
+    const uint64_t address = pointers->addresses[lane];
+    if (address >> SLOT_SHIFT != SLOT_SHARED || rank_in(address) == x->block->rank ||
+        rank_in(address) >= x->run->request.shape.cluster_blocks)
+      mistake.actor.mask &= ~(1u << lane);
+  }
+  if (mistake.actor.mask && !access->site->is_for_order && !access->site->is_echo)
+    announce_mistake(x, &mistake);
+}
+
 uint32_t access_at_slowly(Exec *x, const Address *address, Access *access, Transfer *transfer,
                           const void *context) {
   Pointers pointers;
   access_pointers(x, address, &pointers);
+  if (address->is_own && x->run->watched.has_peers) check_own(x, &pointers, access);
   return access_run(x, &pointers, access, transfer, context);
+}
+
+bool access_fits(Exec *x, uint64_t address, uint64_t tag, size_t bytes) {
+  SimArray made;
+  const SimArray *array = array_of(x, is_telling(x, tag) ? tag : access_lookup(x, address), &made);
+  if (array && has_twins(x, array) && rank_in(address) < x->run->request.shape.cluster_blocks)
+    array = in_rank(x, array, rank_in(address));
+  return array && address - array->address <= array->label.bytes &&
+         bytes <= array->label.bytes - (address - array->address);
+}
+
+static void move_run(Exec *x, const Access *access, const void *bytes) {
+  uint8_t *data = access->data + access->origin;
+  if (!access->values) return (void)memcpy((void *)bytes, data, access->bytes);
+  memcpy(data, bytes, access->bytes);
+  if (access->written) memset(access->written + access->origin, 1, access->bytes);
+  x->has_changed = true;
+}
+
+bool access_one(Exec *x, uint64_t address, uint64_t tag, Access *access, Transfer *transfer,
+                const void *context) {
+  const unsigned lane = first_lane(access->actor.mask);
+  uint64_t tags[WARP_LANES];
+  Pointers pointers;
+  pointers.tags = tags;
+  pointers.addresses[lane] = address, tags[lane] = tag;
+  return !access_run(x, &pointers, access, transfer, context);
+}
+
+bool access_fetch(Exec *x, Actor actor, const Site *site, uint64_t address, uint64_t tag,
+                  void *bytes, unsigned count, unsigned align_bytes) {
+  Access access;
+  access_begin(&access, actor, site, count, align_bytes);
+  if (site->kind != ACCESS_READ) access.values = bytes;
+  return access_one(x, address, tag, &access, bytes ? move_run : NULL, bytes);
 }
 
 /* Lowering puts the choice in its place, where it can. */
@@ -295,7 +424,7 @@ void exec_echo(Exec *x, const Op *op, uint32_t mask) {
   const int array = op->addresses->array;
   if (op->in_count) mask &= slot_mask(x->banks, op->in[0]);
   if (!mask || (op->site.is_for_order &&
-                (!x->run->order_listeners || (array >= 0 && x->run->arrays[array].is_read_only))))
+                (!x->run->order_listeners || (array >= 0 && x->arrays[array].is_read_only))))
     return;
   Access access;
   access_begin(&access, actor_of(x, op, mask), &op->site, op->bytes, op->bytes);

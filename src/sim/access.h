@@ -39,10 +39,25 @@ static inline void access_pointers(const Exec *x, const Address *address, Pointe
  * lanes that were refused. */
 uint32_t access_run(Exec *x, const Pointers *pointers, Access *access, Transfer *transfer,
                     const void *context);
+/* The same for one lane. Returns whether it was allowed. */
+bool access_one(Exec *x, uint64_t address, uint64_t tag, Access *access, Transfer *transfer,
+                const void *context);
 /* These move `bytes` for each of the 32 lanes. A refused read gives zeros, and reading what was
  * never written is a mistake at once. */
 uint32_t access_read(Exec *x, const Pointers *pointers, Access *access, void *values);
 uint32_t access_write(Exec *x, const Pointers *pointers, Access *access, const void *values);
+/* One lane moves a run of bytes, whether or not they were ever written; or with NULL only checks it. Returns
+ * whether that was allowed. */
+bool access_fetch(Exec *x, Actor actor, const Site *site, uint64_t address, uint64_t tag,
+                  void *bytes, unsigned count, unsigned align_bytes);
+/* Whether so many bytes there are all in one array. */
+bool access_fits(Exec *x, uint64_t address, uint64_t tag, size_t bytes);
+/* The tag of what a texture, a surface or a tensor map with that address may reach. */
+uint64_t access_tag_of_whole(Exec *x, uint64_t address);
+/* The block whose shared memory the array is in. */
+static inline Block *access_owner(const Exec *x, const SimArray *array) {
+  return x->run->watched.has_peers ? x->block->peers[array->rank] : x->block;
+}
 /* The tag of the array that holds the address, or 0. */
 uint64_t access_lookup(Exec *x, uint64_t address);
 /* Where an array of the current frame or of a caller's starts, for a finding's label. */
@@ -53,7 +68,7 @@ LocalPlace access_local_place(const Exec *x, const SimArray *array);
 /* The array of the lanes' tags, if they all have the same; `made` may hold it. */
 const SimArray *access_tagged(Exec *x, const Address *address, uint32_t mask,
                               uint64_t first_address, SimArray *made);
-/* The part of access_perform for local memory, and for what needs more than a flag. */
+/* The part of access_perform for local memory, another block's, and for what needs more than a flag. */
 void access_perform_slowly(Exec *x, Access *access, Transfer *transfer, const void *context);
 uint32_t access_at_slowly(Exec *x, const Address *address, Access *access, Transfer *transfer,
                           const void *context);
@@ -61,7 +76,7 @@ uint32_t access_at_slowly(Exec *x, const Address *address, Access *access, Trans
 /* The one array that the lanes at an address should be in, or NULL. */
 static inline const SimArray *access_array_at(Exec *x, const Address *address, uint32_t mask,
                                               uint64_t first_address, SimArray *made) {
-  return address->array >= 0 ? &x->run->arrays[address->array]
+  return address->array >= 0 ? &x->arrays[address->array]
                              : access_tagged(x, address, mask, first_address, made);
 }
 
@@ -74,7 +89,7 @@ static inline bool access_may_touch(const Access *access, const SimArray *array)
   return access->site->kind == ACCESS_READ || !array->use || !array->use->is_constant;
 }
 
-/* Points the access at the memory of its array, which is not local. */
+/* Points the access at the memory of its array, which is global or the block's own shared. */
 static inline void access_open(const Exec *x, Access *access) {
   const RegionUse *use = access->array->use;
   access->data = use ? use->data : x->block->shared;

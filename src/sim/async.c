@@ -62,9 +62,9 @@ void exec_copy(Exec *x, const Op *op, uint32_t mask) {
   if (warp->copies.count == MAX_PENDING_COPIES) async_flush(x, ALL_LANES);
   const uint64_t size = slot_get(x->banks, op->in[0], 0);
   const unsigned bytes = size == 4 || size == 8 ? (unsigned)size : PIECE_BYTES;
-  VEC_PUSH(warp->copies,
-           (PendingCopy){
-               .actor = actor_of(x, op, mask), .number = x->block->copy_count++, .bytes = bytes});
+  VEC_PUSH(warp->copies, (PendingCopy){.actor = actor_of(x, op, mask),
+                                       .number = block_number_copy(x->block),
+                                       .bytes = bytes});
   PendingCopy *copy = &VEC_LAST(warp->copies);
   Pointers to, from;
   access_pointers(x, &op->addresses[0], &to);

@@ -35,6 +35,7 @@ static void update_part(Exec *x, const Op *op, const Access *access, unsigned pa
   atomic.other = op->instr->operation == M_cas ? slot_view(x->banks, op->in[1], bits, &spares[1])
                                                : atomic.operand;
   atomic.offset_bytes = part * bytes;
+  atomic.keeps_subnormals = false;
   if (x->lanes->update(access, &atomic)) x->has_changed = x->has_updated = true;
   if (part < op->out_count)
     slot_put(x, x->banks, op->out[part], &atomic.before, bits, access->actor.mask);
@@ -79,10 +80,11 @@ void exec_atomic(Exec *x, const Op *op, uint32_t mask) {
 void exec_fence(Exec *x, const Op *op, uint32_t mask) {
   const PtxInstr *instr = op->instr;
   if (ptx_has(instr, M_mbarrier_init)) return;
-  if (!ptx_is_of_block(instr)) atomic_thread_fence(memory_order_seq_cst);
+  PtxScope scope = ptx_scope(instr);
+  if (scope == SCOPE_CLUSTER && x->run->request.shape.cluster_blocks == 1) scope = SCOPE_BLOCK;
+  if (scope == SCOPE_DEVICE) atomic_thread_fence(memory_order_seq_cst);
   announce_sync(
-      x, (Sync){SYNC_FENCE, actor_of(x, op, mask),
-                .scope = ptx_is_of_block(instr) ? STRENGTH_BLOCK : STRENGTH_DEVICE,
+      x, (Sync){SYNC_FENCE, actor_of(x, op, mask), .scope = scope,
                 .acquires = !ptx_has(instr, M_release), .releases = !ptx_has(instr, M_acquire)});
 }
 

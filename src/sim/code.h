@@ -7,7 +7,8 @@
 
 #include "sim/lanes.h"
 
-/* Each shared array has 2^SHARED_SHIFT addresses, in the middle of which it starts. */
+/* Each shared array has 2^SHARED_SHIFT addresses, in the middle of which it starts. But a kernel that takes
+ * addresses apart, for a wgmma or a cluster, is flat: it has those of a GPU. */
 enum {
   SHARED_SHIFT = 22,
   MAX_SHARED_ARRAYS = (1 << (32 - SHARED_SHIFT)) - 2,
@@ -28,6 +29,7 @@ struct Address {
   int64_t offset_bytes;
   int array;      /* its index in the launch, when the tag is always that; else -1 */
   bool is_shared; /* the value is relative to the shared window; every other address is generic */
+  bool is_own;    /* its instruction cannot reach another block's shared memory */
 
   Slot shape; /* if there is one, it describes `base` */
   /* If there is an index, `base` is the same for all lanes, and each adds its index times `scale`. */
@@ -80,6 +82,7 @@ struct Op {
     const struct SimFunction *callee; /* NULL through a pointer, which is the last of `in` */
     const MatrixForm *matrix;
     const Subscript *subscript;
+    const int *tickets; /* of a wgmma's sums */
   };
   uint64_t constant, scale; /* what the handler says */
   int mark; /* of a barrier: the mark that only a thread that skipped it passes early, or -1 */
@@ -119,6 +122,12 @@ typedef struct {
   PtxType type;
 } ParamSlot;
 
+/* A slot of a block's bank that holds the address of a shared variable. */
+typedef struct {
+  Slot slot;
+  uint32_t offset_bytes;
+} SharedSlot;
+
 typedef struct SimKernel {
   const PtxFunction *source;
   bool *is_pointer;       /* by parameter: what it was lowered for */
@@ -136,6 +145,7 @@ typedef struct SimKernel {
   size_t bank_bytes[BANK_COUNT];  /* but for frames and literals */
   VEC(Stage) hoisted[BANK_COUNT]; /* what completes a bank, once its special registers are set */
   VEC(ParamSlot) param_slots;
+  VEC(SharedSlot) shared_slots;
   VEC(SimLocal) locals;
   VEC(SimArray) arrays; /* blank ones for the parameters, then the variables */
   VEC(bool) is_stored;  /* by array */
@@ -143,7 +153,9 @@ typedef struct SimKernel {
   size_t static_shared_bytes;
   uint64_t specials[BANK_COUNT];      /* a bit for each that is read, by its bank */
   uint32_t special_offsets[SR_COUNT]; /* there */
-  bool has_copies, has_bulk_copies, has_locks;
+  bool has_copies, has_bulk_copies, has_wgmma, has_locks, has_cluster_scope;
+  bool is_flat, has_peers, syncs_cluster, launches;
+  int ticket_count;
   bool stores_anywhere; /* through a pointer whose array is not known */
   bool has_fences;      /* or acquires, of any scope */
   bool orders_blocks;   /* it has a fence or a release that reaches other blocks */
@@ -179,6 +191,10 @@ static inline uint64_t function_address(int id) {
 
 /* support.c: returns why the simulator cannot run the instruction, or NULL. */
 const char *support_refusal(const PtxModule *module, const PtxInstr *instr);
+
+/* texture.c, warpgroup.c */
+bool texture_is_supported(const PtxInstr *instr);
+bool warpgroup_is_supported(const PtxInstr *instr);
 
 /* matrix.c */
 bool matrix_is_supported(const PtxInstr *instr);

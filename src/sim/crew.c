@@ -39,7 +39,7 @@ static void call_crew(SimRun *run) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &usual);
   crew->was_called = true;
-  for (uint64_t wanted = MIN((uint64_t)crew_size(), run->block_count); wanted > 1; wanted--) {
+  for (uint64_t wanted = MIN((uint64_t)crew_size(), run->cluster_count); wanted > 1; wanted--) {
     pthread_t thread;
     crew->busy++;
     if (pthread_create(&thread, NULL, work, run))

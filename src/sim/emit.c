@@ -117,6 +117,7 @@ static void emit_call(Lowering *l, const PtxInstr *instr) {
   Op op = operands_make_op(l, is_external ? library_handler(call.callee->name) : exec_call,
                            out.items, out.count, in.items, in.count);
   op.instr = instr;
+  if (op.run == exec_service) op.constant = (uint64_t)children_find_service(call.callee->name);
   op.callee = call.callee ? &l->kernel->functions[call.target->id] : NULL;
   VEC_PUSH(l->ops, op);
   free(in.items);
@@ -127,11 +128,16 @@ static void note_effects(Lowering *l, const Op *op) {
   SimKernel *kernel = l->kernel;
   const PtxInstr *instr = op->instr;
   const bool releases = op->site.releases && !ptx_does(instr, DOES_SIGNAL);
-  kernel->orders_blocks |= (ptx_does(instr, DOES_FENCE) || releases) && !ptx_is_of_block(instr);
+  const bool copies = ptx_does(instr, DOES_COPY | DOES_TENSOR | DOES_SEND);
+  kernel->orders_blocks |=
+      (ptx_does(instr, DOES_FENCE) || releases) && ptx_scope(instr) == SCOPE_DEVICE;
+  kernel->has_cluster_scope |= op->site.is_of_cluster;
+  kernel->syncs_cluster |= instr->op == OP_CLUSTER_ARRIVE || instr->op == OP_CLUSTER_WAIT;
+  kernel->stores_anywhere |= ptx_writes_indirectly(instr);
   kernel->has_fences |=
       ptx_does(instr, DOES_FENCE) || (op->site.acquires && !ptx_does(instr, DOES_SIGNAL));
-  kernel->has_copies |= ptx_does(instr, DOES_COPY);
-  kernel->has_bulk_copies |= ptx_does(instr, DOES_COPY) && instr->op != OP_CP;
+  kernel->has_copies |= copies;
+  kernel->has_bulk_copies |= copies && instr->op != OP_CP;
   kernel->has_locks |= op->site.takes_lock;
   if (!ptx_effect(instr, 0).writes) return;
   const PtxOrigin origin = ptx_origin_of(l->origins, ptx_address(instr, 0));
@@ -172,6 +178,7 @@ static void emit_handled(Lowering *l, const PtxInstr *instr, const Site *site, c
     op.part_bytes = (uint8_t)part_bytes_of(instr);
   }
   if (ptx_does(instr, DOES_MATRIX)) op.matrix = matrix_for(l, instr);
+  if (instr->op == OP_WGMMA) op.tickets = accumulators_list(l, instr);
   if (instr->op == OP_CP) op.constant = ptx_has(instr, M_cache_hint);
   if (op.run == exec_move) op.run = l->kernel->lanes->mover(&op);
   note_effects(l, &op);
@@ -210,15 +217,26 @@ static void check_divisor(Lowering *l, const PtxInstr *instr) {
   VEC_LAST(l->ops).constant = instr->op == OP_REM ? CAUSE_REMAINDER : CAUSE_QUOTIENT;
 }
 
+static Address address_of(Lowering *l, const PtxInstr *instr, int nth) {
+  const int which = ptx_space_number(instr, nth);
+  Address address = operands_address(l, ptx_address(instr, nth), instr->spaces[which]);
+  address.is_own = (instr->spaces[which] == SPACE_SHARED && !instr->is_in_cluster[which]) ||
+                   instr->op == OP_MBARRIER_TEST || instr->op == OP_MBARRIER_TRY;
+  return address;
+}
+
 static void read_operands(Lowering *l, const PtxInstr *instr, Operands *o) {
   for (int i = ptx_destination(instr) != NULL; i < instr->operand_count; i++) {
     const PtxOperand *operand = &instr->operands[i];
-    /* A third address is that of an mbarrier. */
     if (operand->is_address)
-      VEC_PUSH(o->addresses, operands_address(l, operand, instr->spaces[o->addresses.count == 1]));
+      VEC_PUSH(o->addresses, address_of(l, instr, (int)o->addresses.count));
     else if (!strchr("lt", ptx_operand_letter(instr, i)))
       operands_flatten(l, operand, operand_type(instr, i), &o->in);
   }
+  if (instr->op == OP_ISSPACEP && l->kernel->has_peers && instr->spaces[0] == SPACE_SHARED &&
+      !instr->is_in_cluster[0])
+    VEC_PUSH(o->in,
+             operands_slot(l, &(PtxOperand){OPERAND_SPECIAL, .id = SR_CLUSTER_CTARANK}, T_U32));
   if (ptx_does(instr, DOES_CARRY)) VEC_PUSH(o->in, l->carry);
   if (ptx_does(instr, DOES_COMPUTE)) o->in.count = MIN(o->in.count, MAX_RECIPE_INS);
   if (ptx_does(instr, DOES_MOVE)) hoist_address(l, instr, o->addresses.items);

@@ -2,7 +2,7 @@
  *
  * A block goes round in a circle if its threads come back to an earlier state, each having had its turn,
  * and none has changed memory. If it reads no global memory, nothing can free it. Otherwise the launch
- * hangs once every block that the GPU would hold is in such a circle, with no change between. */
+ * hangs once every block of its cluster, or every block that the GPU would hold is in such a circle, with no change between. */
 #include "sim/access.h"
 
 /* A search starts after so many slices, or sooner in a block that spins, and then ever more seldom. */
@@ -11,8 +11,8 @@ enum { FIRST_ROUNDS = 16, MAX_ROUNDS = 512, LISTENER = MAX_WATCHERS - 1 };
 
 static bool changes_memory(const Access *access) {
   EACH_LANE (lane, access->values ? access->actor.mask : 0)
-    if (memcmp(access->data + access_offset(access, lane),
-               access->values + (size_t)lane * access->bytes, access->bytes) != 0)
+    if (memcmp(access->data + access_offset(access, lane), access_value(access, lane),
+               access->bytes) != 0)
       return true;
   return false;
 }
@@ -20,7 +20,7 @@ static bool changes_memory(const Access *access) {
 static void hear(void *state, const Access *access) {
   Doubt *doubt = &((Block *)state)->doubt;
   const Site *site = access->site;
-  if (site->kind == ACCESS_WRITE) {
+  if (site->kind == ACCESS_WRITE || (site->is_copy && site->kind == ACCESS_ATOMIC)) {
     doubt->has_changed = doubt->has_changed || site->is_copy || changes_memory(access);
     return;
   }
@@ -30,14 +30,15 @@ static void hear(void *state, const Access *access) {
   Poll *poll = &doubt->polls[access->actor.warp];
   *poll =
       (Poll){access->actor, access->array->label, (int64_t)(offset - access->array->start_bytes),
-             .bytes = MIN(access->bytes, sizeof poll->value), .is_mbarrier = site->is_piece};
+             .bytes = MIN(access->bytes, sizeof poll->value),
+             .is_mbarrier = site->is_piece && !site->is_copy && !access->array->use};
   poll->actor.trail = NULL;
   for (unsigned at = 0; at < poll->bytes; at++)
     poll->value |= (uint64_t)__atomic_load_n(access->data + offset + at, __ATOMIC_RELAXED)
                    << 8 * at;
 }
 
-const Watcher hang_listener = {.access = hear};
+const Watcher hang_listener = {.access = hear, .takes_runs = true};
 
 void hang_attend(Exec *x) {
   const uint32_t own = (uint32_t)x->block->doubt.is_on << LISTENER;
@@ -118,6 +119,7 @@ static void compare_states(Doubt *doubt, const Block *block) {
 
 void hang_study(Exec *x, unsigned slices) {
   Doubt *doubt = &x->block->doubt;
+  const bool has_company = x->run->request.shape.cluster_blocks > 1;
   doubt->slices += slices;
   if (!doubt->is_on) {
     x->changes++;
@@ -128,27 +130,42 @@ void hang_study(Exec *x, unsigned slices) {
   } else if (doubt->has_changed || x->has_updated) {
     x->changes++;
     give_up(doubt);
-  } else if (doubt->reads_global && doubt->changes != changes_of(x)) {
+  } else if ((doubt->reads_global || has_company) && doubt->changes != changes_of(x)) {
     restart(x);
   } else if (!doubt->is_cyclic && has_been_fair(x->block)) {
     compare_states(doubt, x->block);
   }
-  if (doubt->is_cyclic && !doubt->reads_global) stop(x->run);
+  if (doubt->is_cyclic && !doubt->reads_global && !has_company) stop(x->run);
   hang_attend(x);
+}
+
+static bool is_stuck(const Exec *x, Block *first, bool *reads_global) {
+  bool goes_round = false;
+  EACH_PEER(block, x, first) {
+    if (!block->live_warps || block->is_held) continue;
+    if (!block->doubt.is_cyclic || block->doubt.changes != changes_of(x)) return false;
+    *reads_global |= block->doubt.reads_global;
+    goes_round = true;
+  }
+  return goes_round;
+}
+
+void hang_study_cluster(Exec *x, Block *first) {
+  bool reads_global = false;
+  if (is_stuck(x, first, &reads_global) && !reads_global) stop(x->run);
 }
 
 /* A worker that has changed anything starts a new epoch, in which all must make their proofs again. */
 void hang_conclude(Exec *x) {
   SimRun *run = x->run;
-  bool is_stuck = !run->options.has_other_writers;
+  bool are_stuck = !run->options.has_other_writers;
   pthread_mutex_lock(&run->watched.lock);
-  VEC_EACH (block, x->schedule.resident)
-    is_stuck &= (*block)->doubt.is_cyclic && (*block)->doubt.changes == changes_of(x);
-  if (is_stuck && x->told_changes != x->changes) {
+  VEC_EACH (first, x->schedule.resident) are_stuck &= is_stuck(x, *first, &(bool){false});
+  if (are_stuck && x->told_changes != x->changes) {
     x->told_changes = x->changes;
     run->stuck_workers = 0;
     run->epoch++;
-  } else if (is_stuck && x->stuck_at_epoch != run->epoch) {
+  } else if (are_stuck && x->stuck_at_epoch != run->epoch) {
     x->stuck_at_epoch = run->epoch;
     if (++run->stuck_workers >= MAX(run->workers, 1)) stop(run);
   }

@@ -17,7 +17,8 @@ static PtxType made_as(const Intents *r, const PtxOperand *operand) {
 
 static Site site_of(const Intents *r, const PtxInstr *instr) {
   const PtxEffect effect = ptx_effect(instr, 0);
-  const bool writes = effect.writes, is_atomic = effect.reads && writes;
+  const bool writes = effect.writes || ptx_does(instr, DOES_PAINT),
+             is_atomic = effect.reads && writes;
   const bool both = ptx_has(instr, M_acq_rel);
   Site site = {.kind = is_atomic ? ACCESS_ATOMIC
                        : writes  ? ACCESS_WRITE
@@ -29,7 +30,9 @@ static Site site_of(const Intents *r, const PtxInstr *instr) {
                .used_bytes = instr->used_bytes,
                .is_piece = !ptx_does(instr, DOES_MOVE)};
   if (is_atomic || site.acquires || site.releases || site.is_relaxed)
-    site.strength = ptx_is_of_block(instr) ? STRENGTH_BLOCK : STRENGTH_DEVICE;
+    site.strength = ptx_scope(instr) == SCOPE_BLOCK ? STRENGTH_BLOCK : STRENGTH_DEVICE;
+  site.is_of_cluster =
+      site.strength && ptx_scope(instr) == SCOPE_CLUSTER && ptx_does(instr, DOES_MOVE);
   if (ptx_has(instr, M_volatile)) site.strength = STRENGTH_VOLATILE;
   if (instr->op == OP_ST && instr->operand_count > 1)
     site.made_as = made_as(r, &instr->operands[1]);

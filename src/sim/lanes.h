@@ -64,8 +64,17 @@ typedef struct {
   const PtxInstr *instr;
   const void *operand, *other; /* the second is what a compare-and-swap stores */
   unsigned offset_bytes;       /* of this part of a vector */
+  bool keeps_subnormals;       /* even in global memory */
   Lanes before, after;
 } Atomic;
+
+/* A warp's part of a wgmma. */
+typedef struct {
+  const float *a, *b;             /* A has its 16 rows side by side for each depth */
+  size_t column_step, depth_step; /* in B */
+  const Slot *sums;               /* NULL for zeros */
+  const Op *op;
+} RowProduct;
 
 typedef struct {
   /* Fills in the recipe's stages. */
@@ -110,6 +119,9 @@ typedef struct {
   /* c += a b, or the count of the places where they differ. The sides of c are multiples of 8. */
   void (*multiply)(double *c, const double *a, const double *b, const unsigned shape[3],
                    bool counts_differences);
+  /* `count` is a multiple of 8. */
+  void (*decode)(float *out, const uint8_t *bytes, size_t count, PtxType type);
+  void (*multiply_rows)(const Exec *x, const RowProduct *product);
 } LaneSet;
 
 /* With $CUSH_SCALAR, the one that any processor runs. */

@@ -165,6 +165,7 @@ static void exec_free(Exec *x, const Op *op, uint32_t mask) {
 }
 
 Handler *library_handler(const char *name) {
+  if (children_find_service(name) >= 0) return exec_service;
   if (!strcmp(name, "vprintf")) return exec_printf;
   if (!strcmp(name, "__assertfail")) return exec_assert;
   if (!strcmp(name, "malloc")) return exec_malloc;

@@ -20,7 +20,8 @@ static SourceLine user_line(const Lowering *l, int location) {
 static PlaceId place_id(Lowering *l, Place place) {
   SimKernel *kernel = l->kernel;
   if (kernel->places.count >= 1 << (LINE_BITS - 2)) place.caller = 0;
-  const uint64_t key = (uint64_t)place.role << 32 | (uint64_t)place.caller << 16 | place.line;
+  const uint64_t key = (uint64_t)place.is_of_cluster << 40 | (uint64_t)place.role << 32 |
+                       (uint64_t)place.caller << 16 | place.line;
   const int known = map_get(&l->place_ids, (Span){0}, key);
   if (known >= 0) return (PlaceId)known;
   if (!place.line || kernel->places.count == 1 << LINE_BITS) return 0;
@@ -29,7 +30,15 @@ static PlaceId place_id(Lowering *l, Place place) {
   return (PlaceId)(kernel->places.count - 1);
 }
 
-static PlaceId place_of(Lowering *l, int location, PlaceRole role) {
+static PlaceRole role_of(const PtxInstr *instr) {
+  return ptx_does(instr, DOES_COPY | DOES_TENSOR | DOES_SEND) ? ROLE_COPY
+         : instr->op == OP_WGMMA                              ? ROLE_TILE
+         : instr->operation == M_cas                          ? ROLE_COMPARE_AND_SWAP
+                                                              : ROLE_OTHER;
+}
+
+static PlaceId place_of(Lowering *l, const PtxInstr *instr, const Site *site) {
+  int location = instr->location;
   LineId lines[MAX_CALLS + 1];
   int count = 0;
   for (; location >= 0 && count <= MAX_CALLS; location = l->ptx->locations.items[location].caller) {
@@ -37,14 +46,10 @@ static PlaceId place_of(Lowering *l, int location, PlaceRole role) {
     if (line && (!count || line != lines[count - 1])) lines[count++] = line;
   }
   PlaceId place = 0;
-  while (count--) place = place_id(l, (Place){lines[count], place, count ? ROLE_OTHER : role});
+  while (count--)
+    place = place_id(l, (Place){lines[count], place, count ? ROLE_OTHER : role_of(instr),
+                                !count && site->is_of_cluster});
   return place;
-}
-
-static PlaceRole role_of(const PtxInstr *instr) {
-  return ptx_does(instr, DOES_COPY)  ? ROLE_COPY
-         : instr->operation == M_cas ? ROLE_COMPARE_AND_SWAP
-                                     : ROLE_OTHER;
 }
 
 /* What one function's lowering keeps beside the operands. */
@@ -150,6 +155,7 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
   if (has_bad_subscript(l, instr))
     VEC_PUSH(l->ops, operands_make_op(l, exec_bad_subscript, NULL, 0, NULL, 0));
   emit_subscripts(l, body, instr);
+  accumulators_emit(l, instr);
   emit_instruction(l, instr, &intent->site);
   l->kernel->heeds_clock |= purposes_heeds_clock(l, at);
   for (size_t i = own; i < l->ops.count; i++) {
@@ -179,7 +185,7 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     outermost = l->ptx->locations.items[outermost].caller;
   const LineId line = line_id(l, user_line(l, instr->location)),
                outer_line = line_id(l, user_line(l, outermost));
-  const PlaceId place = place_of(l, instr->location, role_of(instr));
+  const PlaceId place = place_of(l, instr, &intent->site);
   for (size_t i = first; i < l->ops.count; i++) {
     Op *op = &l->ops.items[i];
     if (op->run == exec_echo) continue;
@@ -342,6 +348,7 @@ static void lower_function(Lowering *l, int id) {
   hoist_choose_shapes(l);
   purposes_read_maths(l);
   find_subscripts(l, &body);
+  accumulators_find(l);
   lower_blocks(l, &body);
   bool *starts_block = mem_alloc(l->ops.count + 1, sizeof *starts_block);
   VEC_EACH (b, body.flow.order) starts_block[body.op_of_block[*b]] = true;
@@ -356,13 +363,11 @@ static void lower_function(Lowering *l, int id) {
   ptx_flow_free(&body.flow);
   intent_free(&l->intents);
   void *arrays[] = {body.op_of_block, body.mark_at, body.echo_at, body.op_at,
-                    l->registers,     l->tags,      l->shapes};
+                    l->registers,     l->tags,      l->shapes,    l->tickets};
   for (size_t i = 0; i < COUNT_OF(arrays); i++) free(arrays[i]);
 }
 
 static bool check_support(const Lowering *l, const PtxReach *reach) {
-  if (l->kernel->source->needs_clusters)
-    return diag_fail(l->diag, 0, "the simulator does not support clusters (__cluster_dims__)");
   for (size_t id = 0; id < l->ptx->functions.count; id++) {
     if (!reach->functions[id]) continue;
     VEC_EACH (instr, l->ptx->functions.items[id].instrs) {
@@ -388,6 +393,10 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
                         .dynamic_shared = -1,
                         .lanes = lanes_best(),
                         .allocates = reach.allocates,
+                        .launches = reach.launches,
+                        .has_peers = reach.has_peers,
+                        .has_wgmma = reach.has_wgmma,
+                        .is_flat = reach.has_peers || reach.has_wgmma,
                         .reserves_shared = reach.reserves_shared,
                         .syncs_grid = reach.syncs_grid};
   kernel->functions = arena_alloc(&kernel->arena, ptx->functions.count * sizeof(SimFunction));
@@ -431,6 +440,7 @@ void lower_free(SimKernel *kernel) {
   free(kernel->lines.items);
   free(kernel->places.items);
   free(kernel->param_slots.items);
+  free(kernel->shared_slots.items);
   free(kernel->locals.items);
   for (int bank = 0; bank < BANK_COUNT; bank++) free(kernel->hoisted[bank].items);
   free(kernel->arrays.items);

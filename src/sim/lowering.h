@@ -31,6 +31,7 @@ typedef struct {
   Intents intents;
   Slot *registers, *tags; /* by register; no bits until first needed */
   Slot *shapes;           /* by register; no bits unless it is worth one */
+  int *tickets;           /* by register: the number of its ticket, or 0; NULL if there are none */
   Slot scratch, carry;
   Map frame_constants; /* -> `prologue` */
   Map local_offsets;   /* by variable */
@@ -81,6 +82,14 @@ void hoist_choose_shapes(Lowering *l);
 void hoist_update_shapes(Lowering *l, const PtxInstr *instr);
 /* Gives the address of a load, a store or an atomic a shape or an index, if it can. */
 void hoist_address(Lowering *l, const PtxInstr *instr, Address *address);
+
+/* accumulators.c */
+/* Fills in `tickets`, which the caller frees. */
+void accumulators_find(Lowering *l);
+/* Appends what comes before an instruction. */
+void accumulators_emit(Lowering *l, const PtxInstr *instr);
+/* For a wgmma's op. */
+const int *accumulators_list(Lowering *l, const PtxInstr *product);
 
 /* purposes.c. These take the number of an instruction. */
 bool purposes_heeds_clock(const Lowering *l, int at);

@@ -3,6 +3,7 @@
  * Fragments have the layout that PTX documents for mma. That of wmma is left open by PTX, and is
  * the same here, repeated where a fragment has more registers than its matrix needs. */
 #include "sim/access.h"
+#include "sim/sparse.h"
 
 enum { MAX_ELEMENTS = 16 * 256, MAX_SUMS = 16 * 16, MAX_LINES = 256, LINE_ALIGN_BYTES = 16 };
 enum { FRAGMENT_A, FRAGMENT_B, FRAGMENT_C, FRAGMENT_D, FRAGMENT_COUNT };
@@ -23,31 +24,38 @@ typedef struct {
 struct MatrixForm {
   Fragment fragments[FRAGMENT_COUNT];
   unsigned shape[3];
+  unsigned products; /* one, or four whose matrices lie one below another */
 };
 
 static bool is_product(const PtxInstr *instr) {
-  return instr->op == OP_MMA || instr->op == OP_WMMA_MMA;
+  return instr->op == OP_MMA || instr->op == OP_MMA_SPARSE || instr->op == OP_WMMA_MMA;
 }
 static bool moves_rows(const PtxInstr *instr) {
   return !is_product(instr) && instr->op != OP_WMMA_LOAD && instr->op != OP_WMMA_STORE;
+}
+
+/* Each eight lanes of this one have a product of their own. */
+static bool is_fourfold(const PtxInstr *instr) {
+  return instr->op == OP_MMA && instr->shape[0] == 8 && instr->types[1] == T_F16;
 }
 
 static Fragment fragment_of(const PtxInstr *instr, const unsigned shape[3], int role,
                             PtxType type) {
   Fragment f = {.role = role,
                 .type = type,
-                .rows = shape[role == FRAGMENT_B ? 2 : 0],
-                .cols = shape[role == FRAGMENT_A ? 2 : 1],
+                .rows = shape[role == FRAGMENT_B ? 2 : 0] * (is_fourfold(instr) ? 4 : 1),
+                .cols = role == FRAGMENT_A ? shape[2] >> (instr->op == OP_MMA_SPARSE) : shape[1],
                 .bits = MAX(ptx_bits(type), 1)};
   f.per_register = MAX(32 / f.bits, 1);
   f.distinct_registers = f.rows * f.cols / (WARP_LANES * f.per_register);
-  const bool is_repeated = instr->op != OP_MMA && role != FRAGMENT_C && type == T_F16;
+  const bool is_repeated = *instr->name.text == 'w' && role != FRAGMENT_C && type == T_F16;
   f.registers = is_repeated ? 8 : f.distinct_registers;
   return f;
 }
 
 static MatrixForm outline(const PtxInstr *instr) {
-  MatrixForm form = {.shape = {instr->shape[0], instr->shape[1], instr->shape[2] ?: 256}};
+  MatrixForm form = {.shape = {instr->shape[0], instr->shape[1], instr->shape[2]},
+                     .products = is_fourfold(instr) ? 4 : 1};
   const PtxType *types = instr->types;
   if (!is_product(instr)) {
     const int role = ptx_has(instr, M_a)   ? FRAGMENT_A
@@ -77,12 +85,15 @@ static bool holds(const PtxOperand *operand, const Fragment *f) {
 bool matrix_is_supported(const PtxInstr *instr) {
   if (moves_rows(instr)) return instr->types[0] == T_B16;
   const MatrixForm form = outline(instr);
-  if (form.shape[0] % 8 || form.shape[1] % 8) return false;
+  if (form.shape[0] % 8 || form.shape[1] % 8 || form.shape[2] > 256) return false;
+  if (instr->op == OP_MMA_SPARSE &&
+      (form.shape[0] != 16 || form.fragments[0].bits < 4 || form.fragments[0].bits > 32))
+    return false;
   if (!is_product(instr))
     return holds(&instr->operands[instr->op == OP_WMMA_STORE], &form.fragments[0]);
   for (int i = 0; i < FRAGMENT_COUNT; i++)
     if (!holds(&instr->operands[(i + 1) % FRAGMENT_COUNT], &form.fragments[i])) return false;
-  return instr->rounding == ROUND_NEAREST;
+  return instr->rounding == ROUND_NEAREST || instr->types[0] == T_F64;
 }
 
 static unsigned place_of(const Fragment *f, unsigned lane, unsigned element) {
@@ -95,6 +106,19 @@ static unsigned place_of(const Fragment *f, unsigned lane, unsigned element) {
   return row % f->rows * f->cols + col % f->cols;
 }
 
+static unsigned fourfold_place(const PtxInstr *instr, const Fragment *f, unsigned lane,
+                               unsigned element) {
+  const unsigned upper = lane / 16 * 4;
+  unsigned side = lane % 4 + upper,
+           depth = element; /* the first is a row of A or C, or a column of B */
+  if (f->role != FRAGMENT_C && instr->layouts[f->role] == (f->role == FRAGMENT_A ? 'c' : 'r'))
+    side = element + upper, depth = lane % 4;
+  if (f->type == T_F32)
+    side = (lane & 1) + (element & 2) + upper, depth = (element & 5) + (lane & 2);
+  return lane / 4 % 4 * (f->rows / 4 * f->cols) +
+         (f->role == FRAGMENT_B ? depth * f->cols + side : side * f->cols + depth);
+}
+
 const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena) {
   if (moves_rows(instr)) return NULL;
   MatrixForm form = outline(instr);
@@ -104,8 +128,10 @@ const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena) {
     f->spots = arena_alloc(arena, elements * sizeof *f->spots);
     for (unsigned element = 0; element < elements; element++) {
       for (unsigned lane = 0; lane < WARP_LANES; lane++) {
-        const unsigned place = place_of(f, lane, element), row = place / f->cols,
-                       col = place % f->cols;
+        const unsigned place = form.products > 1
+                                   ? fourfold_place(instr, f, lane, element) % (f->rows * f->cols)
+                                   : place_of(f, lane, element),
+                       row = place / f->cols, col = place % f->cols;
         const bool by_rows = instr->layouts[0] == 'r';
         f->places[element][lane] = (uint16_t)place;
         f->spots[element].lines[lane] = by_rows ? row : col;
@@ -114,12 +140,6 @@ const MatrixForm *matrix_form(const PtxInstr *instr, Arena *arena) {
     }
   }
   return arena_copy(arena, &form, sizeof form);
-}
-
-static void check_whole(Exec *x, const Op *op, uint32_t mask) {
-  if (mask != ALL_LANES)
-    announce_mistake(
-        x, &(Mistake){actor_of(x, op, mask), {.cause = CAUSE_PARTIAL}, .is_refusal = false});
 }
 
 static unsigned register_bits(const Fragment *f) { return MAX(f->bits, 32); }
@@ -136,9 +156,21 @@ static void read_matrix(const Exec *x, const Fragment *f, const Slot *slots, dou
   }
 }
 
+/* `slots` are the metadata and its selector. */
+static void widen(const Exec *x, const Fragment *f, const Slot *slots, const double *kept,
+                  double *whole) {
+  Lanes spare;
+  const Sparsity sparsity = {slot_view(x->banks, slots[0], 32, &spare),
+                             (unsigned)slot_get(x->banks, slots[1], 0), f->bits, 2 * f->cols};
+  memset(whole, 0, sizeof *whole * f->rows * sparsity.depth);
+  for (unsigned row = 0; row < f->rows; row++)
+    for (unsigned col = 0; col < f->cols; col++)
+      whole[row * sparsity.depth + sparse_column(&sparsity, row, col) % sparsity.depth] = *kept++;
+}
+
 void exec_matrix_product(Exec *x, const Op *op, uint32_t mask) {
-  check_whole(x, op, mask);
-  if (!x->matrices) x->matrices = mem_alloc(2 * MAX_ELEMENTS + MAX_SUMS, sizeof(double));
+  if (!warp_gather(x, op, mask)) return;
+  if (!x->matrices) x->matrices = mem_alloc(3 * MAX_ELEMENTS + MAX_SUMS, sizeof(double));
   const Fragment *fragments = op->matrix->fragments, *d = &fragments[FRAGMENT_D];
   double *matrices[FRAGMENT_D], *next = x->matrices;
   const Slot *slots = op->in;
@@ -147,8 +179,18 @@ void exec_matrix_product(Exec *x, const Op *op, uint32_t mask) {
     slots += fragments[i].registers;
     next += (size_t)fragments[i].rows * fragments[i].cols;
   }
-  x->lanes->multiply(matrices[FRAGMENT_C], matrices[FRAGMENT_A], matrices[FRAGMENT_B],
-                     op->matrix->shape, ptx_has(op->instr, M_xor));
+  if (op->instr->op == OP_MMA_SPARSE) {
+    widen(x, &fragments[FRAGMENT_A], slots, matrices[FRAGMENT_A], next);
+    matrices[FRAGMENT_A] = next;
+  }
+  const unsigned *shape = op->matrix->shape;
+  if (op->instr->rounding) float_mode_set(float_mode_for(op->instr->rounding));
+  for (size_t i = 0; i < op->matrix->products; i++)
+    x->lanes->multiply(matrices[FRAGMENT_C] + i * shape[0] * shape[1],
+                       matrices[FRAGMENT_A] + i * shape[0] * shape[2],
+                       matrices[FRAGMENT_B] + i * shape[2] * shape[1], shape,
+                       ptx_has(op->instr, M_xor));
+  if (op->instr->rounding) float_mode_set(float_mode_for(ROUND_NEAREST));
   for (unsigned i = 0; i < d->registers; i++) {
     Lanes sums;
     for (unsigned k = 0; k < d->per_register; k++)
@@ -286,7 +328,7 @@ static void move_rows(Exec *x, const Op *op, uint32_t mask) {
 /* The lanes meet before and after, since each moves what others own. */
 static void move_together(Exec *x, const Op *op, uint32_t mask, Handler *move) {
   const Sync met = {.kind = SYNC_WARP, .actor = actor_of(x, op, mask)};
-  check_whole(x, op, mask);
+  if (!warp_gather(x, op, mask)) return;
   announce_sync(x, met);
   move(x, op, mask);
   announce_sync(x, met);

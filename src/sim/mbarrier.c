@@ -2,7 +2,7 @@
 #include "sim/access.h"
 
 static const Site UPDATE = {.kind = ACCESS_ATOMIC,
-                            .strength = STRENGTH_BLOCK,
+                            .strength = STRENGTH_DEVICE,
                             .is_relaxed = true,
                             .is_piece = true,
                             .used_bytes = UINT32_MAX};
@@ -27,22 +27,24 @@ static uint64_t packed(MBarrier barrier) {
          barrier.phase << PHASE_AT;
 }
 
-static uint64_t name_of(uint64_t offset_bytes, uint64_t phase) {
-  return (uint64_t)1 << 63 | offset_bytes << 1 | phase;
+static uint64_t name_of(const Access *access, unsigned lane, uint64_t phase) {
+  return (uint64_t)1 << 63 | (uint64_t)(uint32_t)access_place(access, lane) << 1 | phase;
 }
 
 static void signal(Exec *x, SyncKind kind, const Access *access, uint32_t mask, uint64_t phase) {
   if (!mask) return;
   Sync sync = {.kind = kind,
                .actor = access->actor,
-               .barrier = name_of(access_offset(access, first_lane(mask)), phase)};
+               .barrier = name_of(access, first_lane(mask), phase),
+               .rank = access->array->rank};
   sync.actor.mask = mask;
   announce_sync(x, sync);
 }
 
 /* Counts the bytes of bulk copies until they complete the phase, or there are no more. */
-static void land_copies(Exec *x, uint64_t offset_bytes, MBarrier *barrier) {
-  for (uint32_t bytes; bulk_land(x, offset_bytes, name_of(offset_bytes, barrier->phase), &bytes);) {
+static void land_copies(Exec *x, const Access *access, unsigned lane, MBarrier *barrier) {
+  for (uint32_t bytes; bulk_land(x, access_owner(x, access->array), access_offset(access, lane),
+                                 name_of(access, lane, barrier->phase), &bytes);) {
     x->has_changed = x->has_updated = true;
     barrier->transactions -= bytes;
     if (barrier->pending || barrier->transactions) continue;
@@ -60,8 +62,8 @@ static void test(Exec *x, const Op *op, const Access *access, uint32_t mask, MBa
   const uint32_t *words = slot_view(x->banks, op->in[0], is_parity ? 32 : 64, &spare);
   for (int lane = 0; lane < WARP_LANES; lane++)
     named |= (is_parity ? words[lane] & 1 : words[2 * lane + 1] >> 31) << lane;
-  if (x->block->bulk_copies.count && !barrier->pending && mask & (barrier->phase ? named : ~named))
-    land_copies(x, access_offset(access, first_lane(mask)), barrier);
+  if (!barrier->pending && mask & (barrier->phase ? named : ~named))
+    land_copies(x, access, first_lane(mask), barrier);
   const uint32_t over = mask & (barrier->phase ? ~named : named);
   slot_put(x, x->banks, op->out[0], &over, 1, mask);
   signal(x, SYNC_DEPART, access, over, !barrier->phase);
@@ -81,9 +83,9 @@ static Counts counts_of(const Op *op) {
     case OP_MBARRIER_EXPECT: return (Counts){.bytes_each = 1};
     case OP_MBARRIER_COMPLETE: return (Counts){.bytes_each = -1};
     case OP_CP_ARRIVE: return (Counts){.arrivals = ptx_has(op->instr, M_noinc)};
-    case OP_CP_BULK_SIGNAL: return (Counts){0};
     default: break;
   }
+  if (!ptx_does(op->instr, DOES_SIGNAL)) return (Counts){0}; /* a copy's bytes count later */
   const bool expects = ptx_has(op->instr, M_expect_tx), has_count = op->in_count && !expects;
   return (Counts){!has_count, has_count, expects, op->instr->op == OP_MBARRIER_DROP};
 }
@@ -105,7 +107,7 @@ static void count(Exec *x, const Op *op, const Access *access, uint32_t mask, MB
   EACH_LANE (lane, left) {
     const int64_t arrivals = counts.arrivals + counts.arrivals_each * operands[lane];
     /* One more than the phase takes is meant for the next. */
-    if (arrivals && !now.pending) land_copies(x, access_offset(access, lane), &now);
+    if (arrivals && !now.pending) land_copies(x, access, lane, &now);
     states.wide[lane] = packed(now);
     now.pending -= arrivals;
     now.expected -= counts.drops ? arrivals : 0;
@@ -140,7 +142,7 @@ static inline void change_barriers(Exec *x, const Access *access, const void *co
     }
     x->has_changed = x->has_updated = true;
     if (what == OP_MBARRIER_INIT) {
-      land_copies(x, access_offset(access, first_lane(group)), &barrier);
+      land_copies(x, access, first_lane(group), &barrier);
       const int32_t threads = (int32_t)slot_get(x->banks, op->in[0], last_lane(group));
       barrier = (MBarrier){.pending = threads, .expected = threads};
     } else if (what != OP_MBARRIER_INVAL) {
@@ -151,17 +153,17 @@ static inline void change_barriers(Exec *x, const Access *access, const void *co
 }
 
 static void look(Exec *x, const Access *access, const void *touches) {
-  (void)x;
-  EACH_LANE (lane, access->actor.mask) {
+  EACH_LANE (lane, access->array->label.space == SPACE_SHARED ? access->actor.mask : 0) {
     const uint64_t offset = access_offset(access, lane);
     const uint64_t phase = unpacked(*(const uint64_t *)(access->data + offset)).phase;
-    ((MBarrierTouch *)touches)[lane] =
-        (MBarrierTouch){true, (uint32_t)offset, name_of(offset, phase)};
+    ((MBarrierTouch *)touches)[lane] = (MBarrierTouch){
+        true, access_owner(x, access->array), (uint32_t)offset, name_of(access, lane, phase)};
   }
 }
 
+static const Site LOOK = {.kind = ACCESS_READ, .is_for_order = true, .is_speculative = true};
+
 void mbarrier_look(Exec *x, const Op *op, uint32_t mask, MBarrierTouch touches[WARP_LANES]) {
-  static const Site LOOK = {.kind = ACCESS_READ, .is_for_order = true, .is_speculative = true};
   Access access;
   access_begin(&access, actor_of(x, op, mask), &LOOK, sizeof(uint64_t), sizeof(uint64_t));
   access_at(x, &op->addresses[op->address_count - 1], &access, look, touches);
@@ -174,6 +176,24 @@ void mbarrier_touch(Exec *x, const Op *op, uint32_t mask) {
       access_at(x, &op->addresses[op->address_count - 1], &access, change_barriers, op);
   /* So that a wait ends. */
   if (refused && op->out_count) slot_fill(x, x->banks, op->out[0], 1, refused);
+}
+
+static void reach(Exec *x, Actor actor, const Site *site, uint64_t address, uint64_t tag,
+                  Transfer *transfer, const void *context) {
+  Access access;
+  access_begin(&access, actor, site, sizeof(uint64_t), sizeof(uint64_t));
+  access_one(x, address, tag, &access, transfer, context);
+}
+
+MBarrierTouch mbarrier_look_at(Exec *x, Actor actor, uint64_t address, uint64_t tag) {
+  MBarrierTouch touches[WARP_LANES];
+  touches[first_lane(actor.mask)] = (MBarrierTouch){0};
+  reach(x, actor, &LOOK, address, tag, look, touches);
+  return touches[first_lane(actor.mask)];
+}
+
+void mbarrier_touch_at(Exec *x, const Op *op, Actor actor, uint64_t address, uint64_t tag) {
+  reach(x, actor, &UPDATE, address, tag, change_barriers, op);
 }
 
 void mbarrier_describe(uint64_t bits, Text *out) {

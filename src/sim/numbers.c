@@ -260,9 +260,10 @@ static void multiply_matrices(Exec *x, const Op *op, uint32_t mask) {
   const Actor actor = actor_of(x, op, 0);
   Scar scar = new_scar(x, &actor, 0, "mma");
   bool is_handed_on = false, has_nans = false, has_infinities = false;
-  for (unsigned i = 0; i < op->in_count; i++) {
+  const unsigned count = op->in_count - (instr->op == OP_MMA_SPARSE ? 2u : 0);
+  for (unsigned i = 0; i < count; i++) {
     const uint32_t scarred = scars_lanes(x->frame, op->in[i]);
-    const PtxType type = i + op->out_count < op->in_count ? factor : sum;
+    const PtxType type = i + op->out_count < count ? factor : sum;
     if (scarred) scar = *scars_get(x->frame, op->in[i], first_lane(scarred)), is_handed_on = true;
     EACH_LANE (lane, lanes_not_finite(x, op->in[i], type, mask))
       *(has_nan(type, slot_get(x->banks, op->in[i], lane)) ? &has_nans : &has_infinities) = true;

@@ -27,8 +27,8 @@ static int add_shared(Lowering *l, ArrayLabel label, size_t align_bytes) {
   const size_t start = ROUND_UP(kernel->static_shared_bytes, align_bytes);
   kernel->static_shared_bytes = start + label.bytes;
   /* The address keeps the array's place within 4 KB, so its alignment and banks are a GPU's. */
-  const uint64_t address =
-      SLOT_ADDRESS(SLOT_SHARED) + ((uint64_t)++kernel->shared_count << SHARED_SHIFT) + start % 4096;
+  const uint64_t apart = ((uint64_t)++kernel->shared_count << SHARED_SHIFT) + start % 4096;
+  const uint64_t address = SLOT_ADDRESS(SLOT_SHARED) + (kernel->is_flat ? start : apart);
   return add_array(l, (SimArray){.label = label, .address = address, .start_bytes = start});
 }
 
@@ -204,6 +204,13 @@ static Slot variable_address(Lowering *l, int id, int64_t offset_bytes, unsigned
   if (l->array_of[id] < 0) return local_address(l, local_offset(l, id) + (uint64_t)offset_bytes);
   const uint64_t address = l->kernel->arrays.items[l->array_of[id]].address +
                            variable->offset_bytes + (uint64_t)offset_bytes;
+  if (variable->space == SPACE_SHARED && l->kernel->has_peers) {
+    VEC_EACH (known, l->kernel->shared_slots)
+      if (known->offset_bytes == (uint32_t)address && known->slot.bits == bits) return known->slot;
+    const Slot slot = operands_bank_slot(l, BANK_BLOCK, bits);
+    VEC_PUSH(l->kernel->shared_slots, (SharedSlot){slot, (uint32_t)address});
+    return slot;
+  }
   return operands_constant(l, variable->space == SPACE_SHARED ? (uint32_t)address : address, bits);
 }
 
@@ -216,7 +223,8 @@ static Slot special(Lowering *l, PtxSpecial id) {
     return slot;
   }
   SimKernel *kernel = l->kernel;
-  const bool of_block = (id >= SR_CTAID_X && id <= SR_CTAID_Z) || id == SR_SMID;
+  const bool of_block = (id >= SR_CTAID_X && id <= SR_CTAID_Z) || id == SR_SMID ||
+                        id >= SR_CLUSTERID_X || id == SR_RESERVED_SMEM_OFFSET_1;
   const bool of_warp = id <= SR_TID_Z || id == SR_LANEID || id == SR_WARPID ||
                        (id >= SR_LANEMASK_EQ && id <= SR_LANEMASK_GT);
   const uint8_t bank = of_block ? BANK_BLOCK : of_warp ? BANK_WARP : BANK_LAUNCH;

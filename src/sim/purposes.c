@@ -131,6 +131,7 @@ NumberRole purposes_number_role(const Lowering *l, int at) {
     case OP_SELP:
     case OP_SLCT: return NUMBER_PLAIN;
     case OP_MMA:
+    case OP_MMA_SPARSE:
     case OP_WMMA_MMA: return is_float ? NUMBER_FLOAT : NUMBER_PLAIN;
     default: break;
   }

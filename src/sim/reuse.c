@@ -120,10 +120,10 @@ static void drop_unread(Reuse *reuse, Lowering *l) {
   }
 }
 
-/* A matrix instruction reads every lane, whether or not it is on the path. */
+/* A matrix instruction reads every lane, whether or not it is on the path, and waits for them. */
 static bool ends_stretch(const Op *op) {
-  return op->run == exec_call || op->run == exec_collective || op->run == exec_barrier ||
-         (op->instr && ptx_does(op->instr, DOES_MATRIX));
+  return op->run == exec_call || op->run == exec_collective ||
+         (op->instr && ptx_does(op->instr, DOES_SYNC | DOES_MATRIX | DOES_GATHER));
 }
 
 void reuse_slots(Lowering *l, const bool *starts_block) {

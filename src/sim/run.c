@@ -4,9 +4,11 @@
  * write is undone and the launch runs again on one core, so findings always repeat. */
 #include <assert.h>
 #include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/interrupt.h"
-#include "sim/state.h"
+#include "sim/family.h"
 
 #define MAX_OUTPUT_BYTES ((size_t)256 << 20)
 
@@ -21,6 +23,18 @@ void announce_sync(Exec *x, Sync sync) { ANNOUNCE(x, sync, &sync) }
 void announce_flight(Exec *x, const Flight *flight) { ANNOUNCE(x, flight, flight) }
 void announce_renewal(Exec *x, RegionUse *use) { ANNOUNCE(x, renew, use) }
 void announce_mistake(Exec *x, const Mistake *mistake) { ANNOUNCE(x, mistake, mistake) }
+
+bool announce_invalid(Exec *x, const Op *op, uint32_t mask, const char *format, ...) {
+  char text[512];
+  va_list args;
+  va_start(args, format);
+  vsnprintf(text, sizeof text, format, args);
+  va_end(args);
+  announce_mistake(
+      x, &(Mistake){
+             actor_of(x, op, mask), {.cause = CAUSE_INVALID, .text = text}, .is_refusal = true});
+  return false;
+}
 
 void announce_step(Exec *x, const Op *op) {
   Step step = {actor_of(x, op, x->mask), op->loop_depth, op->starts_round, op->is_loop_test,
@@ -37,6 +51,10 @@ void run_abandon(SimRun *run, const Diag *why) {
   pthread_mutex_unlock(&run->watched.lock);
 }
 
+void run_halt(SimRun *run) {
+  atomic_compare_exchange_strong(&run->state, &(RunState){RUN_GOING}, RUN_HALTED);
+}
+
 void run_starve(SimRun *run, const char *what) {
   Diag why;
   diag_fail(&why, 0, "out of memory: the host has no room for %s", what);
@@ -47,11 +65,14 @@ void run_want_order(SimRun *run) {
   if (run->watched.is_parallel && run->undoes) run->watched.wants_order = true;
 }
 
+static bool is_child(const SimRun *run) { return run->grid && run->grid->parent; }
+
 /* Output */
 
 void run_print(Exec *x, const char *text, size_t len) {
-  if (!len || x->run->options.is_rehearsal || !x->run->request.console ||
-      atomic_fetch_add(&x->run->output_bytes, len) + len > MAX_OUTPUT_BYTES)
+  SimRun *root = x->run->family ? x->run->family->root : x->run;
+  if (!len || root->options.is_rehearsal || !root->request.console ||
+      atomic_fetch_add(&root->output_bytes, len) + len > MAX_OUTPUT_BYTES)
     return;
   if (text_reserve(&x->block->output, len))
     text_add(&x->block->output, text, len);
@@ -71,6 +92,10 @@ static void finish_output(SimRun *run, bool prints) {
   if (run->outputs.count)
     qsort(run->outputs.items, run->outputs.count, sizeof(BlockOutput), by_block);
   VEC_EACH (output, run->outputs) {
+    if (is_child(run)) {
+      family_take_output(run->family, output->text);
+      continue;
+    }
     if (prints) console->print(output->text.data, output->text.len);
     free(output->text.data);
   }
@@ -102,7 +127,13 @@ static bool prepare(SimRun *run, Diag *diag) {
       .places = kernel->places.items,
       .has_copies = kernel->has_copies,
       .has_bulk_copies = kernel->has_bulk_copies,
+      .has_wgmma = kernel->has_wgmma,
       .has_locks = kernel->has_locks,
+      .has_cluster_scope = kernel->has_cluster_scope,
+      .has_peers = kernel->has_peers && shape->cluster_blocks > 1,
+      .grid = run->grid,
+      .family_notes = run->family ? &run->family->notes : NULL,
+      .state = &run->state,
       .kernel_line = kernel->kernel_line,
       .param_count = (size_t)kernel->source->header.param_count,
       .shared_bytes = ROUND_UP(kernel->static_shared_bytes + shape->shared_bytes, MAX_ACCESS_BYTES),
@@ -110,7 +141,8 @@ static bool prepare(SimRun *run, Diag *diag) {
       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
   run->turn = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
   run->block_count = shape_blocks(shape);
-  run->max_resident = resident_blocks(kernel, shape);
+  run->cluster_count = run->block_count / shape->cluster_blocks;
+  run->max_resident = resident_blocks(kernel, shape) / shape->cluster_blocks;
   run->allowed_s = run->request.timeout_s > 0 ? run->request.timeout_s : INFINITY;
   if (setup_run(run, diag)) return true;
   uses_finish(run, true);
@@ -136,7 +168,8 @@ static void begin(SimRun *run, bool is_parallel) {
     run->listeners[true] |= (uint32_t)(listens && !watcher->skips_read_only) << i;
     may_repeat |= watcher->may_want_order && is_parallel;
   }
-  run->undoes = may_repeat || options->is_rehearsal || options->takes_back;
+  run->undoes = may_repeat || options->is_rehearsal || options->takes_back ||
+                (is_child(run) && run->family->root->undoes);
   run->takes_turns = may_repeat && run->kernel->orders_blocks;
   run->watchers[MAX_WATCHERS - 1] = &hang_listener;
   run->stage = STAGE_BEGUN;
@@ -150,7 +183,7 @@ static void report_stop(const SimRun *run) {
     return;
   VEC_EACH (finding, findings->list)
     if (finding_kind(finding) == FINDING_TIMEOUT) return;
-  if (run->finished_blocks == run->block_count) return;
+  if (run->finished_blocks == run->block_count && !run->family) return;
   findings_add(findings, &(Finding){.cause = interrupt_pending() ? CAUSE_INTERRUPT : CAUSE_GRID,
                                     .first.at = run->watched.lines[run->watched.kernel_line],
                                     .blocks = {run->finished_blocks, run->block_count}});
@@ -159,7 +192,7 @@ static void report_stop(const SimRun *run) {
 /* Where blocks signal to one another or share a heap, which thread goes wrong may be chance. So
  * may the block that is first seen to hang. */
 static bool findings_may_vary(const SimRun *run) {
-  if (run->state == RUN_HUNG) return true;
+  if (run->state == RUN_HUNG || run->state == RUN_HALTED) return true;
   return (run->kernel->orders_blocks || run->kernel->allocates) && run->state == RUN_GOING &&
          findings_have_error(run->request.findings);
 }
@@ -193,8 +226,7 @@ static void finish(SimRun *run) {
 
 /* The interface */
 
-static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, bool cooperates,
-                        Diag *diag) {
+bool run_check_shape(const SimKernel *kernel, LaunchShape *shape, bool cooperates, Diag *diag) {
   const uint64_t area = (uint64_t)shape->block[0] * shape->block[1];
   if (!area || !shape->block[2] || area > MAX_BLOCK_THREADS / shape->block[2])
     return diag_fail(diag, 0, "a block has 1 to %d threads; got %u x %u x %u", MAX_BLOCK_THREADS,
@@ -207,6 +239,7 @@ static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, bool 
   if (shape->shared_bytes > limit_bytes || kernel->static_shared_bytes > limit_bytes)
     return diag_fail(diag, 0, "a block has at most %d bytes of shared memory",
                      SIM_MAX_SHARED_BYTES);
+  if (!shape_settle_cluster(shape, kernel->source, MAX_CLUSTER_BLOCKS, diag)) return false;
   return !kernel->syncs_grid || !kernel->orders_blocks || !cooperates ||
          shape_blocks(shape) <= resident_blocks(kernel, shape) ||
          diag_fail(
@@ -215,23 +248,33 @@ static bool check_shape(const SimKernel *kernel, const LaunchShape *shape, bool 
              (unsigned long long)resident_blocks(kernel, shape));
 }
 
-SimRun *sim_start(SimModule *module, int function, const LaunchRequest *request,
-                  const SimOptions *options, Diag *diag) {
+SimRun *run_start(SimModule *module, int function, const LaunchRequest *request,
+                  const SimOptions *options, Family *family, const Grid *grid, Diag *diag) {
   if (!mem_keep_reserve(diag)) return NULL;
   const SimKernel *kernel = module_kernel(module, function, request->is_pointer, diag);
   /* Unoptimised code keeps a grid's barrier even if nothing leads there. */
   const bool cooperates = !options->is_uncooperative && !module->build.is_unoptimised;
-  if (!kernel || !check_shape(kernel, &request->shape, cooperates, diag)) return NULL;
+  LaunchShape shape = request->shape;
+  if (!kernel || !run_check_shape(kernel, &shape, cooperates, diag)) return NULL;
   SimRun *run = mem_aligned(sizeof *run);
   run->module = module;
   run->memory = module->memory;
   run->kernel = kernel;
   run->request = *request;
   run->options = *options;
+  run->request.shape = shape;
   run->failure = NULL;
+  run->grid = grid;
+  run->family = !family && kernel->launches ? family_new(run) : family;
   if (prepare(run, diag)) return run;
+  if (!family) family_free(run->family);
   free(run);
   return NULL;
+}
+
+SimRun *sim_start(SimModule *module, int function, const LaunchRequest *request,
+                  const SimOptions *options, Diag *diag) {
+  return run_start(module, function, request, options, NULL, NULL, diag);
 }
 
 /* Returns whether it paused. */
@@ -240,13 +283,14 @@ static bool attempt(SimRun *run, uint64_t steps, bool may_share) {
   /* Time that is spent paused does not count. */
   run->start_s = clock_seconds() - run->spent_s;
   if (run->stage == STAGE_READY)
-    begin(run, may_share && is_whole && !run->options.focus_block && run->block_count > 1 &&
-                   crew_size() > 1);
+    begin(run, may_share && is_whole && !run->options.focus_block && run->cluster_count > 1 &&
+                   !run->family && crew_size() > 1);
   Exec *x = &run->first_worker;
   x->steps_left = steps;
   x->counts_steps = run->announces_steps || !is_whole;
   blocks_run(x);
   const bool is_paused = x->is_paused;
+  if (!is_paused && run->family && !is_child(run)) family_run(run->family);
   if (!is_paused) finish(run);
   if (is_paused || run->request.elapsed_ms) run->spent_s = clock_seconds() - run->start_s;
   if (run->request.elapsed_ms) *run->request.elapsed_ms = 1e3 * run->spent_s;
@@ -282,6 +326,7 @@ bool sim_end(SimRun *run, Diag *diag) {
     finish(run);
   }
   const bool ok = !run->failure || diag_fail(diag, 0, "%s", run->failure);
+  if (!is_child(run)) family_free(run->family);
   free(run->failure);
   free(run);
   return ok;

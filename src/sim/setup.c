@@ -8,7 +8,13 @@ static uint32_t special_value(const SimRun *run, PtxSpecial id, uint32_t thread)
   const uint64_t workspace = run->watched.workspace ? run->watched.workspace->address : 0;
   if (id >= SR_NTID_X && id <= SR_NTID_Z) return shape->block[id - SR_NTID_X];
   if (id >= SR_NCTAID_X && id <= SR_NCTAID_Z) return shape->grid[id - SR_NCTAID_X];
+  if (id >= SR_NCLUSTERID_X && id <= SR_NCLUSTERID_Z)
+    return shape->grid[id - SR_NCLUSTERID_X] / MAX(shape->cluster[id - SR_NCLUSTERID_X], 1);
+  if (id >= SR_CLUSTER_NCTAID_X && id <= SR_CLUSTER_NCTAID_Z)
+    return MAX(shape->cluster[id - SR_CLUSTER_NCTAID_X], 1);
   switch (id) {
+    case SR_CLUSTER_NCTARANK: return shape->cluster_blocks;
+    case SR_IS_EXPLICIT_CLUSTER: return shape->cluster[0] != 0;
     case SR_TID_X: return thread % shape->block[0];
     case SR_TID_Y: return thread / shape->block[0] % shape->block[1];
     case SR_TID_Z: return thread / shape->block[0] / shape->block[1];
@@ -23,7 +29,6 @@ static uint32_t special_value(const SimRun *run, PtxSpecial id, uint32_t thread)
     case SR_LANEMASK_GT: return -bit ^ bit;
     case SR_DYNAMIC_SMEM_SIZE: return (uint32_t)shape->shared_bytes;
     case SR_TOTAL_SMEM_SIZE: return (uint32_t)(run->watched.shared_bytes - RESERVED_SHARED_BYTES);
-    case SR_RESERVED_SMEM_OFFSET_1: return (uint32_t)run->arrays[run->kernel->first_shared].address;
     case SR_ENVREG1: return (uint32_t)(workspace >> 32);
     case SR_ENVREG2: return (uint32_t)workspace;
     default: return 1;
@@ -97,10 +102,13 @@ static bool may_be_stored(const SimRun *run, const RegionUse *use) {
 static bool list_arrays(SimRun *run, Diag *diag) {
   const SimKernel *kernel = run->kernel;
   const size_t count = kernel->arrays.count;
-  SimArray *arrays = run->arrays =
-      memcpy(mem_resize(NULL, count, sizeof *arrays), kernel->arrays.items, count * sizeof *arrays);
+  const size_t ranks = run->watched.has_peers ? run->request.shape.cluster_blocks : 1;
+  const bool *is_indirect = run->request.is_indirect;
+  SimArray *arrays = run->arrays = memcpy(mem_resize(NULL, ranks * count, sizeof *arrays),
+                                          kernel->arrays.items, count * sizeof *arrays);
   for (int i = 0; i < kernel->source->header.param_count; i++)
-    if (kernel->is_pointer[i] && !list_param(run, i, diag)) return false;
+    if ((kernel->is_pointer[i] || (is_indirect && is_indirect[i])) && !list_param(run, i, diag))
+      return false;
   for (int i = kernel->param_block + 1; i < kernel->first_shared; i++)
     if (!uses_list(run, arrays[i].address, &arrays[i].use, diag)) return false;
   run->params = (RegionUse){.data = run->request.params, .is_constant = true};
@@ -116,6 +124,11 @@ static bool list_arrays(SimRun *run, Diag *diag) {
     array->label.region = use->whole.address;
     array->is_read_only = use->whole.is_read_only = !may_be_stored(run, use);
     if (array->label.bytes == use->bytes && !array->start_bytes) use->whole = *array;
+  }
+  for (size_t i = count; i < ranks * count; i++) {
+    arrays[i] = arrays[i - count];
+    if (arrays[i].label.space == SPACE_SHARED)
+      arrays[i].rank++, arrays[i].address += 1 << RANK_SHIFT;
   }
   run->watched.arrays = arrays;
   run->watched.array_count = count;

@@ -6,11 +6,20 @@
 
 #include "sim/code.h"
 
-enum { BARRIER_COUNT = 16, MAX_MARKS = 64 };
+/* After the barriers that a kernel names, each warpgroup has one. */
+enum {
+  GROUP_WARPS = 4,
+  NAMED_BARRIERS = 16,
+  BARRIER_COUNT = NAMED_BARRIERS + MAX_WARPS / GROUP_WARPS
+};
+enum { MAX_MARKS = 64 };
 enum { MAX_CALL_DEPTH = 1024, MAX_STACK_BYTES = 512 << 10 };
 
 typedef struct Taint Taint;
 typedef struct Scars Scars;
+typedef struct Ticket Ticket;
+typedef struct Family Family;
+typedef struct LastErrors LastErrors;
 
 /* One call, for the lanes that made it together. */
 typedef struct Frame {
@@ -29,7 +38,13 @@ typedef struct Frame {
   uint8_t *registers;
 } Frame;
 
-typedef enum { PATH_READY, PATH_YIELDED, PATH_AT_BARRIER, PATH_AT_COLLECTIVE } PathState;
+typedef enum {
+  PATH_READY,
+  PATH_YIELDED,
+  PATH_AT_BARRIER,
+  PATH_AT_COLLECTIVE,
+  PATH_AT_CLUSTER
+} PathState;
 
 /* Lanes that are at the same place. One that waits has its `pc` just past the instruction. */
 typedef struct {
@@ -38,6 +53,7 @@ typedef struct {
   uint32_t mask;
   PathState state;
   int barrier;
+  bool is_parked; /* before an instruction that needs the whole warp */
   const Op *loop; /* the backward branch at which it last used up a slice, if it is still there */
 } Path;
 
@@ -73,6 +89,15 @@ typedef struct {
   bool is_mbarrier;
 } Poll;
 
+/* A warp's wgmmas. */
+typedef struct {
+  uint64_t commits, done; /* groups */
+  uint64_t busy_until;    /* 1 more than the group of the last */
+  Ticket *tickets;        /* NULL until needed */
+  uint16_t registers;     /* as setmaxnreg left them, or 0 */
+  bool has_fenced;
+} Products;
+
 typedef struct {
   uint32_t index, live;
   bool has_started, has_marks;
@@ -89,6 +114,10 @@ typedef struct {
   struct StackScars *stack_scars; /* NULL until a scarred number is stored there */
   VEC(PendingCopy) copies;
   uint32_t commits[WARP_LANES], bulk_commits[WARP_LANES];
+  /* At the cluster's barrier: in this phase; and in the last, with no wait since. */
+  uint32_t cluster_arrived, cluster_owed;
+  Products products;
+  LastErrors *errors; /* of the device runtime; NULL until there is one */
 } Warp;
 
 typedef struct {
@@ -110,6 +139,10 @@ typedef struct {
 
 typedef struct Block {
   uint64_t number;
+  uint32_t rank;
+  struct Block *peers[MAX_CLUSTER_BLOCKS]; /* by rank, with itself */
+  uint64_t cluster_phase;                  /* of the cluster's barrier, in the first */
+  bool is_held;                            /* only that barrier can let any of its threads go on */
   Doubt doubt;
   uint32_t warp_count, live_warps;
   uint32_t busy_barriers; /* a bit for each at which some have arrived */
@@ -130,9 +163,18 @@ typedef struct {
   Text text;
 } BlockOutput;
 
-typedef enum { RUN_GOING, RUN_TIMED_OUT, RUN_INTERRUPTED, RUN_HUNG, RUN_ABANDONED } RunState;
+#define EACH_PEER(block, x, first)                                             \
+  for (Block *const *block##_at = (first)->peers, *block;                      \
+       block##_at < (first)->peers + (x)->run->request.shape.cluster_blocks && \
+       (block = *block##_at);                                                  \
+       block##_at++)
 
-/* The blocks that a worker has taken on, and how far it is with them. */
+static inline uint64_t block_number_copy(Block *block) {
+  return block->copy_count++ * MAX_CLUSTER_BLOCKS + block->rank;
+}
+
+/* The clusters that a worker has taken on, each by its first block, and how far it is with them. A launch
+ * without clusters has clusters of one block. */
 typedef struct {
   VEC(Block *) resident;
   size_t turn;             /* the one that runs */
@@ -140,11 +182,15 @@ typedef struct {
   uint64_t finished;       /* and has not yet told the run of */
   unsigned stalled_rounds; /* in which all were waiting */
 
+  /* Of the cluster whose turn it is, in this round of its blocks: */
+  uint32_t rank, cluster_rounds;
+  bool has_moved, is_impatient;
+
   /* Of the block whose turn it is: */
   int patience;
   unsigned first_slice, round_slice;
   uint32_t warp;
-  bool has_run; /* in this round of its warps */
+  bool has_run, has_ever_run; /* in this round of its warps, and in its turn */
 } Schedule;
 
 /* A worker, and the lanes that it is running. */
@@ -156,6 +202,7 @@ struct Exec {
   Path *path;
   Warp *warp;
   Block *block;
+  const SimArray *arrays; /* as that block sees them */
   SimRun *run;
   const LaneSet *lanes;
   bool finds_undefined, follows_numbers;
@@ -183,6 +230,9 @@ struct Exec {
   struct Freed *freed;     /* blocks of the heap; likewise */
   Lanes spare[2];
   double *matrices; /* room for a product; likewise */
+  float *tiles;     /* and for a wgmma's */
+  uint8_t *stage;   /* and for a bulk copy */
+  size_t stage_bytes;
 };
 
 /* The workers beside the first. Times count from the start of the run. */
@@ -199,12 +249,14 @@ struct SimRun {
   const SimKernel *kernel;
   LaunchRequest request;
   SimOptions options;
+  Family *family; /* NULL unless its kernel launches others, or was launched by one */
+  const Grid *grid;
   char *failure; /* why it was abandoned; NULL if it was not, or only to be repeated */
 
   /* All from here on belongs to one attempt, and is shared by its workers. */
   WatchedLaunch watched;
   enum { STAGE_READY, STAGE_BEGUN, STAGE_FINISHED } stage;
-  SimArray *arrays;
+  SimArray *arrays; /* where the kernel has peers, a list for each rank */
   uint8_t *launch_bank, *warp_banks;
   RegionUse params; /* the packed parameters, for a kernel that takes their address */
   int watcher_count;
@@ -215,7 +267,7 @@ struct SimRun {
   bool announces_steps;
   bool undoes;      /* its writes may be taken back */
   bool takes_turns; /* strong accesses to global memory hold `turn` */
-  uint64_t block_count, max_resident;
+  uint64_t block_count, cluster_count, max_resident; /* the last counts clusters */
   _Atomic RunState state;
   atomic_bool was_asked_to_stop, has_found_heap_full;
   /* The run hangs when all its workers are stuck in one epoch. `watched.lock` guards these. */
@@ -223,7 +275,7 @@ struct SimRun {
   int workers, stuck_workers;
 
   /* These change often, so they keep out of the others' lines of the cache. */
-  _Alignas(64) _Atomic uint64_t next_block;
+  _Alignas(64) _Atomic uint64_t next_cluster;
   _Atomic uint64_t finished_blocks;
   _Alignas(64) pthread_mutex_t turn;
   VEC(BlockOutput) outputs;
@@ -291,6 +343,13 @@ PTX_OPS(C, X) // NOLINT(readability-redundant-declaration)
 Handler exec_stages, exec_check_divisor, exec_clock, exec_frame_constant;
 
 /* run.c */
+/* As sim_start, for a kernel's child if there is a family. */
+SimRun *run_start(SimModule *module, int function, const LaunchRequest *request,
+                  const SimOptions *options, Family *family, const Grid *grid, Diag *diag);
+/* Settles its cluster too. */
+bool run_check_shape(const SimKernel *kernel, LaunchShape *shape, bool cooperates, Diag *diag);
+/* Ends the launch after a mistake that no thread could get past. */
+void run_halt(SimRun *run);
 /* Ends the launch with an error that says what the host had no memory for. */
 void run_starve(SimRun *run, const char *what);
 void run_abandon(SimRun *run, const Diag *why);
@@ -303,6 +362,9 @@ void announce_sync(Exec *x, Sync sync);
 void announce_flight(Exec *x, const Flight *flight);
 void announce_renewal(Exec *x, RegionUse *use);
 void announce_mistake(Exec *x, const Mistake *mistake);
+/* Says what the lanes did that no GPU allows, and returns false. */
+__attribute__((format(printf, 4, 5))) bool announce_invalid(Exec *x, const Op *op, uint32_t mask,
+                                                            const char *format, ...);
 
 static inline void announce_access(const Exec *x, const Access *access) {
   const uint32_t listeners = x->listeners[access->array->is_read_only];
@@ -325,10 +387,18 @@ bool crew_tick(Exec *x);
 void crew_dismiss(SimRun *run);
 
 /* block.c */
+/* Makes it the current block. */
+void block_select(Exec *x, Block *block);
 void blocks_begin(Exec *x, SimRun *run);
 /* Runs until no block is left, the run is stopped, or the worker pauses; or goes on from there. */
 void blocks_run(Exec *x);
 void blocks_end(Exec *x);
+
+/* cluster.c. These take a cluster's first block, and change which block is current. */
+/* Ends the barrier's phase if all have arrived, and returns whether it did. */
+bool cluster_release(Exec *x, Block *first);
+/* When all its blocks are held: reports who waits, and lets them go on. */
+void cluster_break_deadlock(Exec *x, Block *first);
 
 /* warp.c */
 Handler exec_mark;
@@ -339,6 +409,9 @@ void warp_abandon(Exec *x, Warp *warp);
 void warp_free_frames(Exec *x);
 /* Takes the lanes out of the current path, to wait just past the instruction. */
 Path *warp_suspend(Exec *x, uint32_t mask, PathState state);
+/* For an instruction that needs the whole warp. Returns false if the lanes are to wait for the rest, and run it
+ * again then; and reports them if those will not come. */
+bool warp_gather(Exec *x, const Op *op, uint32_t mask);
 /* Announces the mistake, and ends the lanes. */
 void warp_fail(Exec *x, const Op *op, uint32_t mask, Finding finding);
 /* Makes it the current warp. */
@@ -349,6 +422,8 @@ void warp_banks(const Exec *x, const Path *path, uint8_t *banks[BANK_COUNT]);
 /* sync.c */
 /* Releases whatever no longer waits for anyone, after lanes have left or begun to wait. */
 void sync_release_barriers(Exec *x);
+/* The lanes wait for the rest of their warpgroup. */
+void sync_meet_group(Exec *x, const Op *op, uint32_t mask);
 /* Reports lanes among `absent` of `warp` that went around the instruction at which `waiting` is. */
 void sync_check_skipped(Exec *x, const Warp *own, const Path *waiting, const Warp *warp,
                         uint32_t absent);
@@ -404,6 +479,8 @@ extern const Watcher hang_listener;
 /* Call as a worker turns to a block, and after each of its rounds that ended some slices. */
 void hang_attend(Exec *x);
 void hang_study(Exec *x, unsigned slices);
+/* Call after a round of a cluster's blocks. */
+void hang_study_cluster(Exec *x, Block *first);
 /* Call when the worker has given each of its blocks a turn, and can start no other. */
 void hang_conclude(Exec *x);
 /* Call with 1 as a worker begins, and with -1 as it ends. */
@@ -418,7 +495,19 @@ void async_flush(Exec *x, uint32_t mask);
 /* bulk.c */
 /* Takes the oldest bulk copy that is to signal the mbarrier at that offset, and returns whether there
  * was one. `barrier` is the phase that its bytes count for. */
-bool bulk_land(Exec *x, uint64_t mbarrier_offset, uint64_t barrier, uint32_t *bytes);
+bool bulk_land(Exec *x, Block *owner, uint64_t mbarrier_offset, uint64_t barrier, uint32_t *bytes);
+
+/* warpgroup.c: whether a wgmma has no use for that input. */
+bool warpgroup_ignores(const Exec *x, const Op *op, unsigned i);
+/* accumulators.c: call as a wgmma starts. */
+void accumulators_note(Exec *x, const Op *op);
+
+/* children.c */
+/* The number of a function of the device runtime, for its op's `constant`; or -1. */
+int children_find_service(const char *name);
+Handler exec_service;
+/* For a warp that has had errors, as its block ends: reports those that nothing asked about. */
+void children_conclude(Exec *x, Warp *warp);
 
 /* library.c: the handler of an external function, or NULL. */
 Handler *library_handler(const char *name);
@@ -426,7 +515,8 @@ Handler *library_handler(const char *name);
 /* mbarrier.c */
 typedef struct {
   bool is_valid;
-  uint32_t offset_bytes; /* in shared memory */
+  Block *owner;
+  uint32_t offset_bytes; /* in its shared memory */
   uint64_t barrier;      /* its phase as it was, as a Sync names it */
 } MBarrierTouch;
 
@@ -434,6 +524,9 @@ typedef struct {
  * lanes whose address is right, and the second does what the instruction does. */
 void mbarrier_look(Exec *x, const Op *op, uint32_t mask, MBarrierTouch touches[WARP_LANES]);
 void mbarrier_touch(Exec *x, const Op *op, uint32_t mask);
+/* The same for one lane, at any address. */
+MBarrierTouch mbarrier_look_at(Exec *x, Actor actor, uint64_t address, uint64_t tag);
+void mbarrier_touch_at(Exec *x, const Op *op, Actor actor, uint64_t address, uint64_t tag);
 /* Says what an mbarrier with these bits still waits for. */
 void mbarrier_describe(uint64_t bits, Text *out);
 
@@ -451,6 +544,7 @@ void uses_finish(SimRun *run, bool keeps);
 /* undo.c */
 /* Call before a write. Returns false when the host has no room. Safe from any worker. */
 bool undo_save(Exec *x, const Access *access);
+bool undo_save_bytes(Exec *x, RegionUse *use, size_t offset, size_t bytes);
 /* Forgets what was saved of the region, after putting it back if asked to. */
 void undo_finish(RegionUse *use, bool restores);
 

@@ -27,23 +27,32 @@ static void announce_at(Exec *x, SyncKind kind, Actor actor, int id) {
       x, (Sync){kind, actor, .barrier = (uint64_t)id, .round = x->block->barriers[id].completions});
 }
 
+static void arrive(Exec *x, const Op *op, uint32_t mask, int id, uint32_t expected_threads) {
+  x->block->barriers[id].expected_threads = expected_threads;
+  x->block->busy_barriers |= 1u << id;
+  x->warp->arrived[id] |= mask;
+  if (expected_threads) announce_at(x, SYNC_ARRIVE, actor_of(x, op, mask), id);
+  if (!ptx_has(op->instr, M_arrive)) warp_suspend(x, mask, PATH_AT_BARRIER)->barrier = id;
+  if (expected_threads) sync_release_barriers(x);
+}
+
+void sync_meet_group(Exec *x, const Op *op, uint32_t mask) {
+  arrive(x, op, mask, NAMED_BARRIERS + (int)(x->warp->index / GROUP_WARPS),
+         GROUP_WARPS * WARP_LANES);
+}
+
 void exec_barrier(Exec *x, const Op *op, uint32_t mask) {
   const PtxInstr *instr = op->instr;
   const unsigned lane = first_lane(mask), reduces = ptx_has(instr, M_red);
-  const int id = (int)(slot_get(x->banks, op->in[0], lane) % BARRIER_COUNT);
+  const int id = (int)(slot_get(x->banks, op->in[0], lane) % NAMED_BARRIERS);
   Barrier *barrier = &x->block->barriers[id];
-  barrier->expected_threads =
-      op->in_count > 1 + reduces ? (uint32_t)slot_get(x->banks, op->in[1], lane) : 0;
   if (reduces)
     barrier->votes +=
         (uint32_t)__builtin_popcount(mask & slot_mask(x->banks, op->in[op->in_count - 1]));
-  x->block->busy_barriers |= 1u << id;
   barrier->voters += (uint32_t)__builtin_popcount(mask);
-  x->warp->arrived[id] |= mask;
   for (int i = 0; x->warp->has_marks && i < MAX_MARKS; i++) x->warp->marked[i] &= ~mask;
-  if (barrier->expected_threads) announce_at(x, SYNC_ARRIVE, actor_of(x, op, mask), id);
-  if (!ptx_has(instr, M_arrive)) warp_suspend(x, mask, PATH_AT_BARRIER)->barrier = id;
-  if (barrier->expected_threads) sync_release_barriers(x);
+  arrive(x, op, mask, id,
+         op->in_count > 1 + reduces ? (uint32_t)slot_get(x->banks, op->in[1], lane) : 0);
 }
 
 static LineId outer_line(const Path *path) {
@@ -91,6 +100,10 @@ static void release_barrier(Exec *x, int id, uint32_t warps) {
     for (Path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
       if (path->state != PATH_AT_BARRIER || path->barrier != id || !path->mask) continue;
       if (!first) first = path, first_warp = warp;
+      if (id >= NAMED_BARRIERS && __builtin_popcount(warps) != GROUP_WARPS)
+        announce_mistake(
+            x,
+            &(Mistake){waiter(x, warp, path), {.cause = CAUSE_PARTIAL_GROUP}, .is_refusal = false});
       if (barrier->expected_threads)
         announce_at(x, SYNC_DEPART, waiter(x, warp, path), id);
       else if (path->pc != first->pc || path->frame->parent)
@@ -114,7 +127,10 @@ void sync_release_barriers(Exec *x) {
   Block *block = x->block;
   EACH_LANE (id, block->busy_barriers) {
     uint32_t complete = 0, missing = 0;
-    for (uint32_t i = 0; i < block->warp_count; i++) {
+    const bool is_named = id < NAMED_BARRIERS;
+    const uint32_t start = is_named ? 0 : (id - NAMED_BARRIERS) * GROUP_WARPS;
+    for (uint32_t i = start; i < MIN(block->warp_count, is_named ? MAX_WARPS : start + GROUP_WARPS);
+         i++) {
       const Warp *warp = &block->warps[i];
       if (warp->live & ~warp->arrived[id])
         missing++;
@@ -123,7 +139,7 @@ void sync_release_barriers(Exec *x) {
     }
     const uint32_t expected = block->barriers[id].expected_threads,
                    count = (uint32_t)__builtin_popcount(complete);
-    const bool others_left = !missing && (!expected || expected <= block->warp_count * WARP_LANES);
+    const bool others_left = !missing && (!is_named || expected <= block->warp_count * WARP_LANES);
     if (others_left || (expected && count * WARP_LANES >= expected))
       release_barrier(x, (int)id, complete);
   }
@@ -158,6 +174,12 @@ void sync_break_deadlock(Exec *x) {
     announce_mistake(x, &mistake);
     collective_release(x, path, true);
     return;
+  }
+  if (path->barrier >= NAMED_BARRIERS) {
+    uint32_t arrived = 0;
+    for (uint32_t i = 0; i < block->warp_count; i++)
+      arrived |= (uint32_t)(block->warps[i].arrived[path->barrier] != 0) << i;
+    return release_barrier(x, path->barrier, arrived);
   }
   if (find_waiter(block, PATH_AT_BARRIER, path, &other_warp, &other))
     mistake.finding.second =

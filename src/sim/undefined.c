@@ -91,7 +91,8 @@ static bool passes_on(const Exec *x, const SimArray *array) {
 }
 
 static uint64_t stash_key(const Exec *x, const SimArray *array, uint64_t at) {
-  return array->label.space == SPACE_LOCAL ? (uint64_t)(x->warp->index + 1) << 32 | at : at;
+  return array->label.space == SPACE_LOCAL ? (uint64_t)(x->warp->index + 1) << 32 | at
+                                           : (uint64_t)array->rank << RANK_SHIFT | at;
 }
 
 static Origin *stashed(const Block *block, uint64_t at) {
@@ -383,7 +384,7 @@ void undefined_step(Exec *x, const Op *op, uint32_t mask) {
     /* A store, a call and a shuffle carry their values on. */
     const bool carries = op->instr->op == OP_ST || op->run == exec_call;
     for (unsigned i = op->instr->op == OP_SHFL; affected && !carries && i < op->in_count; i++)
-      use(x, op, op->in[i], mask);
+      if (op->instr->op != OP_WGMMA || !warpgroup_ignores(x, op, i)) use(x, op, op->in[i], mask);
     if (op->instr->op == OP_SHFL) return;
   }
   for (unsigned k = 0; k < op->out_count; k++) clear(x->warp, x->frame, op->out[k], mask);

@@ -1,6 +1,6 @@
 /* Remembers memory as it was, a page at a time, so that a run's writes can be taken back. Each worker
  * puts its copies side by side in slabs, so they are dense however the writes are spread. */
-#include "sim/state.h"
+#include "sim/family.h"
 
 enum { PAGE_BYTES = 4096 };
 
@@ -54,21 +54,24 @@ static bool save_page(Exec *x, const RegionUse *use, Saved *backup, size_t page)
   return backup[page] != PAGE_UNSAVED;
 }
 
-bool undo_save(Exec *x, const Access *access) {
-  RegionUse *use = access->array->use;
+bool undo_save_bytes(Exec *x, RegionUse *use, size_t offset, size_t bytes) {
   if (use->is_new) return true;
   Saved *backup = use->backup;
   if (!backup && !(backup = make_backup(x->run, use))) return false;
+  for (size_t page = offset / PAGE_BYTES; page <= (offset + bytes - 1) / PAGE_BYTES; page++)
+    if (atomic_load_explicit(&backup[page], memory_order_acquire) <= PAGE_SAVING &&
+        !save_page(x, use, backup, page))
+      return false;
+  return true;
+}
+
+bool undo_save(Exec *x, const Access *access) {
+  RegionUse *use = access->array->use;
+  if (use->of_root) use = use->of_root, x = &x->run->family->root->first_worker;
   /* Lanes that are side by side reach two pages at most. */
   const uint32_t mask = access->actor.mask, ends = 1u << first_lane(mask) | 1u << last_lane(mask);
-  EACH_LANE (lane, access_is_scattered(access) ? mask : ends) {
-    const uint64_t offset = access_offset(access, lane);
-    for (size_t page = offset / PAGE_BYTES; page <= (offset + access->bytes - 1) / PAGE_BYTES;
-         page++)
-      if (atomic_load_explicit(&backup[page], memory_order_acquire) <= PAGE_SAVING &&
-          !save_page(x, use, backup, page))
-        return false;
-  }
+  EACH_LANE (lane, access_is_scattered(access) ? mask : ends)
+    if (!undo_save_bytes(x, use, access_offset(access, lane), access->bytes)) return false;
   return true;
 }
 

@@ -1,6 +1,6 @@
 /* The regions that a run has touched. It holds each until it ends, and keeps beside it all that is
  * the run's own, so that regions know nothing of launches. */
-#include "sim/state.h"
+#include "sim/family.h"
 
 enum { RECENT_USES = 1024, RECENT_SHIFT = 8 };
 
@@ -32,6 +32,11 @@ static RegionUse *new_use(const SimRun *run, Hold hold) {
                                          .space = SPACE_GLOBAL,
                                          .region = region->address}},
                      .region = region};
+  if (!run->grid || !run->grid->parent) return use;
+  use->of_root = uses_find(&run->family->root->first_worker, region->address);
+  use->is_freed = use->of_root->is_freed;
+  use->whole.label = use->of_root->whole.label;
+  use->whole.is_record = use->of_root->whole.is_record;
   return use;
 }
 
@@ -129,6 +134,7 @@ void uses_allocate(Exec *x, const uint64_t *sizes, uint64_t *addresses, size_t c
     if (addresses[i]) continue;
     RegionUse *use = uses[k] = holds[k].region ? new_use(run, holds[k]) : NULL;
     if (use) (*recent(x, addresses[i] = use->whole.address) = use)->is_new = true;
+    if (use && use->of_root) use->of_root->is_new = true;
     k++;
   }
   pthread_mutex_lock(&run->watched.lock);
@@ -143,7 +149,7 @@ bool uses_free(Exec *x, uint64_t address) {
       atomic_exchange(&use->is_freed, true))
     return false;
   memory_return_heap(x->run->memory, (int64_t)use->bytes);
-  if (!use->is_new) return true;
+  if (!use->is_new || use->of_root) return true;
   if (!x->freed) x->freed = mem_alloc(1, sizeof *x->freed);
   __typeof__(x->freed->classes[0]) *class = &x->freed->classes[class_of(use->bytes)];
   *(class->oldest ? &class->newest->next_freed : &class->oldest) = use;
@@ -156,6 +162,11 @@ bool uses_free(Exec *x, uint64_t address) {
 void uses_finish(SimRun *run, bool keeps) {
   for (RegionUse *use = run->watched.uses, *next; use; use = next) {
     next = use->next;
+    if (use->of_root) {
+      if (use->is_dirty) use->of_root->is_dirty = true;
+      use->of_root->is_freed = (bool)use->is_freed;
+      use->is_new = use->is_freed = false;
+    }
     undo_finish(use, !keeps);
     if (!keeps)
       memory_return_heap(run->memory, (int64_t)use->bytes * (use->is_new - use->is_freed));

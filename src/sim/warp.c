@@ -114,6 +114,24 @@ Path *warp_suspend(Exec *x, uint32_t mask, PathState state) {
   return split(x, mask, x->pc, x->frame, state);
 }
 
+/* Lanes that were parted by a spin need not be at one place yet, as they would be on a GPU. */
+bool warp_gather(Exec *x, const Op *op, uint32_t mask) {
+  if (mask == ALL_LANES) return true;
+  Warp *warp = x->warp;
+  bool has_company = false, may_come = false;
+  for (Path *path = warp->paths; mask == x->mask && path < warp->paths + warp->path_count; path++) {
+    if (path == x->path || !path->mask || path->state > PATH_YIELDED) continue;
+    if (path->pc == op && path->frame == x->frame) path->state = PATH_READY, has_company = true;
+    may_come |= !path->is_parked;
+  }
+  if (has_company || may_come)
+    return split(x, mask, op, x->frame, has_company ? PATH_READY : PATH_YIELDED)->is_parked = true,
+                                                                   false;
+  announce_mistake(
+      x, &(Mistake){actor_of(x, op, mask), {.cause = CAUSE_PARTIAL}, .is_refusal = false});
+  return true;
+}
+
 void exec_exit(Exec *x, const Op *op, uint32_t mask) {
   (void)op;
   if (x->warp->copies.count) async_flush(x, mask);
@@ -251,6 +269,18 @@ void exec_alloca(Exec *x, const Op *op, uint32_t mask) {
   slot_fill(x, x->banks, op->out[0], frame_stack_address(x->frame) + start, mask);
 }
 
+void exec_stack_save(Exec *x, const Op *op, uint32_t mask) {
+  slot_fill(x, x->banks, op->out[0], x->frame->local_end, mask);
+}
+
+/* The frame's other lanes may still need what they have. */
+void exec_stack_restore(Exec *x, const Op *op, uint32_t mask) {
+  Frame *frame = x->frame;
+  uint64_t end = frame->local_start + frame->function->local_bytes;
+  EACH_LANE (lane, mask) end = MAX(end, slot_get(x->banks, op->in[0], lane));
+  if (mask == frame->lanes) frame->local_end = MIN(end, frame->local_end);
+}
+
 static bool precedes(const Path *a, const Path *b) {
   return a->frame->depth != b->frame->depth ? a->frame->depth > b->frame->depth : a->pc < b->pc;
 }
@@ -274,6 +304,7 @@ static bool pick(Exec *x) {
   warp->path_count = kept;
   if (!best) return false;
   best->loop = NULL;
+  best->is_parked = false;
   x->path = best;
   x->pc = best->pc;
   x->mask = best->mask;

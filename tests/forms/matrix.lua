@@ -44,6 +44,37 @@ m16n8k32 {f16,f32} {e4m3,e5m2} {e4m3,e5m2}
     vector("$" .. kind_of(b), registers(b, k * n), 8), vector("$" .. kind_of(d), registers(d, m * n), 16)) }
 end
 
+-- Each sum is rounded in turn.
+for shape, rounding in patterns.each("{m8n8k4,m16n8k4,m16n8k8,m16n8k16} {ROUND}") do
+  local m, n, k = sides(shape)
+  local name = ("mma.sync.aligned.%s.row.col.f64.f64.f64.f64.%s"):format(shape, rounding)
+  forms[#forms + 1] = { name = name .. " inexact", ptx = ("%s %s, %s, %s, %s;"):format(name, vector("#i64", m * n // 32),
+    vector("$rough", m * k // 32), vector("$rough", k * n // 32, 8), vector("$rough", m * n // 32, 16)) }
+end
+
+for a_layout, b_layout, d, c in patterns.each("{row,col} {row,col} {f16 f16,f32 f16,f32 f32}") do
+  local name = ("mma.sync.aligned.m8n8k4.%s.%s.%s.f16.f16.%s"):format(a_layout, b_layout, d, c)
+  forms[#forms + 1] = { name = name, ptx = ("%s %s, %s, %s, %s;"):format(name, vector("#i32", registers(d, 256)),
+    vector("$wholef16", 2), vector("$wholef16", 2, 8), vector("$" .. kind_of(c), registers(c, 256), 16)) }
+end
+
+for order, shape, selector, d, a, b, modifier in patterns.each([[
+{sp,sp::ordered_metadata} m16n8k16 {0,1,2,3} {f16,f32} f16 f16
+{sp,sp::ordered_metadata} m16n8k32 {0,1} {f16,f32} f16 f16
+sp {m16n8k16 3,m16n8k32 1} f32 bf16 bf16
+sp m16n8k8 {0,1,2,3} f32 tf32 tf32
+sp m16n8k16 {0,1} f32 tf32 tf32
+sp m16n8k64 0 f32 {e4m3,e5m2} {e4m3,e5m2}
+sp {m16n8k32 0,m16n8k32 1,m16n8k64 0} s32 {s8,u8} {s8,u8} {,.satfinite}
+sp {m16n8k64 0,m16n8k64 1,m16n8k128 0} s32 {s4,u4} {s4,u4} {,.satfinite}]]) do
+  local m, n, k = sides(shape)
+  local name = ("mma.%s.sync.aligned.%s.row.col%s.%s.%s.%s.%s"):format(order, shape, modifier or "", d, a, b, d)
+  forms[#forms + 1] = { name = name .. " " .. selector, ptx = ("%s %s, %s, %s, %s, $%s_0, %s;"):format(name,
+    vector("#i32", registers(d, m * n)), vector("$" .. kind_of(a), registers(a, m * k // 2)),
+    vector("$" .. kind_of(b), registers(b, k * n), 8), vector("$" .. kind_of(d), registers(d, m * n), 16),
+    a == "tf32" and "halves" or "places", selector) }
+end
+
 -- Goes through the words of matrix number `place`, of which each lane takes every 32nd.
 local function each_word(space, place, bits, statement)
   local ptx = { ("mad.wide.u32 at, row, %d, in_%s;"):format(bits // 8, space) }

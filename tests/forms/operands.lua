@@ -112,6 +112,7 @@ local KINDS = {
   lane = kind(32, function(_, _, draw) return draw(32) end),
   step = kind(32, function(_, _, draw) return draw(17) - 8 end),
   bytes = kind(16, function(row) return low(row, 8) << 8 | low(row * 7 + row // 256, 8) end),
+  rough = kind(64, function(_, _, draw) return draw() & ~(0x7fc << 52) | 0x3fc << 52 end),
   noise = kind(32, function(_, _, draw) return draw() end),
   ballot = kind(1, by_warp(2)), few32 = kind(32, by_warp(5)), few64 = kind(64, by_warp({ 0, 1, 1 << 32, -1 })),
   wholee4m3 = packed(whole(4, 3), 32), wholee5m2 = packed(whole(5, 2), 32),
@@ -122,6 +123,9 @@ for name, format in pairs(operands.FLOATS) do
 end
 for _, name in ipairs({ "i16", "f16", "bf16" }) do KINDS[name .. "x2"] = packed(KINDS[name], 32) end
 KINDS.i8x4 = packed(KINDS.i8, 32)
+-- A sparse matrix's metadata: which two of four places are kept, or for tf32 which half of them.
+KINDS.places = packed(kind(4, function(_, _, draw) return draw({ 4, 8, 9, 12, 13, 14 }) end), 32)
+KINDS.halves = packed(kind(4, function(_, _, draw) return draw({ 4, 14 }) end), 32)
 
 function operands.bits(name) return assert(KINDS[name], name).bits end
 

@@ -11,11 +11,12 @@ local UNNAMED = { global = "a buffer", shared = "shared memory", ["local"] = "a 
 --- The place of a party's thread in the whole grid, along x.
 ---@param s cush.Scene
 ---@return integer
-local function global_x(s) return s.finding.block.x * s.launch.block[1] + s.finding.thread.x end
+local function global_x(s) return s.finding.block.x * (s.finding.child or s.launch).block[1] + s.finding.thread.x end
 
 ---@param s cush.Scene
 local function hint_range(s)
-  local f, threads = s.finding, s.launch.grid[1] * s.launch.block[1]
+  local f, launch = s.finding, s.finding.child or s.launch
+  local threads = launch.grid[1] * launch.block[1]
   local stride = global_x(s) > 0 and f.index // global_x(s) or 0
   local starts_at_end = f.index >= s.length and f.least_offset_bytes // s.element_bytes <= s.length
   -- One thread's index is a multiple of its number by chance too often, so a stride needs a second.
@@ -26,8 +27,8 @@ local function hint_range(s)
     say(s, "hint: the index may have overflowed an int; compute it in 64 bits, from its first factor on")
   elseif f.array.is_dynamic then
     say(s, "hint: the launch gives %d bytes of dynamic shared memory, and this line needs %d; %s counts bytes",
-      s.launch.shared or 0, f.greatest_offset_bytes + f.access_bytes,
-      s.launch.is_programs and "the third value in <<<...>>>" or "`shared`")
+      launch.shared or 0, f.greatest_offset_bytes + f.access_bytes,
+      (s.launch.is_programs or f.child) and "the third value in <<<...>>>" or "`shared`")
   elseif f.array.space == "global" and starts_at_end and is_strided and f.index == stride * global_x(s) then
     say(s, "hint: the grid (%d threads) is larger than the data; let threads from %d on skip this %s", threads,
       global_x(s), f.action == "read" and "read, or use a neutral value" or f.action)
@@ -68,6 +69,12 @@ SENTENCES["out-of-bounds"] = function(s)
     say(s, "%s %s address 0x%x, which is an offset into shared memory", who(s), PAST[f.action], f.offset_bytes)
   elseif f.cause == "returned" then
     say(s, "%s %s through a pointer to a local variable of a function that had returned", who(s), PAST[f.action])
+  elseif f.cause == "rank" then
+    say(s, "%s %s the shared memory of rank %d, but its cluster has %d block%s", who(s), PAST[f.action], f.rank,
+      f.length, f.length == 1 and "" or ("s (0 to %d)"):format(f.length - 1))
+  elseif f.cause == "surface" then
+    say(s, "%s %s a surface at %s = %d, but it ends at %d%s", who(s), PAST[f.action], f.text, f.coordinate,
+      f.length - 1, f.text == "x" and ", where x counts bytes" or "")
   elseif f.subscript then
     say(s, "%s used %s[%d], but that %s holds %d (0 to %d)", who(s), f.text, f.subscript, f.cause, f.length,
       f.length - 1)
@@ -150,6 +157,8 @@ function SENTENCES.barrier(s)
     say(s, "%s is not in the mask that it passed, 0x%08x", who(s), f.mask)
   elseif f.cause == "absent" then
     say(s, "%s used a value shuffled from lane %d, which took no part", who(s), f.source_lane)
+  elseif f.cause == "warpgroup" then
+    say(s, "%s ran an instruction for a warpgroup without all four of its warps", who(s))
   elseif f.cause == "partial" then
     say(s, "%s ran a matrix instruction without all 32 lanes of its warp", who(s))
   elseif other then
@@ -166,6 +175,11 @@ function SENTENCES.barrier(s)
   elseif f.mask then
     say(s, "hint: a mask must name exactly the lanes that make the call; __ballot_sync gives one")
   end
+end
+
+function SENTENCES.invalid(s)
+  say(s, "%s %s", who(s), s.finding.text)
+  say_count(s)
 end
 
 function SENTENCES.assert(s)
@@ -304,7 +318,7 @@ function explain.complete(finding, launch, others)
 end
 
 local TITLES = {
-  printf = "bad format", nan = "NaN",
+  printf = "bad format", invalid = "invalid operation", nan = "NaN",
   assert = "failed assert", barrier = "bad barrier", unwritten = "unwritten elements", idle = "idle threads",
   ["bad-free"] = "bad free", ["host-access"] = "device pointer on the host", unread = "unread result",
 }

@@ -18,6 +18,7 @@ Kernel.__index = Kernel
 ---@field grid? integer|integer[] blocks; also the first entry
 ---@field block? integer|integer[] threads in a block; also the second entry. By default, any that PTX requires
 ---@field threads? integer|integer[] threads in all, in place of `grid`
+---@field cluster? integer|integer[] blocks in a cluster. By default, the kernel's `__cluster_dims__`
 ---@field shared? integer bytes of dynamic shared memory
 ---@field check? "off"|"guard"|"full"
 ---@field timeout? number seconds
@@ -41,12 +42,12 @@ end
 ---@param grid integer[]
 ---@param block integer[]
 ---@param shared_bytes integer
----@param check? string
----@param timeout? number
----@param strict? boolean
+---@param more? {check: string?, timeout: number?, strict: boolean?, cluster: integer[]?}
 ---@return cush.Launch
-function kernel.launch(k, grid, block, shared_bytes, check, timeout, strict)
-  local launch, unchecked = core.launch(k, k.unit.program, k.number, grid, block, shared_bytes, check, timeout, strict)
+function kernel.launch(k, grid, block, shared_bytes, more)
+  more = more or {}
+  local launch, unchecked = core.launch(k, k.unit.program, k.number, grid, block, shared_bytes, more.check,
+    more.timeout, more.strict, more.cluster)
   if unchecked and not k.has_warned then
     io.stderr:write(("warning: the guard cannot check %s in %s, which runs as it is\n"):format(unchecked, k.name))
     k.has_warned = true
@@ -55,12 +56,14 @@ function kernel.launch(k, grid, block, shared_bytes, check, timeout, strict)
 end
 
 local AXES = { "x", "y", "z" }
-local LIMITS = { grid = { 2147483647, 65535, 65535 }, block = { 1024, 1024, 64 }, threads = {} }
+local LIMITS = {
+  grid = { 2147483647, 65535, 65535 }, block = { 1024, 1024, 64 }, cluster = { 16, 16, 16 }, threads = {},
+}
 
 --- A number, {x, y, z} or {x = , y = , z = }. Returns three sizes, and how many were given.
 ---@param value any
 ---@param k cush.Kernel
----@param option "grid"|"block"|"threads"
+---@param option "grid"|"block"|"threads"|"cluster"
 ---@return integer[] sizes
 ---@return integer axes
 local function sizes(value, k, option)
@@ -82,9 +85,10 @@ end
 --- The sizes of the grid and of the block, however the options give them.
 ---@param k cush.Kernel
 ---@param options table
+---@param cluster? integer[] a grid that follows from `threads` is rounded up to these
 ---@return integer[] grid
 ---@return integer[] block
-local function shape_of(k, options)
+local function shape_of(k, options, cluster)
   local grid, block = options.grid, options.block
   if options[1] ~= nil and grid ~= nil or options[2] ~= nil and block ~= nil then
     args.fail("%s: the grid or the block is given twice, by position and by name", k.name)
@@ -106,12 +110,13 @@ local function shape_of(k, options)
   grid, block = {}, sizes(block, k, "block")
   for i, axis in ipairs(AXES) do
     local subject = ("%s: the grid for these threads, along %s,"):format(k.name, axis)
-    grid[i] = args.integer((threads[i] - 1) // block[i] + 1, subject, 0, LIMITS.grid[i])
+    local unit = cluster and cluster[i] or 1
+    grid[i] = args.integer(((threads[i] - 1) // (block[i] * unit) + 1) * unit, subject, 0, LIMITS.grid[i])
   end
   return grid, block
 end
 
-local OPTIONS = { "grid", "block", "threads", "shared", "check", "timeout", "strict" }
+local OPTIONS = { "grid", "block", "threads", "cluster", "shared", "check", "timeout", "strict" }
 local CHECKS = { "off", "guard", "full" }
 
 --- Returns a launch, which runs the kernel when it is called with the kernel's arguments.
@@ -128,7 +133,9 @@ function Kernel:__call(options, ...)
     args.fail("%s: give the launch's shape first, "
       .. "as in k{grid = 1, block = 256}(arguments) or k{threads = n}(arguments)", self.name)
   end
-  local grid, block = shape_of(self, args.options(options, self.name, OPTIONS, 2))
+  args.options(options, self.name, OPTIONS, 2)
+  local cluster = options.cluster ~= nil and sizes(options.cluster, self, "cluster") or nil
+  local grid, block = shape_of(self, options, cluster or self.unit.signatures[self.number].cluster)
   local timeout = options.timeout
   if timeout ~= nil and not (type(timeout) == "number" and timeout > 0) then
     args.fail("%s: timeout must be a number of seconds above 0; got %s", self.name, args.describe(timeout))
@@ -136,7 +143,8 @@ function Kernel:__call(options, ...)
   local shared = args.integer_or(options.shared, 0, self.name .. ": shared", 0)
   local check = options.check ~= nil and args.choice(options.check, self.name .. ": check", CHECKS) or nil
   args.flag(options.strict, self.name .. ": strict")
-  return kernel.launch(self, grid, block, shared, check, timeout, options.strict)
+  return kernel.launch(self, grid, block, shared,
+    { check = check, timeout = timeout, strict = options.strict, cluster = cluster })
 end
 
 --- Fails unless a method was called on a kernel.
@@ -181,6 +189,7 @@ end
 ---@field kernel cush.Kernel
 ---@field grid integer[]
 ---@field block integer[]
+---@field cluster? integer[]
 ---@field shared integer bytes
 ---@overload fun(...: any)
 local Launch = {}
@@ -202,6 +211,7 @@ core.Launch.__index = function(launch, key) return Launch[key] or core.describe_
 core.Launch.__tostring = function(launch)
   local about = core.describe_launch(launch)
   local shape = ("grid {%s}, block {%s}"):format(table.concat(about.grid, ", "), table.concat(about.block, ", "))
+  if about.cluster then shape = ("%s, cluster {%s}"):format(shape, table.concat(about.cluster, ", ")) end
   if about.shared > 0 then shape = ("%s, %d bytes shared"):format(shape, about.shared) end
   return ("launch of %s: %s; call it with the arguments"):format(about.kernel.name, shape)
 end

@@ -10,7 +10,10 @@ local WAITS = {
   group = "its thread must commit it, and then wait until its group is done, before any barrier",
   mbarrier = "wait on its mbarrier first, for the phase that counts its bytes",
   ["bulk-group"] = "its thread must commit it, and then pass cp.async.bulk.wait_group, before any barrier",
+  warpgroup = "its warpgroup must commit it, and then pass a wgmma.wait_group that covers it, before any barrier",
 }
+
+local BARRIERS = { warp = "__syncwarp()", block = "__syncthreads()", cluster = "cluster.sync()" }
 
 --- The names that a line subscripts.
 ---@param party cush.Party
@@ -43,11 +46,14 @@ end
 ---@return string
 local function hint_for_plain(f, other)
   local within = f.race.within
-  local barrier = within == "warp" and "__syncwarp()" or "__syncthreads()"
+  local barrier = BARRIERS[within]
   if has_two_names(f, other) then
     return "the two lines use different names for these bytes; if those are separate parts of the dynamic shared "
       .. "memory, start the second after the whole of the first, counting in the first one's type"
-  elseif f.race.has_copy and within ~= "grid" then
+  elseif f.race.has_wgmma and barrier then
+    return ("a wgmma reads what all warps wrote, and a wait covers only its own warp's part; put a %s between "
+      .. "the writes and the wgmma, and another between its wait and the next writes"):format(barrier)
+  elseif f.race.has_copy and barrier then
     return ("a wait covers only its own thread's copies; other threads need a %s after it, and another before "
       .. "the next copy to that place"):format(barrier)
   elseif f.line == other.line and f.race.has_two_writers then
@@ -64,8 +70,13 @@ end
 ---@param other cush.Party
 ---@return string
 local function hint_for(f, other)
-  local fence = f.race.within == "grid" and "__threadfence()" or "__threadfence_block()"
-  if f.cause == "volatile" then
+  local fence = (f.race.within == "grid" or f.race.within == "cluster") and "__threadfence()" or "__threadfence_block()"
+  if f.cause == "child" and f.race.is_of_parent then
+    return "a child sees only what came before its launch; write first, and let the block pass a __syncthreads() "
+      .. "before one thread launches"
+  elseif f.cause == "child" then
+    return "only a stream orders two grids; put both in one stream, or launch the later into cudaStreamTailLaunch"
+  elseif f.cause == "volatile" then
     return "the lanes of a warp need not run in step, even with volatile; put a __syncwarp() between each read "
       .. "and write"
   elseif f.cause == "strong" and f.action == "atomic" then
@@ -88,25 +99,45 @@ local GAPS = {
   proxy = "by a bulk copy, with no proxy fence between",
 }
 
+--- A block's shared memory is there only from its start to its end.
+---@param s cush.Scene
+local function say_absence(s)
+  local f, other = s.finding, s.finding.other --[[@as cush.Party]]
+  local has_ended = f.cause == "ended"
+  say(s, "%s %s %s of block %s, which may %s by then", who(s), PAST[f.action], element(s),
+    scene.coordinates(other.block, (f.child or s.launch).grid), has_ended and "have ended" or "not have started")
+  scene.say_count(s)
+  say(s, "hint: let all blocks pass a cluster.sync() %s use of another's shared memory",
+    has_ended and "after the last" or "before the first")
+end
+
 ---@param s cush.Scene
 function races.explain(s)
   local f, other = s.finding, s.finding.other --[[@as cush.Party]]
+  if f.cause == "ended" or f.cause == "unstarted" then return say_absence(s) end
+  if f.cause == "accumulator" then
+    say(s, "%s used a sum while the wgmma on line %d was still computing it", who(s), other.line or 0)
+    scene.say_count(s)
+    return say(s, "hint: commit the wgmma, and pass a wgmma.wait_group that covers it first")
+  end
+  local doer = f.race and (f.race.wait == "warpgroup" or f.cause == "proxy" and f.race.has_wgmma) and "wgmma" or "copy"
   f.race = f.race or { within = who(s):match("block.*") == who(s, other):match("block.*") and "block" or "grid" }
   say(s, "%s %s %s on line %d,", who(s), PAST[f.action], element(s), f.line or 0)
   if f.cause == "in-flight" then
-    say(s, "while a copy %s it was in flight, which %s started on line %d",
-      other.action == "write" and "into" or "from",
+    say(s, "while a %s it was in flight, which %s started on line %d",
+      doer == "wgmma" and "wgmma that reads" or other.action == "write" and "copy into" or "copy from",
       who(s, other), other.line or 0)
   else
     say(s, "and %s %s it on line %d, %s", who(s, other), PAST[other.action], other.line or 0,
-      GAPS[f.cause] or "with nothing to order the two")
+      f.cause == "proxy" and doer == "wgmma" and "by a wgmma, with no proxy fence between" or GAPS[f.cause]
+      or "with nothing to order the two")
   end
   if f.count > 1 then say(s, "%d threads met such a race", f.count) end
   -- A barrier that fails explains the races around it.
   for _, each in ipairs(s.others) do
     if each.kind == "barrier" and each.severity == "error" and not each.source_lane then return end
   end
-  say(s, "hint: %s", f.cause == "in-flight" and "a barrier does not end a copy; " .. WAITS[f.race.wait]
+  say(s, "hint: %s", f.cause == "in-flight" and ("a barrier does not end a %s; %s"):format(doer, WAITS[f.race.wait])
     or f.cause == "proxy" and "each writer must pass a plain fence.proxy.async after its store, and before the barrier"
     or hint_for(f, other))
 end

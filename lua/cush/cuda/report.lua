@@ -17,6 +17,7 @@ local results = require("cush.base.results")
 ---@field thread? cush.Place
 ---@field block? cush.Place
 ---@field calls? cush.Party[] the user's calls that led to that line, innermost first
+---@field child? cush.ReportedLaunch the thread's grid, if a kernel launched that; the line is of that launch
 ---@field caller? cush.Party of threads that wait at one barrier by different calls: the call
 
 ---@class cush.ReportedArray
@@ -26,6 +27,14 @@ local results = require("cush.base.results")
 ---@field bytes integer
 ---@field is_dynamic boolean
 ---@field start_bytes? integer where its allocation starts, if that is before the kernel's pointer
+
+---@class cush.ReportedRace
+---@field within "warp"|"block"|"cluster"|"grid"
+---@field has_two_writers boolean
+---@field has_copy boolean
+---@field has_wgmma? boolean
+---@field is_of_parent? boolean the other side is in a grid that launched this one
+---@field wait? string what would end the copy or the wgmma
 
 --- There is one for each kind, line and buffer, and it names the lowest thread.
 ---@class cush.Finding: cush.Party
@@ -42,14 +51,16 @@ local results = require("cush.base.results")
 ---@field cause? string which mistake of its kind
 ---@field text? string an assertion's condition, an operation, what was indexed, or an alias's other parameter
 ---@field via? cush.Party a third line: a signal, a lock, or where a number was used
----@field race? {within: "warp"|"block"|"grid", has_two_writers: boolean, has_copy: boolean, wait: string?}
+---@field race? cush.ReportedRace
 ---@field certain? boolean no thread can ever go on
 ---@field value? integer what such a thread keeps reading
 ---@field operands? number[] of a NaN or an overflow
 ---@field result? number
 ---@field number_type? string as PTX names it
 ---@field subscript? integer that left its row or member
----@field length? integer of that
+---@field rank? integer that its cluster lacks
+---@field coordinate? integer that left its surface
+---@field length? integer of what one of those three left
 ---@field is_waived? boolean
 ---@field array? cush.ReportedArray
 ---@field offset_bytes? integer
@@ -102,7 +113,7 @@ end
 ---@param finding cush.Finding
 ---@return string
 local function title(finding)
-  local within = finding.within or finding.kernel
+  local within = finding.within or finding.child and finding.child.name or finding.kernel
   return ("%s: %s%s"):format(finding.severity, explain.title(finding), within and " in " .. within or "")
 end
 
@@ -203,7 +214,7 @@ function finding_methods:json() return render(self, Finding, "json", json.encode
 ---@param party cush.Party
 ---@param unit cush.Job
 local function locate(party, unit)
-  if party.caller then locate(party.caller, unit) end
+  for _, inner in pairs({ party.caller, party.child }) do locate(inner --[[@as cush.Party]], unit) end
   if unit.is_builtin then party.calls = nil end
   for _, call in ipairs(party.calls or {}) do locate(call, unit) end
   if not (party.file and party.line) then return end
@@ -225,6 +236,7 @@ end
 ---@field name string the kernel's
 ---@field grid integer[] three sizes
 ---@field block integer[] three sizes
+---@field cluster? integer[] three sizes
 ---@field shared? integer bytes
 ---@field timeout? number seconds
 ---@field file? string where the kernel starts

@@ -27,9 +27,10 @@ end
 ---@return string
 function scene.who(s, party)
   party = party or s.finding
-  local thread = scene.coordinates(party.thread, s.launch.block)
-  local block = scene.coordinates(party.block, s.launch.grid)
-  return ("thread %s of block %s"):format(thread, block)
+  local launch = party.child or s.launch
+  local thread, block = scene.coordinates(party.thread, launch.block), scene.coordinates(party.block, launch.grid)
+  local grid = party.child and (" of the %s launched on line %d"):format(launch.name, launch.line) or ""
+  return ("thread %s of block %s%s"):format(thread, block, grid)
 end
 
 ---@param s cush.Scene

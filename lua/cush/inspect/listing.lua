@@ -87,7 +87,8 @@ local function summarise(page, steps, under)
   for i, group in ipairs(groups) do
     if i > MAX_SUMMARIES then return note(page, "and other buffers", "dim", under) end
     local least, greatest = group.least, group.greatest
-    local range = least.element .. (least ~= greatest and " to " .. greatest.element or "")
+    local range = least == greatest and least.element
+      or ("%s to %s"):format(least.element:gsub(" to .*", ""), (greatest.element:gsub(".* to ", "")))
     local times = group.count > 1 and (", %d times"):format(group.count) or ""
     note(page, ("%-5s %s%s%s"):format(VERBS[least.action], range, times,
       least.refused and "  REFUSED" or ""), least.refused and "error" or COLOURS[least.action], under)

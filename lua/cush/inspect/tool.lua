@@ -81,9 +81,13 @@ local function hints_for(k, values)
   local hints = {}
   for i, param in ipairs(k.params) do
     local name, value = param.name ~= "" and param.name or "argument " .. i, values[i]
+    local is_described = core.fields_of(value) ~= nil
+    if is_described then value = value.buffer end
     if args.is_buffer(value) and core.unusable(value) then value = nil end
-    if param.kind == "pointer" then
-      hints[#hints + 1] = hint_for(name, param, value)
+    if is_described and param.kind == "pointer" then
+      add_indirect(hints, name, { element_bytes = 0 }, value)
+    elseif is_described or param.kind == "pointer" then
+      hints[#hints + 1] = hint_for(name, is_described and { element_bytes = 0 } or param, value)
       hints[#hints].param = i
     elseif param.kind == "pointers" and type(value) == "table" then
       hints[#hints + 1] = { param = i, name = name, dtype = "u64", is_table = true }

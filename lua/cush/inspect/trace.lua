@@ -24,6 +24,8 @@ local trace = {}
 ---@field before? number what an atomic found
 ---@field refused? "out-of-bounds"|"misaligned"
 ---@field reason? string why it was refused
+---@field count? integer of elements, for a bulk copy or a wgmma, which show no values
+---@field rank? integer of the block whose shared memory it is, if that is another
 ---@field is_unset? boolean nothing had written what was read
 
 ---@class cush.TraceStep
@@ -133,7 +135,7 @@ end
 
 local REASONS = {
   null = "the pointer is null", freed = "that memory was freed", wild = "the address is in no buffer",
-  constant = "kernels may only read it",
+  constant = "kernels may only read it", rank = "the cluster has no such block",
 }
 
 --- An access for each element that the event used, or one in all if it was refused.
@@ -143,7 +145,7 @@ local REASONS = {
 local function accesses_of(event, array)
   local dtype, list = dtype_of(event, array), {}
   local element_bytes = array and array.element_bytes > 0 and array.element_bytes or dtype.bytes
-  for at = 0, event.mistake and 0 or event.bytes - dtype.bytes, dtype.bytes do
+  for at = 0, (event.mistake or event.is_run) and 0 or event.bytes - dtype.bytes, dtype.bytes do
     local offset = event.offset_bytes + at
     local access = { action = event.action, offset_bytes = offset, dtype = dtype.name, is_unset = event.is_unset }
     local function decode(bytes) return bytes and core.decode(bytes:sub(at + 1, at + dtype.bytes), dtype.name) end
@@ -157,9 +159,15 @@ local function accesses_of(event, array)
     else
       access.element = event.mistake and ("address 0x%x"):format(offset) or ("byte %d of a buffer"):format(offset)
     end
+    if event.is_run then
+      access.count = event.bytes // element_bytes
+      access.element = array and ("%s to %s"):format(access.element,
+        element_of(array, offset + event.bytes - dtype.bytes, element_bytes, dtype.bytes)) or access.element
+    end
+    if event.rank then access.rank, access.element = event.rank, ("%s of rank %d"):format(access.element, event.rank) end
     access.refused, access.reason = event.mistake, REASONS[event.cause]
     if array and event.cause == "range" then access.reason = ("it holds %d"):format(array.bytes // element_bytes) end
-    if event.mistake or event.used_bytes >> at & (1 << dtype.bytes) - 1 ~= 0 then list[#list + 1] = access end
+    if event.mistake or event.is_run or event.used_bytes >> at & (1 << dtype.bytes) - 1 ~= 0 then list[#list + 1] = access end
   end
   return list
 end

@@ -295,6 +295,7 @@ function explain.kernel(m, launch)
   local a = m.allocation
   local shape = { shape_text(launch.grid), shape_text(launch.block), launch.shared > 0 and launch.shared or nil }
   local launched = ("launched%s as <<<%s>>>"):format(on_line(m, m.at), table.concat(shape, ", "))
+  if launch.cluster then launched = ("%s, in clusters of %s"):format(launched, shape_text(launch.cluster)) end
   if a and origin_of(m) then
     local is_renamed = a.name and m.buffer and m.buffer ~= a.name
     local subject = is_renamed

@@ -162,7 +162,7 @@ function replay.launch(launched, snapshot)
   restore(snapshot.allocations, homes)
   for i, param in ipairs(k.params) do values[i] = argument_of(param, snapshot.params[i], snapshot.allocations) end
   -- What the arguments point into must last as long as they do.
-  return { launch = kernel.launch(k, launched.grid, launched.block, launched.shared),
+  return { launch = kernel.launch(k, launched.grid, launched.block, launched.shared, { cluster = launched.cluster }),
     args = setmetatable(values, { snapshot }) }
 end
 

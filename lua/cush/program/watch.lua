@@ -287,7 +287,8 @@ function watch.launches(w)
   w.places:learn(stacks)
   for i, m in ipairs(w.launches) do
     local at = w.places:stack_of(m.frames)[1] or {}
-    local entry = { name = m.name, grid = m.grid, block = m.block, shared = m.shared, file = at.file, line = at.line }
+    local entry = { name = m.name, grid = m.grid, block = m.block, cluster = m.cluster, shared = m.shared,
+      file = at.file, line = at.line }
     local key = system.encode(entry)
     if not by_key[key] then by_key[key], list[#list + 1] = entry, entry end
     by_key[key].count = (by_key[key].count or 0) + ((w.ending.place_counts or {})[i] or 1)

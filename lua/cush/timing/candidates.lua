@@ -16,6 +16,7 @@ local candidates = {}
 ---@field defines? table<string, any> for each macro, the values to try
 ---@field threads? cush.Tuned threads in all; one for each element of the first output by default
 ---@field grid? cush.Tuned blocks, in place of `threads`
+---@field cluster? cush.Tuned blocks in a cluster
 ---@field shared? cush.Tuned bytes of dynamic shared memory
 ---@field args? table the kernel's arguments
 ---@field reference? cush.Combination the one whose result is right
@@ -25,7 +26,7 @@ local candidates = {}
 ---@field timeout? number seconds for each checked run, 10 by default
 
 local OPTIONS = {
-  "block", "defines", "threads", "grid", "shared", "args", "reference", "rtol", "atol", "check", "timeout",
+  "block", "defines", "threads", "grid", "cluster", "shared", "args", "reference", "rtol", "atol", "check", "timeout",
 }
 local DEFAULT_BLOCKS = { { 64, 128, 256, 512, 1024 }, { { 8, 8 }, { 16, 16 }, { 32, 8 }, { 32, 16 }, { 32, 32 } } }
 local DEFAULT_TIMEOUT = 10
@@ -163,6 +164,7 @@ function candidates.shape(options, combination, default_threads)
   given.block = settle(combination.block)
   local shape = {
     block = given.block, grid = settle(options.grid), threads = settle(options.threads),
+    cluster = settle(options.cluster),
     shared = settle(options.shared), check = options.check, timeout = options.timeout or DEFAULT_TIMEOUT,
   }
   if shape.timeout == 0 then shape.timeout = nil end

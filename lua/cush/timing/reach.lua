@@ -61,6 +61,7 @@ end
 ---@param value any
 ---@return {[1]: string, [2]: any}[]
 local function parts_of(param, name, value)
+  if core.fields_of(value) then return { { name, value.buffer } } end
   if param.kind == "pointer" or args.is_buffer(value) then return { { name, value } } end
   if type(value) ~= "table" then return {} end
   if param.kind == "words" then return { { name, rawget(value, "chars") }, { name, rawget(value, "offsets") } } end
@@ -105,6 +106,7 @@ function reach.uses(k, arguments)
   for i, param in ipairs(k.params) do
     local plainly = param.kind == "pointer" and effects[i] or { reads = false, writes = false }
     local is_output = plainly.writes or not param.is_const and param.kind ~= "words"
+    if core.fields_of(arguments[i]) then is_output = arguments[i].kind ~= "texture" end
     local reads, writes = plainly.reads or untraced.reads, plainly.writes or untraced.writes and is_output
     local passes = plainly.reads and plainly.writes and 2 or (reads or writes) and 1 or 0
     for _, part in ipairs(parts_of(param, param.name ~= "" and param.name or "argument " .. i, arguments[i])) do

@@ -102,7 +102,8 @@ end
 function stopwatch.run_checked(launch, arguments)
   local about = core.describe_launch(launch)
   if about.check == "off" then
-    launch = kernel.launch(about.kernel, about.grid, about.block, about.shared, "guard", about.timeout)
+    launch = kernel.launch(about.kernel, about.grid, about.block, about.shared,
+      { check = "guard", timeout = about.timeout, cluster = about.cluster })
   end
   core.muted(launch, table.unpack(arguments, 1, arguments.n))
 end
@@ -118,7 +119,8 @@ local NO_TIMEOUT = -1
 function stopwatch.time_launch(launch, arguments, uses, restore)
   local about = core.describe_launch(launch)
   local k, grid, block = about.kernel, about.grid, about.block
-  local unguarded = kernel.launch(k, grid, block, about.shared, "off", NO_TIMEOUT)
+  local unguarded = kernel.launch(k, grid, block, about.shared,
+    { check = "off", timeout = NO_TIMEOUT, cluster = about.cluster })
   local timing = core.muted(stopwatch.measure, function()
     restore()
     return core.kernel_time(unguarded, table.unpack(arguments, 1, arguments.n))

@@ -193,7 +193,8 @@ local function search(k, options, combinations, ...)
   local result = { kernel = k.name, ranked = {}, rejected = {} }
   local own_uses = reach.uses(k, arguments)
   -- A launch of no blocks checks the arguments, whose mistakes are no combination's.
-  local empty = k({ threads = 0, block = k.unit.signatures[k.number].block or 1 })
+  local empty = k({ threads = 0, block = k.unit.signatures[k.number].block or 1,
+    cluster = k.unit.signatures[k.number].cluster or options.cluster and 1 })
   reach.preserve(own_uses, function() stopwatch.run_checked(empty, arguments) end)
   for _, use in ipairs(options.grid == nil and options.threads == nil and own_uses or {}) do
     if use.writes and use.source == "argument" then result.threads = result.threads or use.buffer.count end
@@ -217,7 +218,7 @@ local function search(k, options, combinations, ...)
       if trial.rejection then return end
       local timing = stopwatch.time_launch(trial.launch, arguments, trial.uses, restore)
       local about = core.describe_launch(trial.launch)
-      local launch = kernel.launch(about.kernel, about.grid, about.block, about.shared)
+      local launch = kernel.launch(about.kernel, about.grid, about.block, about.shared, { cluster = about.cluster })
       table.insert(result.ranked, ranking.entry(timing, trial.combination, launch))
     end)
   end

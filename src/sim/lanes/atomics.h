@@ -86,8 +86,9 @@ static u64 sign_of(PtxType type) { return ptx_is_signed(type) ? sign_bit(type) :
     }                                                                                           \
     return changes;                                                                             \
   }
-#define COMBINED(Word, old, lane)                                                   \
-  (Word)(is_float ? combine_floats(operation, type, is_global, old, operands[lane]) \
+#define COMBINED(Word, old, lane)                                                                \
+  (Word)(is_float ? combine_floats(operation, type, is_global && !atomic->keeps_subnormals, old, \
+                                   operands[lane])                                               \
                   : combine_integers(operation, sign, old, (Word)operands[lane], others[lane]))
 UPDATER(update8, uint8_t, u32)
 UPDATER(update16, uint16_t, u32)

@@ -235,9 +235,25 @@ INLINE u32 space_of(u32 upper) {
 /* Parameters lie within global memory's window. */
 TEST(is_in_space, u32, (space_of(a) == b) | ((space_of(a) == SPACE_PARAM) & (b == SPACE_GLOBAL)))
 
+TEST(has_rank, u32, a >> RANK_SHIFT == b)
+LOGIC(both, a &b)
+
+/* Where a block's own shared memory is not all that there is, its rank is one more operand. */
 static void plan_isspacep(Recipe *r) {
   const Slot upper = field(r, raw(r, 0, 64), 32, 32, false);
-  give(r, APPLY(r, 1, is_in_space, upper, word(r, r->instr->spaces[0])));
+  const Slot is_in = APPLY(r, 1, is_in_space, upper, word(r, r->instr->spaces[0]));
+  give(r, r->in_count > 1
+              ? APPLY(r, 1, both, is_in, APPLY(r, 1, has_rank, raw(r, 0, 32), raw(r, 1, 32)))
+              : is_in);
 }
+
+KERNELS(in_rank, (a & ~(__typeof__(a))RANK_BITS) | (b & UINT8_MAX) << RANK_SHIFT)
+
+static void plan_mapa(Recipe *r) {
+  const Slot address = raw(r, 0, ptx_bits(type_of(r)));
+  give(r, APPLY(r, address.bits, SIZED(in_rank, address), address, raw(r, 1, address.bits)));
+}
+
+static void plan_getctarank(Recipe *r) { give(r, field(r, raw(r, 0, 32), RANK_SHIFT, 8, false)); }
 
 #endif

@@ -198,13 +198,26 @@ static Slot video_part(Recipe *r, Slot a, Slot b) {
   }
 }
 
+/* A selector has a digit for each part, the highest first, which counts on from `a` into `b`. */
+static Slot video_source(Recipe *r, unsigned nth, unsigned i, unsigned count) {
+  const Span selector = r->instr->operands[1 + nth].part;
+  const unsigned bits = 32 / count;
+  const unsigned part =
+      selector.len > count ? (unsigned)(selector.text[count - i] - '0') : nth * count + i;
+  return field(r, operand(r, part / count % 2), part % count * bits, bits,
+               ptx_is_signed(r->instr->types[nth + (r->instr->types[2] != T_NONE)]));
+}
+
 static void plan_video(Recipe *r, unsigned count) {
   const unsigned bits = 32 / count;
-  const PtxType *sources = r->instr->types + (r->instr->types[2] != T_NONE);
+  const Span chosen = r->instr->operands[0].part;
   Slot parts[4], sum = raw(r, 2, 32);
   for (unsigned i = 0; i < count; i++) {
-    const Slot a = field(r, operand(r, 0), i * bits, bits, ptx_is_signed(sources[0]));
-    const Slot b = field(r, operand(r, 1), i * bits, bits, ptx_is_signed(sources[1]));
+    if (chosen.len && !memchr(chosen.text, '0' + (int)i, chosen.len)) {
+      parts[i] = field(r, operand(r, 2), i * bits, bits, false);
+      continue;
+    }
+    const Slot a = video_source(r, 0, i, count), b = video_source(r, 1, i, count);
     parts[i] = video_part(r, a, b);
     if (has(r, M_sat)) parts[i] = saturate(r, parts[i], true, bits, ptx_is_signed(type_of(r)));
     if (has(r, M_add)) sum = APPLY(r, 32, add32, sum, parts[i]);

@@ -89,7 +89,7 @@ INLINE bool is_plain_store(const Exec *x, const SimArray *array) {
 /* Out of line, so that an access that nobody watches can stay in the processor's registers. */
 __attribute__((noinline)) static void tell(Exec *x, const Op *op, const Shape *shape, u64 first) {
   Access access;
-  const SimArray *array = &x->run->arrays[op->addresses->array];
+  const SimArray *array = &x->arrays[op->addresses->array];
   access_begin(&access, actor_of(x, op, ALL_LANES), &op->site, 4, 4);
   place_shape(&access, shape, array, first, 4);
   access_open(x, &access);
@@ -100,7 +100,7 @@ __attribute__((noinline)) static void tell(Exec *x, const Op *op, const Shape *s
 INLINE void move_words(Exec *x, const Op *op, u32 mask, bool loads, Addressing how) {
   Handler *in_general = loads ? load_any : store_any;
   const Address *address = op->addresses;
-  const SimArray *array = &x->run->arrays[address->array];
+  const SimArray *array = &x->arrays[address->array];
   if (mask != ALL_LANES || (!loads && !is_plain_store(x, array))) return in_general(x, op, mask);
   Shape spare;
   const Shape *shape = shape_at(x, address, how, &spare);

@@ -5,6 +5,7 @@
 #include "sim/lanes/collectives.h"
 #include "sim/lanes/loads.h"
 #include "sim/lanes/matrices.h"
+#include "sim/lanes/products.h"
 
 static void plan(Recipe *recipe) {
 #define C(id, name, operands, types, effects, planner) [id] = (planner),
@@ -35,4 +36,6 @@ const LaneSet LANE_SET = {.plan = plan,
                           .meet = meet,
                           .read_elements = read_elements,
                           .write_elements = write_elements,
-                          .multiply = multiply};
+                          .multiply = multiply,
+                          .decode = decode_all,
+                          .multiply_rows = multiply_rows};
