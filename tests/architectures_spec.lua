@@ -36,8 +36,8 @@ describe("the PTX of other GPUs", function()
   for _, assembly in ipairs({
     "redux.sync.max.f32 %0, %0, 1;",
     "ldmatrix.sync.aligned.m16n16.x1.trans.shared.b8 {%0, %0}, [%1];",
-    "{ .reg .f64 d; mma.sync.aligned.m8n8k4.row.col.rz.f64.f64.f64.f64 {d, d}, {d}, {d}, {d, d}; }",
-    "st.async.shared::cluster.mbarrier::complete_tx::bytes.f32 [%1], %0, [%1];",
+    "tcgen05.fence::before_thread_sync;",
+    "st.bulk.weak.shared::cta [%1], 8, 0;",
   }) do
     simulated("is refused, and not guessed at, in " .. assembly, function()
       local k = kernel_for("100a", ([[asm volatile("%s" : "+f"(x[0]) : "r"(0));]]):format(assembly))

@@ -91,14 +91,17 @@ error: out-of-bounds write in take_last, tests/findings_spec.lua line 33
 end)
 
 describe("the simulator", function()
-  for feature, source in pairs({
-    textures = "__global__ void k(float *x) {\n  *x = tex1Dfetch<float>(1, 0);\n}",
-    wgmma = '__global__ void k(float *x) {\n  *x = 1; asm volatile("wgmma.fence.sync.aligned;");\n}',
-    clusters = '__global__ void k(float *x) {\n  *x = 1; asm volatile("barrier.cluster.arrive;");\n}',
+  for feature, assembly in pairs({
+    ["Blackwell's tensor cores"] = "tcgen05.fence::before_thread_sync;",
+    ["memory that spans GPUs"] = "multimem.st.global.b32 [%0], 1;",
+    ["im2col tensor maps"] = "cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%0, {0, 0, 0}], {0};",
   }) do
     it("refuses " .. feature .. " before the launch, by name and line", function()
       local x = gpu.zeros(1)
-      local launch = gpu.kernel(source, { arch = "90a" })({ 1, 1, check = "full" })
+      local source = '__global__ void k(float *x) {\n  *x = 1; asm volatile("' .. assembly .. '" :: "l"(x));\n}'
+      local is_newer = feature:find("Blackwell")
+      if is_newer and gpu.device().kind == "cuda" then return pending("this GPU may not load it") end
+      local launch = gpu.kernel(source, { arch = is_newer and "100a" or "90a" })({ 1, 1, check = "full" })
       assert.error_matches(function() launch(x) end, "line 2: the simulator does not support " .. feature)
       assert.equal(0, x[0])
     end)

@@ -117,7 +117,7 @@ describe("launch:profile", function()
   it("gives the script's line for an instruction that the simulator lacks", function()
     local line = debug.getinfo(1, "l").currentline + 2
     local k = gpu.kernel([=[__global__ void k(int *y) {
-      asm volatile("vadd.s32.s32.s32 %0, %0, %0;" : "+r"(*y));
+      asm volatile("sust.p.1d.b32.trap [%0, {%1}], {%1};" :: "l"(y), "r"(*y));
     }]=])
     helpers.raises(function() k({ 1, 1 }):profile({ 1 }) end, ("profile_spec.lua line %d: the simulator"):format(line))
   end)

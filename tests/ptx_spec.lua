@@ -348,13 +348,13 @@ describe("malformed PTX", function()
 
   it("is not what only the simulator lacks, which is refused at a launch", function()
     for _, body in ipairs({
-      "tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd1, {%r1}];", "mov.u32 %r1, %cluster_ctarank;",
+      "sust.p.1d.b32.trap [%rd1, {%r1}], {%r1};", "mov.u32 %r1, %cluster_ctarank;",
       "redux.sync.max.f32 %f1, %f1, 1;", "wgmma.fence.sync.aligned;",
     }) do
       local k = kernel_of("", body)
       if gpu.device().kind == "sim" then
         local refusal = select(2, pcall(function() k({ 1, 32 })() end))
-        assert.matches(body:find("^tex") and "line 7: the simulator does not support" or "line 7: no GPU would",
+        assert.matches(body:find("^sust") and "line 7: the simulator does not support" or "line 7: no GPU would",
           refusal)
       end
     end

@@ -90,6 +90,15 @@ static bool was_signalled(const Checker *c, Record old) {
          (distance(c, signal, old) < APART_IN_GRID && time_of(c, signal) >= time_of(c, old));
 }
 
+/* A wgmma starts only once its four warps have come to it, and NVIDIA's tutorial counts on that. */
+static bool is_groups_own_copy(const Checker *c, Record old, Record new) {
+  enum { GROUP_THREADS = 4 * WARP_LANES };
+  const ThreadId copier = id_of(c, old), reader = id_of(c, new);
+  return place_of(c, old)->role == ROLE_COPY && place_of(c, new)->role == ROLE_TILE &&
+         copier.block == reader.block &&
+         copier.thread / GROUP_THREADS == reader.thread / GROUP_THREADS;
+}
+
 /* Says what is wrong with two that conflict. Returns false for a strong access after a signal that was
  * not acquired: it goes to where the value is, so only a strict reading minds. */
 static bool judge(const Checker *c, Record old, Record new, Finding *finding) {
@@ -115,6 +124,7 @@ static bool judge(const Checker *c, Record old, Record new, Finding *finding) {
     finding->via = c->launch->lines[place_of(c, c->signal)->line];
   } else {
     finding->cause = a && b ? CAUSE_STRONG_RACE : CAUSE_RACE;
+    is_doubtful |= is_groups_own_copy(c, old, new);
   }
   finding->is_warning = is_doubtful && !is_strict;
   return true;

@@ -96,8 +96,25 @@ static void retire(Flights *own, size_t place, uint32_t mask) {
           (--own->copies.count - place) * sizeof(Copy *));
 }
 
+/* The next block may get the shared memory that such a copy has yet to read. */
+static void report_abandoned(Flights *own, const Copy *copy) {
+  const Side *source = &copy->sides[false];
+  if (copy->wait != WAIT_BULK_GROUP || !source->mask || source->use || source->aware.is_done)
+    return;
+  Finding finding = {
+      .cause = CAUSE_INVALID,
+      .is_warning = true,
+      .first = tally_party(own->tally.launch, &copy->actor, first_lane(source->mask)),
+      .text =
+          "started a bulk copy from shared memory, and its block ended with no "
+          "cp.async.bulk.wait_group for it"};
+  tally_add(&own->tally, &finding, copy->actor.warp, source->mask);
+}
+
 static void finish_block(void *state) {
   Flights *own = state;
+  VEC_EACH (copy, own->copies)
+    if (*own->tally.launch->state == RUN_GOING) report_abandoned(own, *copy);
   while (own->copies.count) retire(own, own->copies.count - 1, ALL_LANES);
   VEC_PUSH(own->spares, own->next);
   ready_next(own);

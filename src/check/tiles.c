@@ -13,7 +13,7 @@ typedef struct {
   uint64_t number;
   Actor actor;       /* of the first */
   size_t start, end; /* the words of `pieces` that have any bits */
-  Awareness aware;
+  Awareness of_start, aware;
   uint64_t pieces[]; /* a bit for each of shared memory's */
 } Group;
 
@@ -70,10 +70,9 @@ static void watch_flight(void *state, const Flight *flight) {
   Group *group = NULL;
   for (size_t i = own->count; !group && i--;)
     if (own->groups[i]->number == flight->number) group = own->groups[i];
-  if (flight->stage == FLIGHT_STARTS)
-    own->reader = group ? group : add_group(own, flight);
-  else if (group)
-    awareness_add(&group->aware, flight);
+  if (flight->stage == FLIGHT_STARTS) own->reader = group = group ? group : add_group(own, flight);
+  if (group)
+    awareness_add(flight->stage == FLIGHT_STARTS ? &group->of_start : &group->aware, flight);
 }
 
 static void watch_sync(void *state, const Sync *sync) {
@@ -83,6 +82,7 @@ static void watch_sync(void *state, const Sync *sync) {
     for (size_t i = keeper->count; i--;) {
       Awareness *aware = &keeper->groups[i]->aware;
       awareness_follow(aware, sync, peers_stranger(peers, rank));
+      awareness_follow(&keeper->groups[i]->of_start, sync, peers_stranger(peers, rank));
       if (aware->is_done && aware->is_common) retire(keeper, i);
     }
   }
@@ -96,18 +96,22 @@ static void note_read(Group *group, const Access *access) {
   }
 }
 
-static void check_write(Tiles *own, const Group *group, const Access *access, uint32_t mask) {
+/* A writer that nothing has told of the start lacks a barrier, whether or not a wait is missing too. */
+static void check_write(Tiles *own, const Group *group, const Access *access, int stranger) {
   const WatchedLaunch *launch = own->tally.launch;
-  EACH_LANE (lane, mask) {
+  const uint32_t unordered = awareness_lacking(&group->of_start, &access->actor, stranger);
+  EACH_LANE (lane, awareness_lacking(&group->aware, &access->actor, stranger)) {
     const uint64_t start = access_offset(access, lane);
     for (uint64_t piece = start / PIECE_BYTES; piece * PIECE_BYTES < start + access->bytes;
          piece++) {
       if (!(group->pieces[piece / WORD_BITS] >> piece % WORD_BITS & 1)) continue;
-      Finding finding = {
-          .cause = CAUSE_IN_FLIGHT,
-          .first = tally_accessor(launch, &access->actor, lane, access->site->kind),
-          .second = tally_accessor(launch, &group->actor, 0, ACCESS_READ),
-          .race = {.apart = APART_IN_BLOCK, .has_copy = true, .wait = WAIT_WARPGROUP}};
+      Finding finding = {.cause = unordered >> lane & 1 ? CAUSE_RACE : CAUSE_IN_FLIGHT,
+                         .first = tally_accessor(launch, &access->actor, lane, access->site->kind),
+                         .second = tally_accessor(launch, &group->actor, 0, ACCESS_READ),
+                         .race = {.apart = APART_IN_BLOCK,
+                                  .has_copy = access->site->is_copy,
+                                  .has_tile = true,
+                                  .wait = WAIT_WARPGROUP}};
       tally_add_access(&own->tally, &finding, access, lane, MAX(piece * PIECE_BYTES, start));
       break;
     }
@@ -122,9 +126,7 @@ static void watch_access(void *state, const Access *access) {
   const unsigned rank = peers_owner(&own->peers, access);
   const Tiles *keeper = own->peers.states[rank];
   for (size_t i = 0; i < keeper->count; i++)
-    check_write(own, keeper->groups[i], access,
-                awareness_lacking(&keeper->groups[i]->aware, &access->actor,
-                                  peers_stranger(&own->peers, rank)));
+    check_write(own, keeper->groups[i], access, peers_stranger(&own->peers, rank));
 }
 
 const Watcher checker_tiles = {.applies = applies,

@@ -98,7 +98,9 @@ static int precision_of(const Finding *finding) {
   return finding->cause == CAUSE_IN_FLIGHT
              ? 2
              : finding->cause == CAUSE_UNRELEASED || finding->cause == CAUSE_UNSTARTED ||
-                   (finding->cause == CAUSE_PROXY && !finding->is_warning);
+                   (finding->cause == CAUSE_PROXY && !finding->is_warning &&
+                    !finding->race.has_tile) +
+                       (finding->cause == CAUSE_RACE && finding->race.has_tile);
 }
 
 static bool speaks_better(const Finding *new, const Finding *old) {

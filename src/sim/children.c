@@ -251,7 +251,7 @@ static uint64_t headed_buffer(const Caller *c) {
   return kernel ? take_buffer(c, &heading, kernel->source->param_bytes) : 0;
 }
 
-static void check_pointers(const Caller *c, const SimKernel *kernel, const uint8_t *params) {
+static bool check_pointers(const Caller *c, const SimKernel *kernel, const uint8_t *params) {
   const PtxHeader *header = &kernel->source->header;
   for (int i = 0; i < header->param_count; i++) {
     const PtxVariable *param = &c->x->run->module->ptx->variables.items[header->first_param + i];
@@ -259,11 +259,13 @@ static void check_pointers(const Caller *c, const SimKernel *kernel, const uint8
     if (kernel->is_pointer[i])
       memcpy(&address, params + param->offset_bytes, MIN(param->bytes, sizeof address));
     if (address >> SLOT_SHIFT == SLOT_SHARED || address >> SLOT_SHIFT == SLOT_LOCAL)
-      announce_invalid(c->x, c->op, 1u << c->lane,
-                       "gave a child kernel a pointer to %s memory as argument %d; a child reaches "
-                       "only global memory",
-                       address >> SLOT_SHIFT == SLOT_LOCAL ? "local" : "shared", i + 1);
+      return announce_invalid(
+          c->x, c->op, 1u << c->lane,
+          "gave a child kernel a pointer to %s memory as argument %d; a child reaches "
+          "only global memory",
+          address >> SLOT_SHIFT == SLOT_LOCAL ? "local" : "shared", i + 1);
   }
+  return true;
 }
 
 static uint64_t launch(const Caller *c, Heading heading, uint64_t buffer, uint64_t stream) {
@@ -272,6 +274,7 @@ static uint64_t launch(const Caller *c, Heading heading, uint64_t buffer, uint64
   const RegionUse *use = uses_find(c->x, buffer);
   const size_t bytes = kernel->source->param_bytes;
   if (bytes && (!use || use->bytes < sizeof heading + bytes)) return fail(c, INVALID_VALUE);
+  if (bytes && !check_pointers(c, kernel, use->data + sizeof heading)) return SUCCESS;
   Arena *arena = &c->x->run->family->arena;
   Errand *errand = family_queue(c->x, c->op, c->lane, stream);
   errand->function = kernel->entry->id;
@@ -282,7 +285,6 @@ static uint64_t launch(const Caller *c, Heading heading, uint64_t buffer, uint64
   errand->grid.label.name = arena_string(arena, start, strcspn(start + 1, "(") + 1);
   errand->grid.label.shape = heading.shape;
   free(name);
-  check_pointers(c, kernel, errand->params);
   uses_free(c->x, buffer - sizeof heading);
   return SUCCESS;
 }

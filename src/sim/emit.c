@@ -165,6 +165,13 @@ static unsigned part_bytes_of(const PtxInstr *instr) {
   return MIN(ptx_bits(instr->types[0]), 64) / 8;
 }
 
+/* A look at an mbarrier may find it incomplete, so one whose answer nothing reads is no wait. */
+static bool is_unheeded(const Lowering *l, const PtxInstr *instr) {
+  return (instr->op == OP_MBARRIER_TEST || instr->op == OP_MBARRIER_TRY) &&
+         instr->operands[0].kind == OPERAND_REGISTER &&
+         !l->intents.data.uses[instr->operands[0].id];
+}
+
 static void emit_handled(Lowering *l, const PtxInstr *instr, const Site *site, const Operands *o) {
   Op op = operands_make_op(l, HANDLERS[instr->op], o->out.items, o->out.count, o->in.items,
                            o->in.count);
@@ -180,6 +187,7 @@ static void emit_handled(Lowering *l, const PtxInstr *instr, const Site *site, c
   if (ptx_does(instr, DOES_MATRIX)) op.matrix = matrix_for(l, instr);
   if (instr->op == OP_WGMMA) op.tickets = accumulators_list(l, instr);
   if (instr->op == OP_CP) op.constant = ptx_has(instr, M_cache_hint);
+  if (is_unheeded(l, instr)) op.run = exec_nothing;
   if (op.run == exec_move) op.run = l->kernel->lanes->mover(&op);
   note_effects(l, &op);
   VEC_PUSH(l->ops, op);

@@ -27,11 +27,14 @@ static void announce_at(Exec *x, SyncKind kind, Actor actor, int id) {
       x, (Sync){kind, actor, .barrier = (uint64_t)id, .round = x->block->barriers[id].completions});
 }
 
+/* A warpgroup meets at its fence, as an H100's does. PTX promises no order from that. */
+static bool is_silent(const Op *op) { return op->instr->op == OP_WGMMA_FENCE; }
+
 static void arrive(Exec *x, const Op *op, uint32_t mask, int id, uint32_t expected_threads) {
   x->block->barriers[id].expected_threads = expected_threads;
   x->block->busy_barriers |= 1u << id;
   x->warp->arrived[id] |= mask;
-  if (expected_threads) announce_at(x, SYNC_ARRIVE, actor_of(x, op, mask), id);
+  if (expected_threads && !is_silent(op)) announce_at(x, SYNC_ARRIVE, actor_of(x, op, mask), id);
   if (!ptx_has(op->instr, M_arrive)) warp_suspend(x, mask, PATH_AT_BARRIER)->barrier = id;
   if (expected_threads) sync_release_barriers(x);
 }
@@ -104,9 +107,9 @@ static void release_barrier(Exec *x, int id, uint32_t warps) {
         announce_mistake(
             x,
             &(Mistake){waiter(x, warp, path), {.cause = CAUSE_PARTIAL_GROUP}, .is_refusal = false});
-      if (barrier->expected_threads)
+      if (barrier->expected_threads && !is_silent(path_op(path)))
         announce_at(x, SYNC_DEPART, waiter(x, warp, path), id);
-      else if (path->pc != first->pc || path->frame->parent)
+      if (!barrier->expected_threads && (path->pc != first->pc || path->frame->parent))
         check_same_place(x, first_warp, first, warp, path);
       if (path_op(path)->out_count) give_votes(x, barrier, path);
       path->state = PATH_READY;

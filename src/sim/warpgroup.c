@@ -192,7 +192,9 @@ void exec_group_product(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_group_fence(Exec *x, const Op *op, uint32_t mask) {
-  if (meet(x, op, mask)) x->warp->products.has_fenced = true;
+  if (!meet(x, op, mask)) return;
+  x->warp->products.has_fenced = true;
+  sync_meet_group(x, op, mask);
 }
 
 void exec_group_commit(Exec *x, const Op *op, uint32_t mask) {
@@ -208,16 +210,23 @@ void exec_group_wait(Exec *x, const Op *op, uint32_t mask) {
     tell(x, op, FLIGHT_LANDS, products->done++);
 }
 
-/* Registers are not counted here, but a block cannot have more than a multiprocessor. */
+static bool has_one_release(const PtxFunction *kernel) {
+  int count = 0;
+  VEC_EACH (instr, kernel->instrs) count += instr->op == OP_SETMAXNREG && ptx_has(instr, M_dec);
+  return count == 1;
+}
+
+/* Nothing waits for registers here. Where no other release can come, the wait would never end. */
 void exec_set_registers(Exec *x, const Op *op, uint32_t mask) {
   const Block *block = x->block;
   x->warp->products.registers = (uint16_t)uniform(x, op, 0);
   unsigned total = 0;
   for (const Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++)
     total += WARP_LANES * MAX(warp->products.registers, LEAST_REGISTERS);
-  if (total > FILE_REGISTERS && ptx_has(op->instr, M_inc))
-    announce_invalid(x, op, mask,
-                     "waits for ever in setmaxnreg: the block's warps ask for more than the %d "
-                     "registers that a multiprocessor has",
-                     FILE_REGISTERS);
+  if (total > FILE_REGISTERS && has_one_release(x->run->kernel->source))
+    announce_invalid(
+        x, op, mask,
+        "ran a setmaxnreg after which warps wait for ever: they ask for more than the %d "
+        "registers that a multiprocessor has",
+        FILE_REGISTERS);
 }

@@ -118,6 +118,10 @@ right.named = {
   ["run.paths"] = any("main.c"), ["run.args"] = any({ 1, "a" }), stdin = any("b a"), ["load.name"] = function() end,
   ranges = any({ n = { 1, 40 } }), body = any(type), tries = small, strict = flag, arch = any(80, "90a"),
   ["matmul.a"] = floats, ["matmul.b"] = floats, ["reset_heap.bytes"] = any(8 << 20),
+  channels = any(1), layered = any(false), cubemap = any(false), filter = any("point"), address = any("wrap", { "border" }),
+  normalized = flag, read = any("element"), border = any(0, { 1, 2 }), swizzle = any(0, 32), fill = any("zero"),
+  steps = any(1), box = any(4), cluster = any(1), ["tensor_map.b"] = floats,
+  ["tensor_map.options"] = any({ box = 4 }),
   ["module.key"] = any("scale"), ["globals.key"] = any("weights", "total"), ["launch.key"] = any("grid"),
 }
 

@@ -50,8 +50,11 @@ local function hint_for_plain(f, other)
   if has_two_names(f, other) then
     return "the two lines use different names for these bytes; if those are separate parts of the dynamic shared "
       .. "memory, start the second after the whole of the first, counting in the first one's type"
+  elseif f.race.has_wgmma and f.race.has_copy then
+    return "a wgmma must come after the wait for its tile's copies, and the next copy after the wgmma's wait; "
+      .. "between threads, each needs a barrier or an mbarrier too"
   elseif f.race.has_wgmma and barrier then
-    return ("a wgmma reads what all warps wrote, and a wait covers only its own warp's part; put a %s between "
+    return ("a wgmma reads what all warps wrote, and a wait covers only its own warpgroup; put a %s between "
       .. "the writes and the wgmma, and another between its wait and the next writes"):format(barrier)
   elseif f.race.has_copy and barrier then
     return ("a wait covers only its own thread's copies; other threads need a %s after it, and another before "

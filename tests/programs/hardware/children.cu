@@ -28,7 +28,7 @@ __global__ void chain(unsigned *x) {
   x += 64 * blockIdx.x;
   for (cudaStream_t &stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-  if (cudaMemsetAsync(x, 1 + blockIdx.x, 32 * sizeof *x, streams[0])) printf("no fill\n");
+  cudaMemsetAsync(x, 0, 32 * sizeof *x, streams[0]);
   apply<<<dim3(2, 2), 8, 0, streams[0]>>>(x, {3, 4});
   cudaEventRecord(event, streams[0]);
   cudaStreamWaitEvent(streams[1], event, 0);

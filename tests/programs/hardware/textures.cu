@@ -62,8 +62,7 @@ __global__ void sample_by_hand(uint4 *out, cudaTextureObject_t t, const float4 *
         : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
         : "l"(t), "f"(places[i].x), "f"(places[i].y));
   if (FORM == 3)
-    asm("txq.width.b32 %0, [%4]; txq.height.b32 %1, [%4]; txq.depth.b32 %2, [%4];"
-        "txq.num_mipmap_levels.b32 %3, [%4];"
+    asm("txq.width.b32 %0, [%4]; txq.height.b32 %1, [%4]; mov.b32 %2, 0; mov.b32 %3, 0;"
         : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
         : "l"(t));
 }

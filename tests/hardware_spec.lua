@@ -1,0 +1,37 @@
+-- Whole programs that use clusters, tensor maps, textures and child grids.
+local gpu = require("cush")
+local helpers = require("tests.helpers")
+
+local FLAGS = "-arch=sm_90a -std=c++17 -lcuda"
+
+describe("a program #unsanitized", function()
+  for _, name in ipairs({ "children", "clusters", "tensors", "textures" }) do
+    it("prints what an H100 does of " .. name .. ", and draws nothing", function()
+      local path = "tests/programs/hardware/" .. name
+      local run = gpu.run(path .. ".cu", { flags = FLAGS .. (name == "children" and " -rdc=true" or "") })
+      local recorded <close> = assert(io.open(path .. ".txt"))
+      assert.same(helpers.lines(recorded:read("a")), helpers.lines(run.stdout))
+      assert(#run.findings == 0, tostring(run))
+    end)
+  end
+
+  for name, case in pairs({
+    beyond = { "out-of-bounds", "thread 64 of block 0 of the add launched on line 10", "1\n" },
+    early = { "race", "let the block pass a __syncthreads() before one thread launches", "2\n" },
+    siblings = { "race", "launch the later into cudaStreamTailLaunch", "2\n" },
+    shared = { "invalid", "a pointer to shared memory as argument 2", "1\n" },
+    unchecked = { "invalid", "1024", "1\n" },
+  }) do
+    it("is told of a child's mistake: " .. name, function()
+      local function run(...)
+        return gpu.run("tests/programs/child_mistakes.cu", { flags = "-arch=sm_90 -rdc=true", args = { name, ... } })
+      end
+      local wrong, right = run(), run("mended")
+      local finding = wrong.findings[1]
+      assert.equal(case[1], finding and finding.kind, tostring(wrong))
+      assert.matches(name, finding.source, 1, true)
+      assert.matches(case[2], finding.message, 1, true)
+      assert.same({ {}, case[3] }, { right.findings, right.stdout })
+    end)
+  end
+end)
