@@ -17,7 +17,7 @@ describe("a program #unsanitized", function()
 
   for name, case in pairs({
     beyond = { "out-of-bounds", "thread 64 of block 0 of the add launched on line 10", "1\n" },
-    early = { "race", "let the block pass a __syncthreads() before one thread launches", "2\n" },
+    early = { "race", "let the block pass a __syncthreads() before one thread launches.", "2\n" },
     siblings = { "race", "launch the later into cudaStreamTailLaunch", "2\n" },
     shared = { "invalid", "a pointer to shared memory as argument 2", "1\n" },
     unchecked = { "invalid", "1024", "1\n" },

@@ -75,8 +75,8 @@ end
 local function hint_for(f, other)
   local fence = (f.race.within == "grid" or f.race.within == "cluster") and "__threadfence()" or "__threadfence_block()"
   if f.cause == "child" and f.race.is_of_parent then
-    return "a child sees only what came before its launch; write first, and let the block pass a __syncthreads() "
-      .. "before one thread launches"
+    return "a child sees only what came before its launch; let the block pass a __syncthreads() before one thread "
+      .. "launches. If an atomic picks that thread, put a __threadfence() on each side of it"
   elseif f.cause == "child" then
     return "only a stream orders two grids; put both in one stream, or launch the later into cudaStreamTailLaunch"
   elseif f.cause == "volatile" then
