@@ -1,8 +1,28 @@
 -- Whole programs that use clusters, tensor maps, textures and child grids.
 local gpu = require("cush")
 local helpers = require("tests.helpers")
+local hopper = require("tests.hopper")
 
 local FLAGS = "-arch=sm_90a -std=c++17 -lcuda"
+
+describe("a kernel that launches a kernel", function()
+  if gpu.device().kind ~= "sim" then return pending("a GPU would need it linked") end
+  local source = [[
+    __global__ void child(int *y) { y[threadIdx.x] += threadIdx.x; }
+    __global__ void parent(int *y, int n) { child<<<1, n>>>(y); }]]
+
+  it("runs from Lua, with -rdc", function()
+    helpers.raises(function() gpu.module(source) end, "-rdc=true")
+    local parent = gpu.module(source, { flags = "-rdc=true" }).parent
+    for _, check in ipairs({ "full", "guard" }) do
+      local y = gpu.ones(3, "i32")
+      hopper.quietly(parent, { 1, 1, check = check })(y, 3)
+      helpers.holds({ 1, 2, 3 }, y, check)
+    end
+    local finding = parent({ 1, 1 }):check(gpu.ones(3, "i32"), 4).findings[1]
+    assert.same({ "out-of-bounds", "child", { 4, 1, 1 } }, { finding.kind, finding.child.name, finding.child.block })
+  end)
+end)
 
 describe("a program #unsanitized", function()
   for _, name in ipairs({ "children", "clusters", "tensors", "textures" }) do

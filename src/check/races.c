@@ -2,9 +2,13 @@
  *
  * This file follows the launch and its blocks, and owns the shadows. order.c knows what happens
  * before what, cells.c judges each access, and phase.c spares it most of those to shared memory. */
+#include <string.h>
+
 #include "check/cells.h"
 #include "check/phase.h"
 #include "check/visits.h"
+
+enum { PIECE_BYTES = 16 };
 
 typedef struct {
   WatchedLaunch *launch;
@@ -23,6 +27,7 @@ typedef struct {
   Peers peers;
   BlockOrder *orders[MAX_CLUSTER_BLOCKS];
   Visits visits;
+  bool *is_stored; /* with wgmma, by piece of shared memory: no bulk copy wrote it last */
 } BlockRaces;
 
 static size_t chunk_count(size_t bytes) { return (bytes >> CHUNK_SHIFT) + 1; }
@@ -83,6 +88,7 @@ static void *start_block(void *state, uint64_t block) {
   own->races = races;
   own->phase.shared_bytes = launch->shared_bytes;
   own->checker.launch = launch;
+  if (launch->has_wgmma) own->is_stored = mem_alloc(launch->shared_bytes / PIECE_BYTES + 1, 1);
   own->checker.who_bits = cells_who_bits(&launch->request->shape);
   pthread_mutex_lock(&launch->lock);
   VEC_PUSH(races->pools, own->checker.pool = mem_alloc(1, sizeof(PlanePool)));
@@ -128,6 +134,7 @@ static void free_block(void *state) {
   BlockRaces *own = state;
   phase_free(&own->phase);
   free(own->shared);
+  free(own->is_stored);
   free(own);
 }
 
@@ -193,9 +200,29 @@ static void record_strictly(BlockRaces *own, const Access *access) {
   }
 }
 
+/* What a bulk copy brings and a wgmma reads is left to flights.c and tiles.c, which follow it whole. */
+static bool is_left_to_tiles(const BlockRaces *own, const Access *access) {
+  const Site *site = access->site;
+  const BlockRaces *host =
+      own->checker.order.has_peers ? own->peers.states[access->array->rank] : own;
+  bool is_stored = false;
+  EACH_LANE (lane, site->is_tile || site->kind != ACCESS_READ ? access->actor.mask : 0) {
+    const uint64_t start = access_offset(access, lane);
+    bool *piece = &host->is_stored[start / PIECE_BYTES];
+    if (site->is_tile)
+      is_stored |= *piece;
+    else if (access->bytes <= PIECE_BYTES)
+      *piece = !site->is_bulk;
+    else
+      memset(piece, !site->is_bulk, access->bytes / PIECE_BYTES);
+  }
+  return site->is_tile && !is_stored;
+}
+
 static void watch_access(void *state, const Access *access) {
   BlockRaces *own = state;
   if (access->site->is_speculative) return;
+  if (own->is_stored && !access->array->use && is_left_to_tiles(own, access)) return;
   if (own->checker.order.is_strict)
     record_strictly(own, access);
   else if (!access->site->is_put_off)

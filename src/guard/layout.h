@@ -53,6 +53,7 @@ typedef struct {
   int original, guarded; /* the kernel in the compiler's PTX, and its twin in the guard's */
   bool *is_pointer;      /* by parameter of the twin */
   bool looks_up;         /* it needs the table of allocations */
+  bool has_children;     /* so it runs as it is: the runtime's buffers have no bounds here */
   int max_registers;     /* 0 for whatever it comes to */
   Span unchecked;
   VEC(GuardSite) sites;

@@ -159,6 +159,8 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   r->reach = ptx_reach(module, r->kernel->original);
   r->origins = mem_alloc(count, sizeof(PtxOrigins *));
   r->out = out;
+  r->kernel->has_children = r->reach.launches;
+  if (r->reach.launches) r->kernel->unchecked = span_of("the launch of a child grid");
   VEC_EACH (variable, module->variables) {
     if (!is_hoisted(r, variable) || map_get(hoisted, span_of(variable->name), 0) >= 0) continue;
     map_set(hoisted, span_of(variable->name), 0, 0);

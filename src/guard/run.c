@@ -156,6 +156,8 @@ static bool collect(GuardState *state, const Guard *guard, const GuardedKernel *
 bool guard_launch(GuardState *state, const Guard *guard, size_t target, DeviceModule *module,
                   const LaunchRequest *request, Diag *diag) {
   const GuardedKernel *kernel = &guard->kernels.items[target];
+  if (kernel->has_children)
+    return state->device->ops->launch(module, kernel->original, request, NULL, diag);
   if (kernel->looks_up && !update_table(state, diag)) return false;
   const PtxFunction *original = &guard->original->functions.items[kernel->original];
   uint64_t *extra = (uint64_t *)request->params + (original->param_bytes + 7) / 8;

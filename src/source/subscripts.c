@@ -1,20 +1,28 @@
 #include "source/subscripts.h"
 
+#include "base/map.h"
 #include "ptx/dataflow.h"
 #include "source/tokens.h"
 
 enum { MAX_STEPS = 8, MAX_LINKS = 32, MAX_STATEMENT_LINES = 8, MAX_NESTING = 16 };
 
+/* One of the holders that share a register, or a variable of the PTX. */
+typedef struct {
+  const SourceHolder *holder;
+  int next; /* or -1 */
+} Link;
+
 typedef struct {
   const PtxModule *ptx;
-  const DebugInfo *info;
   const Sources *sources;
   Tokens *files; /* by number; each is empty until it is needed */
   Subscripts out;
+  VEC(Link) links;
+  Map first_links; /* by a register's name and its function, or by a variable */
 
   /* For the function at hand: */
   PtxDataflow data;
-  VEC(const SourceHolder *) holders;
+  int function;
   bool is_learning; /* the shapes of arrays that have no holder, and adds no bounds yet */
 } Finder;
 
@@ -192,13 +200,38 @@ static bool try_holder(Finder *f, const SourceHolder *holder, const Sum *sum) {
 
 /* The PTX */
 
+#define EACH_HOLDER(holder, f, name, number)                                       \
+  for (int link = map_get(&(f)->first_links, name, (uint64_t)(number)); link >= 0; \
+       link = (f)->links.items[link].next)                                         \
+    for (const SourceHolder *holder = (f)->links.items[link].holder; holder; holder = NULL)
+
+/* A function with much inlined has many thousands of variables in its one frame. So pointers are found by
+ * their place, and the rest are kept only if they have a bound. */
+static uint64_t key_of(int home, bool points, int64_t offset_bytes) {
+  return (uint64_t)home << 32 | (points ? (uint32_t)offset_bytes + 1 : 0);
+}
+
+static bool has_array(const SourceType *type, int depth) {
+  for (size_t i = 0; depth < MAX_NESTING && i < type->member_count; i++)
+    if (has_array(type->members[i].type, depth + 1)) return true;
+  return type->kind == SOURCE_ARRAY;
+}
+
+static void add_holder(Finder *f, const SourceHolder *holder) {
+  const bool points =
+      holder->type->kind == SOURCE_POINTER || holder->type->kind == SOURCE_REFERENCE;
+  if (!holder->register_name && !points && !has_array(holder->type, 0)) return;
+  const Span name = holder->register_name ? span_of(holder->register_name) : (Span){0};
+  const uint64_t number = holder->register_name
+                              ? (uint64_t)holder->function
+                              : key_of(holder->home, points, (int64_t)holder->offset_bytes);
+  VEC_PUSH(f->links, ((Link){holder, map_get(&f->first_links, name, number)}));
+  map_set(&f->first_links, name, number, (int)f->links.count - 1);
+}
+
 /* Tries the variables that are at an address in memory, or with `points` whose value is. */
 static bool try_memory(Finder *f, int home, int64_t offset_bytes, bool points, Sum sum) {
-  VEC_EACH (each, f->holders) {
-    const SourceHolder *holder = *each;
-    const bool is_pointer =
-        holder->type->kind == SOURCE_POINTER || holder->type->kind == SOURCE_REFERENCE;
-    if (holder->home != home || is_pointer != points) continue;
+  EACH_HOLDER (holder, f, (Span){0}, key_of(home, points, offset_bytes)) {
     const int64_t within = offset_bytes - (int64_t)holder->offset_bytes;
     Sum shifted = sum;
     shifted.constant += points ? 0 : within;
@@ -226,14 +259,12 @@ static void learn_shape(Finder *f, int home, const Sum *sum) {
   ptx_source_name(f->ptx->variables.items[home].name, &name);
   const SourceHolder holder = {arena_string(arena, name.data, name.len), &types[sum->count],
                                .home = home};
-  if (try_holder(f, &holder, sum)) VEC_PUSH(f->holders, arena_copy(arena, &holder, sizeof holder));
+  if (try_holder(f, &holder, sum)) add_holder(f, arena_copy(arena, &holder, sizeof holder));
   free(name.data);
 }
 
 static bool has_holder(const Finder *f, int home) {
-  VEC_EACH (holder, f->holders)
-    if ((*holder)->home == home) return true;
-  return false;
+  return map_get(&f->first_links, (Span){0}, key_of(home, false, 0)) >= 0;
 }
 
 /* The variable behind the stack pointer or a name, or -1. */
@@ -258,10 +289,8 @@ static void add_term(const Finder *f, const PtxOperand *offset, Sum *sum) {
 static void trace_address(Finder *f, const PtxInstr *user, const PtxOperand *at) {
   Sum sum = {.user = user, .constant = at->is_address ? at->value : 0};
   for (int links = 0; links < MAX_LINKS && sum.count < MAX_STEPS; links++) {
-    VEC_EACH (holder, f->holders)
-      if ((*holder)->register_name && span_is(at->text, (*holder)->register_name) &&
-          try_holder(f, *holder, &sum))
-        return;
+    EACH_HOLDER (holder, f, at->text, f->function)
+      if (holder->register_name && try_holder(f, holder, &sum)) return;
     if (at->kind == OPERAND_VARIABLE) {
       if (f->is_learning && !has_holder(f, at->id)) learn_shape(f, at->id, &sum);
       try_memory(f, at->id, at->is_address ? 0 : at->value, false, sum);
@@ -313,9 +342,7 @@ static void read_function(Finder *f, int id) {
   const PtxFunction *function = &f->ptx->functions.items[id];
   if (!function->instrs.count || !has_text(f, function->instrs.items->location)) return;
   f->data = ptx_dataflow(f->ptx, function);
-  f->holders.count = 0;
-  VEC_EACH (holder, f->info->holders)
-    if (holder->function == id || !holder->register_name) VEC_PUSH(f->holders, holder);
+  f->function = id;
   for (int pass = 0; pass < 2; pass++) {
     f->is_learning = !pass;
     VEC_EACH (instr, function->instrs) {
@@ -328,11 +355,13 @@ static void read_function(Finder *f, int id) {
 }
 
 Subscripts subscripts_find(const PtxModule *ptx, const DebugInfo *info, const Sources *sources) {
-  Finder f = {ptx, info, sources, .files = mem_alloc(ptx->files.count, sizeof(Tokens))};
+  Finder f = {ptx, sources, .files = mem_alloc(ptx->files.count, sizeof(Tokens))};
+  for (size_t i = info->holders.count; i--;) add_holder(&f, &info->holders.items[i]);
   for (size_t id = 0; id < ptx->functions.count; id++) read_function(&f, (int)id);
   for (size_t i = 0; i < ptx->files.count; i++) free(f.files[i].items);
   free(f.files);
-  free(f.holders.items);
+  free(f.links.items);
+  map_free(&f.first_links);
   return f.out;
 }
 

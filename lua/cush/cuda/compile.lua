@@ -99,6 +99,7 @@ local function hint_for(message, text)
   if name:find("^%u[%u%d_]*$") then
     return ("if %s is a constant, pass {defines = {%s = ...}}, or #define it"):format(name, name)
   end
+  if message:find("^device%-side kernel launch") then return 'pass {flags = "-rdc=true"}, in the simulator' end
   if message:find("open source file") then
     return 'for a header of your own, pass {include = {"folder"}}'
   end

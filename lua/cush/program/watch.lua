@@ -128,27 +128,21 @@ end
 
 function HANDLERS.launch(w, m) w.launches[#w.launches + 1] = m end
 
---- Answers with what a compiler makes, whose time is not the program's.
----@param w cush.Watch
 ---@param m table
----@param make fun(): string?
+---@param text? string
 ---@return true
-local function answer_with(w, m, make)
-  local start_s = core.clock()
-  system.write(m.answer_path, make() or "")
-  w.deadline_s = w.deadline_s + core.clock() - start_s
+local function answer_with(m, text)
+  system.write(m.answer_path, text or "")
   return true
 end
 
-function HANDLERS.rebuild(w, m) return answer_with(w, m, function() return build.debug_module(m.recipes) end) end
+function HANDLERS.rebuild(_, m) return answer_with(m, build.debug_module(m.recipes)) end
 
-function HANDLERS.assemble(w, m)
+function HANDLERS.assemble(_, m)
   local given = {}
   for i, flag in ipairs(m.recipe.flags) do given[i] = plan.reveal(flag) end
   local arch = m.recipe.arch == "90a" and "sm_90a" or "sm_90"
-  return answer_with(w, m, function()
-    return core.assembler_log(m.ptx, m.symbol, arch, table.unpack(flags.read(given, false, "nvcc")))
-  end)
+  return answer_with(m, core.assembler_log(m.ptx, m.symbol, arch, table.unpack(flags.read(given, false, "nvcc"))))
 end
 
 function HANDLERS.live(w, m)
