@@ -20,7 +20,7 @@ for _, row in ipairs({
 }) do
   local name, tiles, c = row[1], side // row[2], gpu.empty({ side, side })
   local launch = m[name]({ { tiles, tiles }, row[3], check = "full" })
-  local seconds = measure.least(launch, function() return c, row[4], row[5], side end, 3, os.clock)
+  local seconds = measure.least(launch, function() return c, row[4], row[5], side end, 5, os.clock)
   assert(gpu.allclose(c, want, { rtol = 1e-4 }), name .. " is wrong")
   first = first or seconds
   print(("%-10s %6.2f s %6.2fx"):format(name, seconds, seconds / first))

@@ -10,6 +10,7 @@
 enum { WORD_BYTES = 4 }; /* the least that a copy moves, and its alignment */
 /* Of the copies that have been waited for in part, only so many are kept. */
 enum { MAX_HALF_DONE = 512 };
+enum { FEW_COPIES = 16, WIDE_BYTES = 16 };
 
 typedef struct {
   uint64_t offset;
@@ -246,7 +247,24 @@ static uint32_t lanes_at_risk(const Case *c, const Side *side) {
   return awareness_lacking(&side->aware, &access->actor, c->stranger);
 }
 
+/* A pipeline of bulk copies has few under way, and a wide access is sooner held against each of those. */
+static bool is_clear_of_all(const Case *c, bool writes) {
+  const Access *access = c->access;
+  if (access->bytes < WIDE_BYTES || c->keeper->copies.count > FEW_COPIES) return false;
+  uint64_t start = UINT64_MAX, last = 0;
+  EACH_LANE (lane, access->actor.mask)
+    start = MIN(start, access_offset(access, lane)), last = MAX(last, access_offset(access, lane));
+  VEC_EACH (copy, c->keeper->copies) {
+    const Side *side = &(*copy)->sides[writes];
+    if (side->mask && !side->use && side->start < last + access->bytes && start < side->end &&
+        lanes_at_risk(c, side))
+      return false;
+  }
+  return true;
+}
+
 static void check_shared(const Case *c, bool writes) {
+  if (is_clear_of_all(c, writes)) return;
   const Access *access = c->access;
   const Actor *actor = &access->actor;
   const unsigned bytes = access->bytes - access->site->spare_bytes;

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
   Tally tally;
   Peers peers;
-  uint32_t stored_at; /* the time of the last store to shared memory */
+  uint32_t stored_at;                           /* the time of the last store to shared memory */
+  uint32_t unfenced_warps, unfenced[MAX_WARPS]; /* who has stored there since its own last fence */
   uint32_t now, warp_met[MAX_WARPS], met[MAX_WARPS];
   Fences fences[2]; /* for shared memory, and for global */
   Map global_numbers;
@@ -72,6 +73,8 @@ static void watch_sync(void *state, const Sync *sync) {
     Fences *fences = &own->fences[is_global];
     if (sync->space == (is_global ? SPACE_SHARED : SPACE_GLOBAL)) continue;
     EACH_LANE (lane, sync->actor.mask) fences->threads[warp * WARP_LANES + lane] = own->now;
+    if (!is_global && !(own->unfenced[warp] &= ~sync->actor.mask))
+      own->unfenced_warps &= ~(1u << warp);
     fences->warps[warp] = own->warp_met[warp];
     fences->all = MAX(fences->all, own->met[warp]);
   }
@@ -111,6 +114,20 @@ static void report(Proxies *own, const Access *access, unsigned lane, uint64_t w
   tally_add_access(&own->tally, &finding, &stored, store.thread % WARP_LANES, word * WORD_BYTES);
 }
 
+static void note_shared_store(Proxies *own, const Access *access) {
+  Store store = {own->stored_at = own->now, 0, access->actor.place};
+  const uint32_t first_thread = access->actor.warp * WARP_LANES, origin = (uint32_t)access->origin;
+  const uint32_t more = (access->bytes - 1) / WORD_BYTES;
+  const int32_t *steps = access->steps;
+  own->unfenced[access->actor.warp] |= access->actor.mask;
+  own->unfenced_warps |= 1u << access->actor.warp;
+  EACH_LANE (lane, access->actor.mask) {
+    Store *word = &own->stores[(origin + (uint32_t)steps[lane]) / WORD_BYTES];
+    store.thread = (uint16_t)(first_thread + lane);
+    for (const Store *last = word + more; word <= last; word++) *word = store;
+  }
+}
+
 static void watch_access(void *state, const Access *access) {
   const Peers *peers = &((Proxies *)state)->peers;
   Proxies *own = peers->states[peers_owner(peers, access)];
@@ -122,9 +139,11 @@ static void watch_access(void *state, const Access *access) {
   const Fences *fences = &own->fences[is_global];
   /* Another block's stores are not followed, nor what is done to an mbarrier. */
   if (!is_bulk && (own != state || (site->is_piece && site->kind == ACCESS_ATOMIC))) return;
-  if (is_bulk && (is_global ? !own->global_stores.count : own->stored_at < MAX(fences->all, 1)))
+  if (is_bulk && (is_global ? !own->global_stores.count
+                            : !own->unfenced_warps || own->stored_at < fences->all))
     return;
-  if (!is_bulk && writes && !is_global) own->stored_at = own->now;
+  if (!is_bulk && !is_global) return writes ? note_shared_store(own, access) : (void)0;
+  if (!is_bulk && !own->tally.launch->has_bulk_copies) return;
   EACH_LANE (lane, writes || is_bulk ? access->actor.mask : 0) {
     const uint64_t start = access_offset(access, lane);
     for (uint64_t word = start / WORD_BYTES; word * WORD_BYTES < start + access->bytes; word++) {

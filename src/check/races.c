@@ -9,6 +9,8 @@
 #include "check/visits.h"
 
 enum { PIECE_BYTES = 16 };
+/* Anything else has touched the piece; and wrote it last. */
+enum { WAS_USED = 1, IS_STORED = 2 };
 
 typedef struct {
   WatchedLaunch *launch;
@@ -27,7 +29,7 @@ typedef struct {
   Peers peers;
   BlockOrder *orders[MAX_CLUSTER_BLOCKS];
   Visits visits;
-  bool *is_stored; /* with wgmma, by piece of shared memory: no bulk copy wrote it last */
+  uint8_t *pieces; /* of shared memory, in a kernel that has both bulk copies and wgmma */
 } BlockRaces;
 
 static size_t chunk_count(size_t bytes) { return (bytes >> CHUNK_SHIFT) + 1; }
@@ -77,6 +79,7 @@ static void restart_block(void *state, uint64_t block) {
   Checker *checker = &own->checker;
   checker->first_who = block * shape_threads(&checker->launch->request->shape);
   checker->signal = 0;
+  if (own->pieces) memset(own->pieces, 0, own->phase.shared_bytes / PIECE_BYTES + 1);
   checker->tally = (Tally){.launch = checker->launch};
   order_start(&checker->order, block, checker->launch, &own->races->mailboxes);
 }
@@ -88,7 +91,8 @@ static void *start_block(void *state, uint64_t block) {
   own->races = races;
   own->phase.shared_bytes = launch->shared_bytes;
   own->checker.launch = launch;
-  if (launch->has_wgmma) own->is_stored = mem_alloc(launch->shared_bytes / PIECE_BYTES + 1, 1);
+  if (launch->has_wgmma && launch->has_bulk_copies)
+    own->pieces = mem_alloc(launch->shared_bytes / PIECE_BYTES + 1, 1);
   own->checker.who_bits = cells_who_bits(&launch->request->shape);
   pthread_mutex_lock(&launch->lock);
   VEC_PUSH(races->pools, own->checker.pool = mem_alloc(1, sizeof(PlanePool)));
@@ -134,7 +138,7 @@ static void free_block(void *state) {
   BlockRaces *own = state;
   phase_free(&own->phase);
   free(own->shared);
-  free(own->is_stored);
+  free(own->pieces);
   free(own);
 }
 
@@ -200,29 +204,30 @@ static void record_strictly(BlockRaces *own, const Access *access) {
   }
 }
 
-/* What a bulk copy brings and a wgmma reads is left to flights.c and tiles.c, which follow it whole. */
+/* What only bulk copies write and only wgmma reads is left to flights.c and tiles.c, which follow it whole. */
 static bool is_left_to_tiles(const BlockRaces *own, const Access *access) {
   const Site *site = access->site;
   const BlockRaces *host =
       own->checker.order.has_peers ? own->peers.states[access->array->rank] : own;
-  bool is_stored = false;
-  EACH_LANE (lane, site->is_tile || site->kind != ACCESS_READ ? access->actor.mask : 0) {
-    const uint64_t start = access_offset(access, lane);
-    bool *piece = &host->is_stored[start / PIECE_BYTES];
-    if (site->is_tile)
-      is_stored |= *piece;
-    else if (access->bytes <= PIECE_BYTES)
-      *piece = !site->is_bulk;
-    else
-      memset(piece, !site->is_bulk, access->bytes / PIECE_BYTES);
+  const bool is_brought = site->is_bulk && site->kind == ACCESS_WRITE;
+  unsigned found = 0;
+  EACH_LANE (lane, access->actor.mask) {
+    uint8_t *piece = &host->pieces[access_offset(access, lane) / PIECE_BYTES];
+    for (const uint8_t *last = piece + (access->bytes - 1) / PIECE_BYTES; piece <= last; piece++) {
+      found |= *piece;
+      if (is_brought)
+        *piece &= ~IS_STORED;
+      else if (!site->is_tile)
+        *piece |= site->kind == ACCESS_READ ? WAS_USED : WAS_USED | IS_STORED;
+    }
   }
-  return site->is_tile && !is_stored;
+  return site->is_tile ? !(found & IS_STORED) : is_brought && !found;
 }
 
 static void watch_access(void *state, const Access *access) {
   BlockRaces *own = state;
   if (access->site->is_speculative) return;
-  if (own->is_stored && !access->array->use && is_left_to_tiles(own, access)) return;
+  if (own->pieces && !access->array->use && is_left_to_tiles(own, access)) return;
   if (own->checker.order.is_strict)
     record_strictly(own, access);
   else if (!access->site->is_put_off)

@@ -89,11 +89,13 @@ static void watch_sync(void *state, const Sync *sync) {
 }
 
 static void note_read(Group *group, const Access *access) {
+  size_t start = group->start, end = group->end;
   EACH_LANE (lane, access->actor.mask) {
     const size_t piece = access_offset(access, lane) / PIECE_BYTES, word = piece / WORD_BITS;
     group->pieces[word] |= (uint64_t)1 << piece % WORD_BITS;
-    group->start = MIN(group->start, word), group->end = MAX(group->end, word + 1);
+    start = MIN(start, word), end = MAX(end, word + 1);
   }
+  group->start = start, group->end = end;
 }
 
 /* A writer that nothing has told of the start lacks a barrier, whether or not a wait is missing too. */

@@ -142,12 +142,15 @@ static void read_a(Exec *x, const Op *op, const Layout *at, float *a) {
       at->metadata < 0 ? NULL : slot_view(x->banks, op->in[at->metadata], 32, &spare),
       at->metadata < 0 ? 0 : (unsigned)uniform(x, op, at->metadata + 1), bits, instr->shape[2]};
   if (sparsity.words) memset(a, 0, sizeof *a * ROWS * sparsity.depth);
+  const size_t of_row = tile.across ? 1 : kept, of_depth = tile.across ? ROWS : 1;
+  for (unsigned i = 0; negates && i < ROWS * kept; i++) values[i] = -values[i];
   for (unsigned k = 0; k < kept; k++) {
-    for (unsigned row = 0; row < ROWS; row++) {
-      const float value = values[tile.across ? k * ROWS + row : row * kept + k];
-      a[(sparsity.words ? sparse_column(&sparsity, row, k) : k) * ROWS + row] =
-          negates ? -value : value;
-    }
+    const float *from = values + k * of_depth;
+    if (sparsity.words)
+      for (unsigned row = 0; row < ROWS; row++)
+        a[sparse_column(&sparsity, row, k) * ROWS + row] = from[row * of_row];
+    else
+      for (unsigned row = 0; row < ROWS; row++) a[k * ROWS + row] = from[row * of_row];
   }
 }
 
@@ -167,7 +170,7 @@ static bool meet(Exec *x, const Op *op, uint32_t mask) {
 }
 
 void exec_group_product(Exec *x, const Op *op, uint32_t mask) {
-  if (!meet(x, op, mask)) return;
+  if (!warp_gather(x, op, mask)) return;
   const PtxInstr *instr = op->instr;
   const Layout at = layout_of(instr);
   if (!x->warp->products.has_fenced)
