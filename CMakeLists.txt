@@ -66,7 +66,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_lane_set(lanes_avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS src/source/*.c src/compile/*.c src/device/*.c src/guard/*.c
+file(GLOB core_sources CONFIGURE_DEPENDS src/source/*.c src/compile/*.c src/device/*.c src/guard/*.c src/debug/*.c
      src/launch/*.c)
 add_library(cush_core STATIC ${core_sources} embedded_kernels.c)
 target_include_directories(cush_core SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

@@ -15,7 +15,8 @@ endif()
 # libdw is loaded at run time, so its headers are enough.
 find_path(LIBDW_INCLUDE_DIR elfutils/libdw.h)
 if(LIBDW_INCLUDE_DIR)
-  set_source_files_properties(src/source/debuginfo.c PROPERTIES COMPILE_DEFINITIONS CUSH_HAS_LIBDW
+  set_source_files_properties(src/source/debuginfo.c src/source/scopes.c PROPERTIES
+                              COMPILE_DEFINITIONS CUSH_HAS_LIBDW
                                                                  INCLUDE_DIRECTORIES ${LIBDW_INCLUDE_DIR})
 else()
   message(WARNING "Without the headers of elfutils' libdw, findings will not name local arrays.")

@@ -67,6 +67,9 @@ void *bind_push_scratch(lua_State *L, size_t bytes);
 void bind_set_string(lua_State *L, const char *key, const char *value);
 void bind_set_integer(lua_State *L, const char *key, int64_t value);
 void bind_set_boolean(lua_State *L, const char *key, bool value);
+void bind_set_bytes(lua_State *L, const char *key, const void *bytes, size_t len);
+/* Moves the value on top of the stack to the end of the list below it. */
+void bind_append(lua_State *L);
 
 /* Makes a metatable, and stores it in the module, which is on top of the stack, as `field`. */
 void bind_class(lua_State *L, const char *type, const char *field, const luaL_Reg *metamethods);

@@ -135,6 +135,13 @@ void bind_set_integer(lua_State *L, const char *key, int64_t value) {
   lua_setfield(L, -2, key);
 }
 
+void bind_append(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1); }
+
+void bind_set_bytes(lua_State *L, const char *key, const void *bytes, size_t len) {
+  lua_pushlstring(L, bytes, len);
+  lua_setfield(L, -2, key);
+}
+
 void bind_set_boolean(lua_State *L, const char *key, bool value) {
   lua_pushboolean(L, value);
   lua_setfield(L, -2, key);

@@ -14,14 +14,6 @@ typedef struct {
   SetResults *set_results;
 } Tool;
 
-/* Moves the value on top of the stack to the end of the list below it. */
-static void append(lua_State *L) { lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1); }
-
-static void set_bytes(lua_State *L, const char *key, const void *bytes, size_t len) {
-  lua_pushlstring(L, bytes, len);
-  lua_setfield(L, -2, key);
-}
-
 /* Lists count from 1 in Lua, and -1 is none. */
 static void set_place(lua_State *L, const char *key, int place) {
   if (place >= 0) bind_set_integer(L, key, place + 1);
@@ -45,10 +37,10 @@ static void set_profile(lua_State *L, const Inspection *inspection) {
       bind_set_integer(L, is_shared ? "passes" : "sectors", (int64_t)use->cost.paid);
       bind_set_integer(L, "least", (int64_t)use->cost.least);
       bind_set_boolean(L, "is_wasteful", cost_is_wasteful(use->cost, use->requests, is_shared));
-      append(L);
+      bind_append(L);
     }
     lua_setfield(L, -2, "accesses");
-    append(L);
+    bind_append(L);
   }
   lua_setfield(L, -2, "counts");
 }
@@ -63,15 +55,27 @@ static void set_access(lua_State *L, const TraceEvent *event) {
   if (event->rank >= 0) bind_set_integer(L, "rank", event->rank);
   if (event->is_run) bind_set_boolean(L, "is_run", true);
   if (event->is_unset) bind_set_boolean(L, "is_unset", true);
-  if (event->has_value) set_bytes(L, "value", event->value, event->bytes);
+  if (event->has_value) bind_set_bytes(L, "value", event->value, event->bytes);
   if (event->has_value && event->action == ACCESS_ATOMIC)
-    set_bytes(L, "before", event->before, event->bytes);
+    bind_set_bytes(L, "before", event->before, event->bytes);
+}
+
+static void set_assignment(lua_State *L, const TraceEvent *event) {
+  bind_set_integer(L, "function_id", event->holder.function);
+  bind_set_integer(L, "at", event->holder.at);
+  bind_set_integer(L, event->holder.is_register ? "register" : "home", event->holder.id);
+  bind_set_integer(L, "offset_bytes", event->offset_bytes);
+  if (event->has_value) bind_set_bytes(L, "value", event->value, event->bytes);
 }
 
 static void set_trace(lua_State *L, const Inspection *inspection) {
-  static const char *const KINDS[] = {[TRACE_LINE] = "line",     [TRACE_ROUND] = "round",
-                                      [TRACE_LEAVE] = "leave",   [TRACE_TESTED_OUT] = "tested out",
-                                      [TRACE_ACCESS] = "access", [TRACE_MISTAKE] = "mistake"};
+  static const char *const KINDS[] = {[TRACE_LINE] = "line",
+                                      [TRACE_ROUND] = "round",
+                                      [TRACE_LEAVE] = "leave",
+                                      [TRACE_TESTED_OUT] = "tested out",
+                                      [TRACE_ASSIGNMENT] = "assignment",
+                                      [TRACE_ACCESS] = "access",
+                                      [TRACE_MISTAKE] = "mistake"};
   const Trace *trace = (const Trace *)inspection;
   bind_set_boolean(L, "is_cut", trace->is_cut);
   lua_createtable(L, (int)trace->events.count, 0);
@@ -81,9 +85,10 @@ static void set_trace(lua_State *L, const Inspection *inspection) {
     if (event->kind == TRACE_LINE) bind_set_integer(L, "line", event->line);
     if (event->kind == TRACE_ROUND) bind_set_integer(L, "round", (int64_t)event->round);
     if (event->kind == TRACE_ACCESS) set_access(L, event);
+    if (event->kind == TRACE_ASSIGNMENT) set_assignment(L, event);
     bind_set_string(L, "mistake", event->mistake);
     bind_set_string(L, "cause", event->cause);
-    append(L);
+    bind_append(L);
   }
   lua_setfield(L, -2, "events");
 }
@@ -117,8 +122,8 @@ static void set_bands(lua_State *L, const Footprint *f) {
     push_extent(L, &band->threads);
     set_kinds(L, band->elements);
     set_extent(L, "refused", &band->refused);
-    set_bytes(L, "cells", (const void *)(f->cells + i * cells), cells);
-    append(L);
+    bind_set_bytes(L, "cells", (const void *)(f->cells + i * cells), cells);
+    bind_append(L);
   }
   lua_setfield(L, -2, "bands");
   bind_set_integer(L, "column_elements", (int64_t)1 << f->column_shift);
@@ -129,9 +134,9 @@ static void set_map(lua_State *L, const Footprint *f) {
   lua_newtable(L);
   for (size_t row = 0; row < f->map_rows + 2; row++) {
     lua_newtable(L);
-    set_bytes(L, "cells", (const void *)(f->map + row * f->map_columns), f->map_columns);
+    bind_set_bytes(L, "cells", (const void *)(f->map + row * f->map_columns), f->map_columns);
     set_extent(L, "threads", &f->map_threads[row]);
-    append(L);
+    bind_append(L);
   }
   bind_set_integer(L, "rows", (int64_t)1 << f->map_row_shift);
   bind_set_integer(L, "columns", (int64_t)1 << f->map_column_shift);
@@ -152,13 +157,13 @@ static void push_footprint(lua_State *L, const Footprint *f) {
   set_extent(L, "after", &f->after);
   bind_set_integer(L, "refusals", (int64_t)f->refusals);
   bind_set_integer(L, "sample_first", (int64_t)f->sample_first);
-  set_bytes(L, "sample", f->sample, f->sample_count);
+  bind_set_bytes(L, "sample", f->sample, f->sample_count);
   for (Selector selector = 0; selector < SELECT_COUNT; selector++) {
     lua_newtable(L);
     bind_set_integer(L, "count", (int64_t)f->selections[selector].count);
     VEC_EACH (run, f->selections[selector].runs) {
       push_extent(L, run);
-      append(L);
+      bind_append(L);
     }
     lua_setfield(L, -2, SELECTIONS[selector]);
   }
@@ -171,7 +176,7 @@ static void set_footprints(lua_State *L, const Inspection *inspection) {
     if (!footprint) continue;
     push_footprint(L, footprint);
     set_place(L, "array", (int)i);
-    append(L);
+    bind_append(L);
   }
   lua_setfield(L, -2, "footprints");
 }
@@ -240,7 +245,7 @@ static int core_tool_results(lua_State *L) {
     lua_newtable(L);
     bind_set_string(L, "file", inspection->lines[i].file);
     bind_set_integer(L, "line", inspection->lines[i].line);
-    append(L);
+    bind_append(L);
   }
   lua_setfield(L, -2, "lines");
   lua_newtable(L);
@@ -253,7 +258,7 @@ static int core_tool_results(lua_State *L) {
     bind_set_integer(L, "element_bytes", (int64_t)array->label.element_bytes);
     bind_set_integer(L, "address", (int64_t)array->address);
     set_place(L, "hint", array->hint);
-    append(L);
+    bind_append(L);
   }
   lua_setfield(L, -2, "arrays");
   ((Tool *)lua_touserdata(L, 1))->set_results(L, inspection);

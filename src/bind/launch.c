@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/interrupt.h"
+#include "bind/debugger.h"
 #include "bind/inspect.h"
 
 #define LAUNCH_TYPE "cush.launch"
@@ -285,8 +286,7 @@ static void push_report(lua_State *L, Findings *findings, LaunchShape *shape) {
   lua_call(L, 2, 1);
 }
 
-/* Pushes why the launch or the kernel at index 1 failed, with any line as the user knows it. */
-static const char *push_refusal(lua_State *L, const Diag *diag) {
+const char *bind_push_refusal(lua_State *L, const Diag *diag) {
   if (!diag->line) return lua_pushstring(L, diag->message);
   bind_push_hook(L, "refusal");
   lua_pushstring(L, diag->message);
@@ -295,19 +295,23 @@ static const char *push_refusal(lua_State *L, const Diag *diag) {
   return lua_tostring(L, -1);
 }
 
-/* Returns whether there is a report, which it then pushes. An inspection is a rehearsal. */
-static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double *elapsed_ms) {
+static BoundLaunch *begin_call(lua_State *L, bool is_rehearsal, Call *call) {
   BoundLaunch *bound = luaL_testudata(L, 1, LAUNCH_TYPE);
   if (!bound)
     bind_fail(L, "expected a launch, as k{grid, block} makes; got %s", bind_describe(L, 1));
   if (!*bound->program) bind_fail(L, "the kernel was collected before this finaliser ran");
-  Call call;
-  call.L = L;
-  call.is_rehearsal = is_rehearsal;
-  call.simulates = is_rehearsal || bound->launch.check == CHECK_FULL;
-  call.arguments.kernel = bound->launch.kernel;
-  set_arguments(&call);
+  call->L = L;
+  call->is_rehearsal = is_rehearsal;
+  call->simulates = is_rehearsal || bound->launch.check == CHECK_FULL;
+  call->arguments.kernel = bound->launch.kernel;
+  set_arguments(call);
+  return bound;
+}
 
+/* Returns whether there is a report, which it then pushes. An inspection is a rehearsal. */
+static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double *elapsed_ms) {
+  Call call;
+  BoundLaunch *bound = begin_call(L, is_rehearsal, &call);
   Findings findings = {0};
   Launcher *launcher = &bound->context->launcher;
   launcher->heeds_unwritten = bound->context->settings.heeds_unwritten;
@@ -321,7 +325,7 @@ static bool run(lua_State *L, bool is_rehearsal, Inspection *inspection, double 
                      : launch_run(launcher, &bound->launch, &call.arguments, &findings, &diag);
   if (!finish_call(&call, ok, &diag)) {
     findings_free(&findings);
-    bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, push_refusal(L, &diag));
+    bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, bind_push_refusal(L, &diag));
   }
   if (!is_rehearsal && !findings.list.count) return false;
 
@@ -362,6 +366,26 @@ static int core_inspect(lua_State *L) {
   return run(L, true, inspection, NULL);
 }
 
+/* core.stepper(launch, args...) -> stepper */
+static int core_stepper(lua_State *L) {
+  Call call;
+  const BoundLaunch *bound = begin_call(L, true, &call);
+  Diag diag;
+  luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
+  if (!finish_call(&call, bind_push_stepper(L, &bound->launch, &call.arguments, &diag), &diag))
+    bind_fail(L, "%s: %s", call.arguments.kernel->signature->name, diag.message);
+  return 1;
+}
+
+/* core.scopes(launch) -> scopes, of the build that a trace follows */
+static int core_scopes(lua_State *L) {
+  const BoundLaunch *bound = luaL_checkudata(L, 1, LAUNCH_TYPE);
+  const DebugInfo *info =
+      *bound->program ? program_debug_info(*bound->program, &(const PtxModule *){NULL}) : NULL;
+  bind_push_scopes(L, info ? info : &(DebugInfo){0});
+  return 1;
+}
+
 static void check_sizes(lua_State *L, int index, uint32_t sizes[3]) {
   luaL_checktype(L, index, LUA_TTABLE);
   for (int i = 0; i < 3; i++) {
@@ -393,7 +417,7 @@ static int core_launch(lua_State *L) {
   Context *context = bind_context(L);
   Diag diag;
   if (!launch_prepare(&context->launcher, &launch, &diag))
-    bind_fail(L, "%s: %s", launch.kernel->signature->name, push_refusal(L, &diag));
+    bind_fail(L, "%s: %s", launch.kernel->signature->name, bind_push_refusal(L, &diag));
 
   *(BoundLaunch *)lua_newuserdatauv(L, sizeof(BoundLaunch), 2) =
       (BoundLaunch){launch, context, lua_touserdata(L, 2)};
@@ -435,10 +459,16 @@ static int core_describe_launch(lua_State *L) {
 
 void bind_launches(lua_State *L) {
   static const luaL_Reg META[] = {{"__call", launch_call}, {NULL, NULL}};
-  static const luaL_Reg FUNCTIONS[] = {
-      {"launch", core_launch},   {"describe_launch", core_describe_launch}, {"check", core_check},
-      {"inspect", core_inspect}, {"kernel_time", core_kernel_time},         {NULL, NULL}};
+  static const luaL_Reg FUNCTIONS[] = {{"launch", core_launch},
+                                       {"describe_launch", core_describe_launch},
+                                       {"check", core_check},
+                                       {"stepper", core_stepper},
+                                       {"scopes", core_scopes},
+                                       {"inspect", core_inspect},
+                                       {"kernel_time", core_kernel_time},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, FUNCTIONS, 0);
   bind_tools(L);
+  bind_debugger(L);
   bind_class(L, LAUNCH_TYPE, "Launch", META);
 }

@@ -30,6 +30,7 @@ enum { MAX_UNNAMED_ARRAYS = 256 };
 struct Inspection {
   const Watcher *watcher;
   void (*clear)(Inspection *); /* frees the tool's results */
+  bool has_names;              /* the build has named registers */
   bool follows_source;         /* wants unoptimised code */
   const uint64_t *focus_block; /* as in SimOptions */
   VEC(ArrayHint) hints;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sim/peek.h"
+
 enum { FOLD_FROM_EVENTS = 50000, MAX_EVENTS = 2 * FOLD_FROM_EVENTS, FIRST_ROUNDS = 2 };
 
 static unsigned lane_of(const Trace *trace) { return trace->who.thread % WARP_LANES; }
@@ -32,9 +34,49 @@ static void start_round(Trace *trace, TraceLoop *loop) {
   trace->line = 0;
 }
 
+static void add_assignment(Trace *trace, const Peek *peek, TraceEvent event,
+                           const PtxOperand *value) {
+  const uint64_t bits = peek_operand(peek, value, lane_of(trace));
+  event.kind = TRACE_ASSIGNMENT, event.holder.function = peek->function;
+  event.has_value =
+      value->kind != OPERAND_REGISTER || !peek_is_undefined(peek, value->id, lane_of(trace));
+  memcpy(event.value, &bits, sizeof bits);
+  add(trace, event);
+}
+
+static void add_results(Trace *trace, const Peek *peek) {
+  const PtxOperand *results =
+      trace->last && trace->last->op != OP_CALL ? ptx_destination(trace->last) : NULL;
+  for (int i = 0; results && i < ptx_item_count(results); i++) {
+    const PtxOperand *result = ptx_item(results, i);
+    if (result->kind == OPERAND_REGISTER && peek_is_named(peek, result->id))
+      add_assignment(trace, peek,
+                     (TraceEvent){.holder = {0, trace->last_at, result->id, true}, .bytes = 8},
+                     result);
+  }
+  trace->last = NULL;
+}
+
+static void add_stores(Trace *trace, const Peek *peek, const Step *step) {
+  const PtxInstr *instr = peek_instr(peek);
+  if (step->is_library || !peek_active(peek, 1u << lane_of(trace))) return;
+  trace->last = instr, trace->last_at = peek->at;
+  TraceEvent event = {.holder.at = peek->at, .bytes = MIN(ptx_bits(instr->types[0]) / 8, 8)};
+  size_t offset;
+  if (instr->op != OP_ST || ptx_named_param(peek_module(peek), instr) ||
+      !peek_local(peek, peek_address(peek, 0, lane_of(trace)), &event.holder.id, &offset))
+    return;
+  for (int i = 0; i < ptx_item_count(&instr->operands[1]); i++, offset += event.bytes) {
+    event.offset_bytes = (int64_t)offset;
+    add_assignment(trace, peek, event, ptx_item(&instr->operands[1], i));
+  }
+}
+
 static void watch_step(void *state, const Step *step) {
   Trace *trace = state;
   if (!is_traced(trace, &step->actor)) return;
+  const Peek peek = peek_step(step);
+  if (trace->base.has_names) add_results(trace, &peek);
   for (; trace->loops.count > (size_t)step->loop_depth; trace->loops.count--) {
     add(trace, (TraceEvent){.kind = trace->is_at_test ? TRACE_TESTED_OUT : TRACE_LEAVE});
     trace->is_at_test = false;
@@ -48,6 +90,7 @@ static void watch_step(void *state, const Step *step) {
   }
   if (!step->is_library && step->actor.line != trace->line)
     add(trace, (TraceEvent){.kind = TRACE_LINE, .line = trace->line = step->actor.line});
+  if (trace->base.has_names) add_stores(trace, &peek, step);
 }
 
 static TraceEvent event_of(Trace *trace, const Access *access) {

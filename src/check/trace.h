@@ -1,4 +1,4 @@
-/* trace.h: records what one thread does: its lines, its loops, its accesses and its mistakes.
+/* trace.h: records what one thread does: its lines, its loops, its assignments, its accesses and its mistakes.
  *
  * Once a trace is long, each loop keeps only its first and last rounds, and the first in which the
  * thread made a mistake. */
@@ -12,6 +12,7 @@ typedef enum {
   TRACE_ROUND,      /* starts a round of the innermost loop; round 1 starts the loop */
   TRACE_LEAVE,      /* ends that loop */
   TRACE_TESTED_OUT, /* ends it too: its last round was only the test at its top, which failed */
+  TRACE_ASSIGNMENT, /* to a register that holds a variable, or to the stack */
   TRACE_ACCESS,
   TRACE_MISTAKE,
 } TraceKind;
@@ -22,6 +23,11 @@ typedef struct {
   uint64_t round;
 
   const char *mistake, *cause; /* as in a finding; an access has them if it was refused */
+
+  struct {
+    int function, at, id; /* the last is a register's, or a local variable's of the PTX */
+    bool is_register;
+  } holder;
 
   AccessKind action;
   PtxType type;
@@ -49,6 +55,8 @@ typedef struct {
   VEC(TraceLoop) loops;
   bool is_at_test; /* the last step was the innermost loop's test */
   LineId line;
+  const PtxInstr *last; /* if its results are still to be looked at */
+  int last_at;
 } Trace;
 
 Inspection *trace_new(ThreadId who);

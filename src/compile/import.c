@@ -85,7 +85,7 @@ Compiled *import_ptx(const char *text, Diag *diag) {
   if (!ptx) return NULL;
   Compiled *result = mem_alloc(1, sizeof *result);
   result->ptx = ptx;
-  DebugInfo info = debuginfo_read(ptx);
+  DebugInfo info = debuginfo_read(ptx, false);
   VEC_EACH (function, ptx->functions)
     if (function->is_kernel && function->is_defined) add_signature(result, &info, function);
   debuginfo_free(&info);

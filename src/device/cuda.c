@@ -201,6 +201,12 @@ static size_t count_unwritten(const Memory *memory, uint64_t address, size_t cou
   return memory->is_fresh ? count : 0;
 }
 
+static bool fetch(const Memory *memory, SimRegion *into, Diag *diag) {
+  if (memory->is_fresh) return true;
+  sim_mark_written(into, 0, memory->bytes);
+  return read_bytes(memory->device, into->data, memory->address, memory->bytes, diag);
+}
+
 static volatile uint32_t *signal_word(Device *device, uint64_t *address, Diag *diag) {
   CudaDevice *cuda = cuda_enter(device);
   if (!cuda->mapped) {
@@ -279,7 +285,7 @@ Device *device_open_cuda(int index, Diag *diag) {
       close_device,  allocate,        release,       free_bytes,    write_bytes, read_bytes,
       peek,          cuda_upload,     copy,          fill,          cuda_sort,   cuda_scan,
       cuda_multiply, count_unwritten, wait_for_work, signal_word,   cuda_load,   cuda_unload,
-      cuda_variable, cuda_limits,     cuda_launch,   cuda_simulate, reset_heap};
+      cuda_variable, cuda_limits,     cuda_launch,   cuda_simulate, reset_heap,  fetch};
   if (!find_gpu(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);
   cuda->base.ops = &OPS;

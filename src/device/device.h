@@ -87,6 +87,8 @@ typedef struct {
                    const LaunchRequest *, const SimOptions *, Diag *);
   /* Frees all that kernels have allocated, and unless `bytes` is 0 gives their heap that size. */
   bool (*reset_heap)(Device *, size_t bytes, Diag *);
+  /* Fills a new region of that size with the bytes, and with what is known of which were written. */
+  bool (*fetch)(const Memory *, SimRegion *into, Diag *);
 } DeviceOps;
 
 /* For a device whose kernels do not read a Texture or a TensorMap as it is. */

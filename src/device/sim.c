@@ -220,12 +220,18 @@ static bool reset_heap(Device *device, size_t bytes, Diag *diag) {
   return true;
 }
 
+static bool fetch(const Memory *memory, SimRegion *into, Diag *diag) {
+  size_t offset;
+  SimRegion *source = locate(memory->device, memory->address, &offset);
+  return sim_copy(into, 0, source, offset, memory->bytes, diag);
+}
+
 Device *device_open_sim(void) {
   static const DeviceOps OPS = {
       close_device, allocate,        release,       free_bytes,  write_bytes, read_bytes,
       peek,         upload,          copy,          fill,        sort,        scan,
       multiply,     count_unwritten, wait_for_work, signal_word, load,        unload,
-      variable,     limits,          launch,        simulate,    reset_heap};
+      variable,     limits,          launch,        simulate,    reset_heap,  fetch};
   SimDevice *sim = mem_alloc(1, sizeof *sim);
   sim->memory = sim_memory_new(0);
   sim->base.ops = &OPS;

@@ -172,12 +172,16 @@ static int find_unoptimised(const Kernel *kernel) {
 static bool simulate_unoptimised(const Kernel *kernel, int function, const LaunchRequest *request,
                                  const SimOptions *options, Diag *diag) {
   Program *program = kernel->program;
-  program_debug_info(program, &(const PtxModule *){NULL});
-  const SimBuild build = {.is_unoptimised = true,
-                          .subscripts = program->subscripts.list.items,
-                          .subscript_count = program->subscripts.list.count,
-                          .bad_subscripts = program->bad_subscripts.items,
-                          .bad_subscript_count = program->bad_subscripts.count};
+  const DebugInfo *info = program_debug_info(program, &(const PtxModule *){NULL});
+  const bool has_names = info && options->inspection;
+  if (has_names) options->inspection->has_names = true;
+  const SimBuild build = {
+      .is_unoptimised = true,
+      .named_registers = has_names ? (const bool **)info->named_registers : NULL,
+      .subscripts = program->subscripts.list.items,
+      .subscript_count = program->subscripts.list.count,
+      .bad_subscripts = program->bad_subscripts.items,
+      .bad_subscript_count = program->bad_subscripts.count};
   if (!program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function,
                                       request, options, diag))
     return false;

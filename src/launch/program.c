@@ -48,6 +48,8 @@ void program_free(Program *program) {
   guard_free(program->guard);
   compile_free(program->compiled);
   compile_free(program->unoptimised);
+  compile_free(program->fuller);
+  debuginfo_free(&program->fuller_info);
   free(program->bad_subscripts.items);
   subscripts_free(&program->subscripts);
   sources_free(&program->sources);
@@ -132,11 +134,47 @@ const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx) {
   *ptx = program->job.kind == SOURCE_PTX ? program->compiled->ptx : program_unoptimised(program);
   if (!*ptx) return NULL;
   if (!program->has_debug_info) {
-    program->debug_info = debuginfo_read(*ptx);
+    program->debug_info = debuginfo_read(*ptx, true);
     program->subscripts = subscripts_find(*ptx, &program->debug_info, &program->sources);
   }
   program->has_debug_info = true;
   return &program->debug_info;
+}
+
+static bool has_shared(const PtxModule *ptx) {
+  VEC_EACH (variable, ptx->variables)
+    if (variable->space == SPACE_SHARED) return true;
+  return false;
+}
+
+/* NVRTC's debug information leaves out shared variables, and nvcc's does not. */
+static void compile_fuller(Program *program) {
+  if (program->has_tried_fuller || program->job.kind == SOURCE_PTX ||
+      program->job.route != ROUTE_QUICK)
+    return;
+  program->has_tried_fuller = true;
+  const PtxModule *ptx = program_unoptimised(program);
+  if (!ptx || !has_shared(ptx) || !debuginfo_is_available()) return;
+  CompileJob job = program->job;
+  job.unoptimised = true, job.route = ROUTE_NVCC;
+  Text log = {0};
+  program->fuller = compile_source(&job, &(CompileLogs){&log, NULL}, &(Diag){0});
+  if (program->fuller) program->fuller_info = debuginfo_read(program->fuller->ptx, true);
+  free(log.data);
+}
+
+const DebugInfo *program_source_view(Program *program, const Kernel *kernel, const PtxModule **ptx,
+                                     int *function) {
+  static const DebugInfo NONE;
+  const char *symbol = kernel->signature->symbol;
+  compile_fuller(program);
+  if (program->fuller && (*function = ptx_find_function(*ptx = program->fuller->ptx, symbol)) >= 0)
+    return &program->fuller_info;
+  const DebugInfo *info = program_debug_info(program, ptx);
+  if (!info) *ptx = program_unoptimised(program);
+  if (*ptx && (*function = ptx_find_function(*ptx, symbol)) >= 0) return info ? info : &NONE;
+  *ptx = program->compiled->ptx, *function = kernel->function;
+  return &NONE;
 }
 
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag) {

@@ -33,6 +33,9 @@ struct Program {
   VEC(SourceLine) bad_subscripts; /* of `unoptimised`, as SimBuild takes them */
   bool has_debug_info;
   DebugInfo debug_info;
+  bool has_tried_fuller;
+  Compiled *fuller; /* another unoptimised build, if that one's debug information falls short */
+  DebugInfo fuller_info;
   Sources sources;       /* its owner adds them */
   Subscripts subscripts; /* of the PTX that has the debug information */
   Kernel *kernels;       /* one for each of compiled->kernels */
@@ -63,6 +66,10 @@ const PtxModule *program_unoptimised(Program *program);
 
 /* The debug information of that build, or of a program's own PTX, and that PTX; or NULL. */
 const DebugInfo *program_debug_info(Program *program, const PtxModule **ptx);
+
+/* The build of a kernel that follows its source most closely, and what is known of that build's names. */
+const DebugInfo *program_source_view(Program *program, const Kernel *kernel, const PtxModule **ptx,
+                                     int *function);
 
 /* What the kernel needs and allows, unguarded; NULL on failure. */
 const KernelLimits *kernel_limits(Kernel *kernel, Diag *diag);

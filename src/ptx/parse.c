@@ -262,6 +262,8 @@ static bool parse_label(Parser *p, Span name) {
   } else if (lexer_take_word(p, ".branchtargets") || lexer_take_word(p, ".calltargets")) {
     if (!statement_parse_labels(p, &target)) return false;
   }
+  if (span_starts(name, "$L__tmp") || span_starts(name, "$L__func"))
+    map_set(&p->module->marks, name, p->module->sections.count, target.id);
   map_set(&p->labels, name, (uint64_t)p->scope, (int)p->label_targets.count);
   VEC_PUSH(p->label_targets, target);
   return true;
@@ -570,6 +572,7 @@ void ptx_free(PtxModule *module) {
   free(module->files.items);
   free(module->sections.items);
   map_free(&module->function_names);
+  map_free(&module->marks);
   map_free(&module->variable_names);
   arena_free(&module->arena);
   free(module);

@@ -129,6 +129,7 @@ typedef struct {
   VEC(const char *) files; /* by number; NULL for a number that is not used */
   VEC(Span) sections;      /* from the name of each to its closing brace */
   Map function_names, variable_names;
+  Map marks; /* the instruction after each label of debug information, by its name and the sections before it */
   Arena arena;
 } PtxModule;
 

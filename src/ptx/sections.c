@@ -6,6 +6,8 @@
 
 typedef struct {
   Parser p;
+  const PtxModule *module;
+  size_t section;        /* at hand */
   Map variables, labels; /* by name: a number, and an offset */
 } Assembler;
 
@@ -19,7 +21,11 @@ static bool parse_term(Assembler *a, uint64_t *out) {
     return true;
   }
   const int variable = map_get(&a->variables, name, 0), offset = map_get(&a->labels, name, 0);
+  int mark = -1;
+  for (size_t before = a->section + 1; mark < 0 && offset < 0 && variable < 0 && before--;)
+    mark = map_get(&a->module->marks, name, before);
   *out = offset >= 0     ? (uint64_t)offset
+         : mark >= 0     ? (uint64_t)mark + 1
          : variable >= 0 ? (uint64_t)(variable + 1) << PTX_SECTION_VARIABLE_SHIFT
                          : !span_starts(name, ".");
   return true;
@@ -62,6 +68,7 @@ static bool read_sections(Assembler *a, const PtxModule *module, const char *nam
   bool is_found = false, ok = true;
   VEC_EACH (section, module->sections) {
     Text other = {0};
+    a->section = (size_t)(section - module->sections.items);
     a->p.next = section->text;
     a->p.end = section->text + section->len;
     lexer_advance(&a->p);
@@ -75,7 +82,7 @@ static bool read_sections(Assembler *a, const PtxModule *module, const char *nam
 }
 
 bool ptx_section(const PtxModule *module, const char *name, Text *out) {
-  Assembler a = {.p.diag = &(Diag){0}};
+  Assembler a = {.p.diag = &(Diag){0}, .module = module};
   VEC_EACH (variable, module->variables)
     map_set(&a.variables, span_of(variable->name), 0, (int)(variable - module->variables.items));
   /* A label may be used before its place, so it takes a second reading. */

@@ -36,7 +36,7 @@ static const DebugBuild *build_again(Module *module) {
   if (!ptx) return NULL;
   DebugBuild *debug = module->debug = mem_alloc(1, sizeof *debug);
   debug->ptx = ptx;
-  debug->info = debuginfo_read(ptx);
+  debug->info = debuginfo_read(ptx, false);
   debug->subscripts = subscripts_find(ptx, &debug->info, &module->sources);
   debug->sim = sim_module_new(allocations_memory(), ptx,
                               &(SimBuild){.is_unoptimised = true,

@@ -114,7 +114,7 @@ static Block *start_cluster(Exec *x, uint64_t number) {
     memcpy(first->peers[rank]->peers, first->peers, sizeof first->peers);
   for (int i = 0; count > 1 && i < run->watcher_count; i++) {
     Peers peers = {.count = count};
-    EACH_PEER(block, x, first) peers.states[block->rank] = block->watcher_states[i];
+    EACH_PEER (block, x, first) peers.states[block->rank] = block->watcher_states[i];
     for (; run->watchers[i]->join && peers.rank < count; peers.rank++)
       run->watchers[i]->join(peers.states[peers.rank], &peers);
   }
@@ -165,8 +165,8 @@ static void finish_block(Exec *x, Block *block) {
 }
 
 static void finish_cluster(Exec *x, Block *first) {
-  EACH_PEER(block, x, first) stop_block(x, block);
-  EACH_PEER(block, x, first) finish_block(x, block);
+  EACH_PEER (block, x, first) stop_block(x, block);
+  EACH_PEER (block, x, first) finish_block(x, block);
 }
 
 static bool waits_for_cluster(const Block *block) {
@@ -234,13 +234,13 @@ static unsigned run_blocks(Exec *x, Block *first) {
     x->changes += s->has_ever_run && (!block->live_warps || block->is_held || !block->doubt.is_on);
   }
   unsigned count = 0;
-  EACH_PEER(block, x, first) count += block->live_warps && !block->is_held;
+  EACH_PEER (block, x, first) count += block->live_warps && !block->is_held;
   return count;
 }
 
 static bool has_ended(const Exec *x, Block *first) {
-  EACH_PEER(block, x, first)
-  if (block->live_warps) return false;
+  EACH_PEER (block, x, first)
+    if (block->live_warps) return false;
   return true;
 }
 
@@ -328,7 +328,7 @@ void blocks_begin(Exec *x, SimRun *run) {
 
 void blocks_run(Exec *x) {
   Schedule *s = &x->schedule;
-  const uint64_t *focus = x->run->options.focus_block;
+  const uint64_t *focus = x->run->options.goes_past_focus ? NULL : x->run->options.focus_block;
   while (x->is_paused || (crew_tick(x) && next_turn(x))) {
     Block *first = s->resident.items[s->turn];
     run_cluster(x, first);
@@ -338,8 +338,8 @@ void blocks_run(Exec *x) {
       continue;
     }
     finish_cluster(x, first);
-    EACH_PEER(block, x, first)
-    if (focus && block->number == *focus) run_abandon(x->run, NULL);
+    EACH_PEER (block, x, first)
+      if (focus && block->number == *focus) run_abandon(x->run, NULL);
     s->stalled_rounds = 0;
     x->changes++;
     s->finished += x->run->request.shape.cluster_blocks;

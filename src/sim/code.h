@@ -73,6 +73,7 @@ struct Op {
   LineId line, outer_line;   /* the innermost and the outermost of an inlining chain */
 
   PlaceId place;
+  int at; /* its instruction's number */
 
   Site site;
   Stage stage;
@@ -98,6 +99,7 @@ typedef struct SimFunction {
   size_t frame_bytes, local_bytes;
   Slot *params, *results; /* each word, followed by its tag */
   int param_count, result_count;
+  Slot *registers, *stamps; /* by register, in a build that names some */
   /* Of a function of the maths library, whose inner workings are none of the user's business: */
   const char *maths_name;
   PtxType maths_result, maths_params[MAX_SHOWN_OPERANDS];
@@ -148,6 +150,7 @@ typedef struct SimKernel {
   VEC(SharedSlot) shared_slots;
   VEC(SimLocal) locals;
   VEC(SimArray) arrays; /* blank ones for the parameters, then the variables */
+  int *array_of;        /* by variable, or -1 */
   VEC(bool) is_stored;  /* by array */
   int first_shared, shared_count, dynamic_shared, param_block; /* arrays; the last two may be -1 */
   size_t static_shared_bytes;

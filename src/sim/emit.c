@@ -117,7 +117,8 @@ static void emit_call(Lowering *l, const PtxInstr *instr) {
   Op op = operands_make_op(l, is_external ? library_handler(call.callee->name) : exec_call,
                            out.items, out.count, in.items, in.count);
   op.instr = instr;
-  if (op.run == exec_service) op.constant = (uint64_t)children_find_service(call.callee->name);
+  if (is_external && op.run == exec_service)
+    op.constant = (uint64_t)children_find_service(call.callee->name);
   op.callee = call.callee ? &l->kernel->functions[call.target->id] : NULL;
   VEC_PUSH(l->ops, op);
   free(in.items);

@@ -202,12 +202,13 @@ typedef struct {
 } Update;
 
 /* An instruction that some lanes are about to run. */
-typedef struct {
+typedef struct Step {
   Actor actor;
-  int loop_depth;    /* how many of the user's loops are around it, in its callers too */
-  bool starts_round; /* of the innermost */
-  bool is_loop_test; /* it branches on the condition at the top of the innermost */
-  bool is_library;   /* it has no line of the user's, so the actor has that of the last call */
+  const struct Exec *exec; /* for sim/peek.h */
+  int loop_depth;          /* how many of the user's loops are around it, in its callers too */
+  bool starts_round;       /* of the innermost */
+  bool is_loop_test;       /* it branches on the condition at the top of the innermost */
+  bool is_library; /* it has no line of the user's, so the actor has that of the last call */
 } Step;
 
 typedef enum {

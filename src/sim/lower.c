@@ -175,10 +175,11 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
     VEC_LAST(l->ops).mark = body->mark_at[intent->skipped_at] - 1;
   }
   /* A tool that follows the source must also see the lines that need no work. */
-  if (l->ops.count == own && l->module->build.is_unoptimised)
+  if (l->ops.count == own && (l->module->build.is_unoptimised || l->function->stamps))
     VEC_PUSH(l->ops, operands_make_op(l, exec_nothing, NULL, 0, NULL, 0));
   if (l->ops.count > own) l->ops.items[own].is_step = true;
   emit_rules(l, instr);
+  stamps_emit(l, instr);
 
   int outermost = instr->location;
   while (outermost >= 0 && l->ptx->locations.items[outermost].caller >= 0)
@@ -188,6 +189,7 @@ static void lower_instruction(Lowering *l, Body *body, int at) {
   const PlaceId place = place_of(l, instr, &intent->site);
   for (size_t i = first; i < l->ops.count; i++) {
     Op *op = &l->ops.items[i];
+    op->at = at;
     if (op->run == exec_echo) continue;
     op->line = line;
     op->place = place;
@@ -344,6 +346,7 @@ static void lower_function(Lowering *l, int id) {
                                   &function->param_count);
   function->results = header_slots(l, source->header.first_result, source->header.result_count,
                                    &function->result_count);
+  stamps_begin(l);
   settle_unset_registers(l, &body.flow);
   hoist_choose_shapes(l);
   purposes_read_maths(l);
@@ -352,7 +355,11 @@ static void lower_function(Lowering *l, int id) {
   lower_blocks(l, &body);
   bool *starts_block = mem_alloc(l->ops.count + 1, sizeof *starts_block);
   VEC_EACH (b, body.flow.order) starts_block[body.op_of_block[*b]] = true;
-  reuse_slots(l, starts_block);
+  if (function->stamps)
+    function->registers =
+        arena_copy(&l->kernel->arena, l->registers, source->registers.count * sizeof(Slot));
+  else
+    reuse_slots(l, starts_block);
   chain_ops(l->kernel, l->ops.items, l->ops.count, starts_block);
   free(starts_block);
   link_ops(l, &body);
@@ -402,14 +409,12 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
   kernel->functions = arena_alloc(&kernel->arena, ptx->functions.count * sizeof(SimFunction));
   kernel->is_pointer =
       arena_copy(&kernel->arena, is_pointer, (size_t)kernel->source->header.param_count);
+  kernel->array_of = arena_alloc(&kernel->arena, ptx->variables.count * sizeof(int));
   kernel->entry = &kernel->functions[function];
   VEC_PUSH(kernel->lines, (SourceLine){0});
   VEC_PUSH(kernel->places, (Place){0});
-  Lowering l = {.module = module,
-                .ptx = ptx,
-                .kernel = kernel,
-                .diag = diag,
-                .array_of = mem_alloc(ptx->variables.count, sizeof(int))};
+  Lowering l = {
+      .module = module, .ptx = ptx, .kernel = kernel, .diag = diag, .array_of = kernel->array_of};
 
   const bool ok = check_support(&l, &reach) && operands_list_arrays(&l, &reach);
   for (size_t id = 0; ok && id < ptx->functions.count; id++)
@@ -427,7 +432,6 @@ SimKernel *lower_kernel(SimModule *module, int function, const bool *is_pointer,
   map_free(&l.hoisted_shapes);
   map_free(&l.matrix_numbers);
   free(l.matrices.items);
-  free(l.array_of);
   free(l.prologue.items);
   free(l.ops.items);
   if (ok) return kernel;

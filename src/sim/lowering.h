@@ -91,6 +91,11 @@ void accumulators_emit(Lowering *l, const PtxInstr *instr);
 /* For a wgmma's op. */
 const int *accumulators_list(Lowering *l, const PtxInstr *product);
 
+/* stamps.c. These do nothing in a build that names no registers. */
+void stamps_begin(Lowering *l);
+/* Appends what comes after an instruction. */
+void stamps_emit(Lowering *l, const PtxInstr *instr);
+
 /* purposes.c. These take the number of an instruction. */
 bool purposes_heeds_clock(const Lowering *l, int at);
 NumberRole purposes_number_role(const Lowering *l, int at);

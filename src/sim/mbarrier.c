@@ -169,9 +169,14 @@ void mbarrier_look(Exec *x, const Op *op, uint32_t mask, MBarrierTouch touches[W
   access_at(x, &op->addresses[op->address_count - 1], &access, look, touches);
 }
 
+/* Other threads may use it only once they know of its start. */
+static const Site START = {.kind = ACCESS_WRITE, .is_piece = true, .used_bytes = UINT32_MAX};
+
 void mbarrier_touch(Exec *x, const Op *op, uint32_t mask) {
+  const bool is_plain = op->instr->op == OP_MBARRIER_INIT && !(mask & (mask - 1));
   Access access;
-  access_begin(&access, actor_of(x, op, mask), &UPDATE, sizeof(uint64_t), sizeof(uint64_t));
+  access_begin(&access, actor_of(x, op, mask), is_plain ? &START : &UPDATE, sizeof(uint64_t),
+               sizeof(uint64_t));
   const uint32_t refused =
       access_at(x, &op->addresses[op->address_count - 1], &access, change_barriers, op);
   /* So that a wait ends. */

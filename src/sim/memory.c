@@ -210,6 +210,20 @@ SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, SimFetc
 
 static uint64_t slot_of(uint64_t address) { return (address >> SLOT_SHIFT) - FIRST_SLOT; }
 
+SimRegion *sim_allocate_at(SimMemory *memory, uint64_t address, size_t bytes, Diag *diag) {
+  lock(memory);
+  Region *region;
+  if (address < SLOT_ADDRESS(FIRST_SLOT)) {
+    region = add_mapped(memory, mapped_below(memory, address), address, bytes);
+  } else {
+    while (memory->slots.count <= slot_of(address)) VEC_PUSH(memory->slots, NULL);
+    region = memory->slots.items[slot_of(address)] = new_region(memory, address, bytes);
+    memory->live_count++;
+  }
+  unlock(memory);
+  return back(region, diag) ? &region->base : NULL;
+}
+
 /* Takes one holder off, or with `frees` the name, and destroys a region that has neither left. */
 static void release(Region *region, bool frees, bool was_changed) {
   SimMemory *memory = region->memory;

@@ -30,6 +30,8 @@ typedef bool SimFetch(const SimRegion *mirror);
 /* Returns a new region at that address, which has no `data` until a kernel needs it. */
 SimRegion *sim_mirror(SimMemory *memory, uint64_t address, size_t bytes, SimFetch *fetch,
                       void *owner);
+/* As sim_allocate, at an address that another memory or a GPU gave, and that this one has not used. */
+SimRegion *sim_allocate_at(SimMemory *memory, uint64_t address, size_t bytes, Diag *diag);
 /* Whether a kernel may have changed it. */
 bool sim_was_changed(SimRegion *region);
 

@@ -231,10 +231,11 @@ static void compute(Exec *x, const Op *op, uint32_t mask) {
     lanes |= scars_lanes(x->frame, op->in[i]) & mask;
   }
   op->run(x, op, mask);
-  const uint32_t suspects = op->numbers == NUMBER_FLOAT
-                                ? lanes_not_finite(x, op->out[0], op->instr->types[0], mask)
-                            : op->numbers == NUMBER_INDEX ? lanes_wrapping(op, &in, mask)
-                                                          : 0;
+  const uint32_t suspects =
+      op->numbers == NUMBER_FLOAT ? lanes_not_finite(x, op->out[0], op->instr->types[0], mask)
+      : op->numbers == NUMBER_INDEX && in.count > 1u + (op->instr->op == OP_MAD)
+          ? lanes_wrapping(op, &in, mask)
+          : 0;
   EACH_LANE (lane, lanes |= suspects) {
     Scar scar;
     bool has_scar = false;
@@ -381,7 +382,7 @@ void numbers_run(Exec *x, const Op *op, uint32_t mask) {
   if (!mask) return;
   if (op->run == exec_stages && op->instr && op->out_count && (op->numbers || frame->scars))
     return compute(x, op, mask);
-  if (op->numbers == NUMBER_FLOAT) return multiply_matrices(x, op, mask);
+  if (op->numbers == NUMBER_FLOAT && op->instr) return multiply_matrices(x, op, mask);
   if (!frame->scars && !x->warp->stack_scars) return op->run(x, op, mask);
   for (int i = 0; op->run != exec_echo && i < op->address_count; i++)
     use_as_address(x, op, op->addresses[i].base, mask);

@@ -36,12 +36,16 @@ bool announce_invalid(Exec *x, const Op *op, uint32_t mask, const char *format, 
   return false;
 }
 
-void announce_step(Exec *x, const Op *op) {
-  Step step = {actor_of(x, op, x->mask), op->loop_depth, op->starts_round, op->is_loop_test,
-               !op->line};
+bool announce_step(Exec *x, const Op *op) {
+  const SimOptions *options = &x->run->options;
+  Step step = {actor_of(x, op, x->mask), x,        op->loop_depth, op->starts_round,
+               op->is_loop_test,         !op->line};
+  if (options->pauses && options->pauses(options->context, &step)) return false;
+  if (!x->run->announces_steps) return true;
   for (const Frame *frame = x->frame; frame->parent; frame = frame->parent)
     step.loop_depth += frame->call->loop_depth;
   ANNOUNCE(x, step, &step)
+  return true;
 }
 
 void run_abandon(SimRun *run, const Diag *why) {
@@ -169,7 +173,7 @@ static void begin(SimRun *run, bool is_parallel) {
     may_repeat |= watcher->may_want_order && is_parallel;
   }
   run->undoes = may_repeat || options->is_rehearsal || options->takes_back ||
-                (is_child(run) && run->family->root->undoes);
+                (run->family && is_child(run) && run->family->root->undoes);
   run->takes_turns = may_repeat && run->kernel->orders_blocks;
   run->watchers[MAX_WATCHERS - 1] = &hang_listener;
   run->stage = STAGE_BEGUN;
@@ -320,12 +324,16 @@ SimPlace sim_place(const SimRun *run) {
                     run->watched.lines[line_in(x->frame, x->pc)]};
 }
 
+bool sim_has_room(const SimRun *run, Diag *diag) {
+  return !run->failure || diag_fail(diag, 0, "%s", run->failure);
+}
+
 bool sim_end(SimRun *run, Diag *diag) {
   if (run->stage != STAGE_FINISHED) {
     run_abandon(run, NULL);
     finish(run);
   }
-  const bool ok = !run->failure || diag_fail(diag, 0, "%s", run->failure);
+  const bool ok = sim_has_room(run, diag);
   if (!is_child(run)) family_free(run->family);
   free(run->failure);
   free(run);

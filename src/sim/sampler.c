@@ -17,7 +17,7 @@ typedef struct {
 static int64_t inside(int64_t index, int64_t size, TextureEdge edge) {
   if (index >= 0 && index < size) return index;
   if (edge == EDGE_BORDER) return -1;
-  if (edge == EDGE_CLAMP) return index < 0 ? 0 : size - 1;
+  if (edge == EDGE_CLAMP || size < 1) return index < 0 ? 0 : size - 1;
   const int64_t turned = (index % (2 * size) + 2 * size) % (2 * size);
   return turned < size ? turned : edge == EDGE_WRAP ? turned - size : 2 * size - 1 - turned;
 }

@@ -60,6 +60,9 @@ typedef struct {
   size_t bad_subscript_count;
   const Subscript *subscripts; /* those of one function are together, in its order */
   size_t subscript_count;
+  /* If not NULL, sim/peek.h can read every register. It says, by function and register, which hold variables;
+   * a function's list may be NULL. */
+  const bool *const *named_registers;
   SimBinder *bind;
   void *bind_context;
 } SimBuild;
@@ -78,6 +81,7 @@ SimRegion *sim_allocate_variable(SimMemory *memory, const PtxVariable *variable,
 typedef struct SimRun SimRun;
 typedef struct Watcher Watcher;
 typedef struct Inspection Inspection;
+struct Step;
 
 /* The lists of src/check/. Each finds what the one before does, and more: what the engine refuses to do,
  * such as an access out of bounds; all that it runs into; every kind of error; outputs that are left
@@ -98,10 +102,13 @@ typedef struct {
   Inspection *inspection;         /* for the watcher of a tool */
   /* If not NULL, this block runs first, others only while it waits, and the launch ends with it. */
   const uint64_t *focus_block;
+  bool goes_past_focus; /* the other blocks run after it all the same */
+  /* If not NULL, it is asked before each step of an advance that has a limit, and again after a pause. */
+  bool (*pauses)(void *context, const struct Step *step);
   bool is_uncooperative; /* as on a GPU, synchronising the grid then traps */
   /* If not NULL, it is asked at the end whether to take back the run's writes and its output. */
   bool (*takes_back)(void *context);
-  void *context;          /* for that, and for the client's own watchers */
+  void *context;          /* for those two, and for the client's own watchers */
   const LaunchStop *stop; /* NULL unless the kernel is guarded */
 } SimOptions;
 
@@ -128,6 +135,9 @@ typedef struct {
 
 /* For a run whose last advance said that there was more. */
 SimPlace sim_place(const SimRun *run);
+
+/* Fails if the run has ended because the host's memory ran out. */
+bool sim_has_room(const SimRun *run, Diag *diag);
 
 /* Prints the kernel's output, and frees the run, finished or not. Mistakes of the kernel are
  * findings; this fails only if the host's memory ran out. */

@@ -111,6 +111,7 @@ typedef struct {
   uint8_t *stack, *stack_written; /* `stack_bytes` for each lane */
   size_t stack_bytes;
   uint64_t calls;
+  uint32_t stamp;                 /* counts writes to named registers */
   struct StackScars *stack_scars; /* NULL until a scarred number is stored there */
   VEC(PendingCopy) copies;
   uint32_t commits[WARP_LANES], bulk_commits[WARP_LANES];
@@ -357,7 +358,8 @@ void run_abandon(SimRun *run, const Diag *why);
 void run_want_order(SimRun *run);
 void run_print(Exec *x, const char *text, size_t len);
 void announce_update(Exec *x, const Update *update);
-void announce_step(Exec *x, const Op *op);
+/* Returns false if the run is to pause instead. */
+bool announce_step(Exec *x, const Op *op);
 void announce_sync(Exec *x, Sync sync);
 void announce_flight(Exec *x, const Flight *flight);
 void announce_renewal(Exec *x, RegionUse *use);
@@ -460,6 +462,8 @@ void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const F
 bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count);
 /* Marks a value that a shuffle took from a lane that was not there. */
 void undefined_shuffle(Exec *x, Frame *frame, const Op *op, unsigned lane, unsigned source_lane);
+/* The lanes in which a slot holds such a value. */
+uint32_t undefined_lanes(const Frame *frame, Slot slot);
 void undefined_forget(Warp *warp, Frame *frame);
 void undefined_forget_shared(Block *block);
 

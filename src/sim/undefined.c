@@ -33,7 +33,7 @@ struct Taint {
   size_t units;
 };
 
-static uint32_t tainted(const Frame *frame, Slot slot) {
+uint32_t undefined_lanes(const Frame *frame, Slot slot) {
   return frame->taint && slot.bank == BANK_FRAME && slot.bits
              ? frame->taint->lanes[slot.offset_bytes / UNIT_BYTES]
              : 0;
@@ -44,7 +44,7 @@ static Origin *origin_at(const Frame *frame, Slot slot, unsigned lane) {
 }
 
 static void clear(Warp *warp, Frame *frame, Slot slot, uint32_t mask) {
-  if (!(tainted(frame, slot) & mask)) return;
+  if (!(undefined_lanes(frame, slot) & mask)) return;
   uint32_t *lanes = &frame->taint->lanes[slot.offset_bytes / UNIT_BYTES];
   *lanes &= ~mask;
   warp->tainted_slots -= !*lanes;
@@ -139,7 +139,7 @@ static void report(Exec *x, const Origin *origin, unsigned lane, const Actor *us
 }
 
 static void use(Exec *x, const Op *op, Slot slot, uint32_t mask) {
-  mask &= tainted(x->frame, slot);
+  mask &= undefined_lanes(x->frame, slot);
   const Actor user = actor_of(x, op, mask);
   EACH_LANE (lane, mask) report(x, origin_at(x->frame, slot, lane), lane, &user);
   clear(x->warp, x->frame, slot, mask);
@@ -204,7 +204,7 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
   const unsigned part_bytes = op->part_bytes;
   const SimArray *to = access->array;
   for (unsigned i = 0; i < op->in_count; i++) {
-    EACH_LANE (lane, access->actor.mask & tainted(x->frame, op->in[i])) {
+    EACH_LANE (lane, access->actor.mask & undefined_lanes(x->frame, op->in[i])) {
       const Origin *origin = origin_at(x->frame, op->in[i], lane);
       const uint64_t bits = low_bits(origin->bits, 8 * part_bytes);
       const bool is_partial = bits != low_bits(UINT64_MAX, 8 * part_bytes);
@@ -240,7 +240,7 @@ void undefined_store(Exec *x, const Op *op, const Access *access) {
 
 void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const Frame *from_frame,
                     Slot from, unsigned from_lane) {
-  if (tainted(from_frame, from) >> from_lane & 1)
+  if (undefined_lanes(from_frame, from) >> from_lane & 1)
     set(x->warp, to_frame, to, to_lane, *origin_at(from_frame, from, from_lane));
   else
     clear(x->warp, to_frame, to, 1u << to_lane);
@@ -249,7 +249,8 @@ void undefined_copy(Exec *x, Frame *to_frame, Slot to, unsigned to_lane, const F
 bool undefined_may_shuffle(const Exec *x, const Path *const *paths, int count) {
   for (int i = 0; x->warp->tainted_slots && i < count; i++) {
     const Op *op = path_op(paths[i]);
-    if (tainted(paths[i]->frame, op->in[0]) | tainted(paths[i]->frame, op->out[0])) return true;
+    if (undefined_lanes(paths[i]->frame, op->in[0]) | undefined_lanes(paths[i]->frame, op->out[0]))
+      return true;
   }
   return false;
 }
@@ -297,7 +298,7 @@ static void flip(const Exec *x, const Op *op, uint32_t operands, uint32_t mask) 
   EACH_LANE (i, operands) {
     const Slot slot = op->in[i];
     void *lanes = slot_in(x->banks, slot);
-    EACH_LANE (lane, mask & tainted(x->frame, slot))
+    EACH_LANE (lane, mask & undefined_lanes(x->frame, slot))
       lanes_set(lanes, slot.bits, lane,
                 lanes_get(lanes, slot.bits, lane) ^ origin_at(x->frame, slot, lane)->bits);
   }
@@ -338,7 +339,7 @@ static void propagate(Exec *x, const Op *op, uint32_t mask) {
   memset(outcome.lanes, 0, sizeof outcome.lanes);
   uint32_t flipped = 0;
   for (unsigned i = 0; i < op->in_count; i++) {
-    const uint32_t lanes = mask & tainted(x->frame, op->in[i]);
+    const uint32_t lanes = mask & undefined_lanes(x->frame, op->in[i]);
     if (!lanes) continue;
     if (!moves_bits(op->instr, i)) {
       blame(x, op, i, lanes, NULL, NULL, &outcome);
@@ -373,7 +374,8 @@ void undefined_step(Exec *x, const Op *op, uint32_t mask) {
   if (!x->frame->taint) return;
   use(x, op, op->predicate, op->run == exec_echo ? 0 : x->mask);
   uint32_t affected = 0;
-  for (unsigned i = 0; i < op->in_count; i++) affected |= tainted(x->frame, op->in[i]) & mask;
+  for (unsigned i = 0; i < op->in_count; i++)
+    affected |= undefined_lanes(x->frame, op->in[i]) & mask;
   if (op->run == exec_stages) {
     if (affected) return propagate(x, op, mask);
   } else if (op->instr) {

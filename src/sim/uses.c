@@ -165,7 +165,7 @@ void uses_finish(SimRun *run, bool keeps) {
     if (use->of_root) {
       if (use->is_dirty) use->of_root->is_dirty = true;
       use->of_root->is_freed = (bool)use->is_freed;
-      use->is_new = use->is_freed = false;
+      use->is_new = false, use->is_freed = false;
     }
     undo_finish(use, !keeps);
     if (!keeps)

@@ -355,9 +355,9 @@ static void run_quickly(Exec *x) {
 static void run_carefully(Exec *x) {
   const Op *op = x->pc;
   if (x->counts_steps && op->is_step) {
-    if ((x->is_paused = !x->steps_left)) return;
+    const bool is_heard = x->run->announces_steps || x->run->options.pauses;
+    if ((x->is_paused = !x->steps_left || (is_heard && !announce_step(x, op)))) return;
     x->steps_left--;
-    if (x->run->announces_steps) announce_step(x, op);
   }
   const uint32_t active = active_lanes(x, op, x->mask);
   x->pc = op + op->length;

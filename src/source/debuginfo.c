@@ -4,31 +4,13 @@
 
 #ifdef CUSH_HAS_LIBDW
 #include <dlfcn.h>
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "ptx/sections.h"
+#include "source/dwarf.h"
 
-enum { MAX_DEPTH = 256 };
-
-// clang-format off
-#define LIBDW_FUNCTIONS(X) \
-  X(elf_version) X(elf_memory) X(elf_end) X(dwarf_begin_elf) X(dwarf_end) X(dwarf_new_oom_handler) \
-  X(dwarf_nextcu) X(dwarf_offdie) X(dwarf_dieoffset) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) \
-  X(dwarf_diename) X(dwarf_attr_integrate) X(dwarf_formref_die) X(dwarf_getlocation) \
-  X(dwarf_formstring) X(dwarf_aggregate_size) X(dwarf_peel_type) X(dwarf_formudata) \
-  X(dwarf_getlocations)
-// clang-format on
-
-/* Lua states on several threads share it. */
-static struct {
-#define X(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
-  LIBDW_FUNCTIONS(X)
-#undef X
-  bool is_loaded;
-} dw;
+Libdw dw;
 
 static void load_library(void) {
   void *library = dlopen("libdw.so.1", RTLD_LAZY);
@@ -134,23 +116,27 @@ static void add_param(DebugInfo *info, Dwarf_Die *die, const char *name, int hom
 
 /* Types, and what holds values of them */
 
-typedef struct {
-  DebugInfo *info;
-  const PtxModule *module;
-  Map type_numbers; /* by offset */
-  VEC(SourceType *) types;
-} Reader;
-
-static const SourceType *type_of(Reader *r, Dwarf_Die *die, int depth);
+uint64_t debuginfo_number_of(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value;
+  return dw.dwarf_formudata(dw.dwarf_attr_integrate(die, name, &attribute), &value) ? 0 : value;
+}
 
 static size_t length_of(Dwarf_Die *range) {
   Dwarf_Attribute bound;
-  Dwarf_Word value;
-  if (!dw.dwarf_formudata(dw.dwarf_attr_integrate(range, DW_AT_count, &bound), &value))
-    return value;
-  return dw.dwarf_formudata(dw.dwarf_attr_integrate(range, DW_AT_upper_bound, &bound), &value)
-             ? 0
-             : value + 1;
+  return dw.dwarf_attr_integrate(range, DW_AT_upper_bound, &bound)
+             ? debuginfo_number_of(range, DW_AT_upper_bound) + 1
+             : debuginfo_number_of(range, DW_AT_count);
+}
+
+static char letter_of(Dwarf_Die *type) {
+  switch (debuginfo_number_of(type, DW_AT_encoding)) {
+    case DW_ATE_float: return 'f';
+    case DW_ATE_boolean: return 'b';
+    case DW_ATE_unsigned:
+    case DW_ATE_unsigned_char: return 'u';
+    default: return 'i';
+  }
 }
 
 /* Each of several ranges makes an array of its own. */
@@ -179,10 +165,16 @@ static void read_members(Reader *r, Dwarf_Die die, int depth, SourceType *out) {
         !dw.dwarf_getlocation(dw.dwarf_attr_integrate(&die, DW_AT_data_member_location, &location),
                               &ops, &count) &&
         count == 1;
-    const SourceType *type = type_of(r, &die, depth);
+    const SourceType *type = debuginfo_type_of(r, &die, depth);
+    Dwarf_Attribute is_static;
+    if (dw.dwarf_attr_integrate(&die, DW_AT_declaration, &is_static)) continue;
+    const unsigned bits = (unsigned)debuginfo_number_of(&die, DW_AT_bit_size);
+    /* A bit-field's offset counts from the top of its word. */
+    const unsigned shift =
+        (unsigned)(8 * type->bytes - bits - debuginfo_number_of(&die, DW_AT_bit_offset));
     VEC_PUSH(members,
              (SourceMember){name ? arena_string(&r->info->arena, name, strlen(name)) : NULL,
-                            is_placed ? ops->number : 0, type});
+                            is_placed ? ops->number : 0, type, bits, shift});
   } while (!dw.dwarf_siblingof(&die, &die));
   out->kind = SOURCE_RECORD;
   out->members = arena_copy(&r->info->arena, members.items, members.count * sizeof *members.items);
@@ -190,7 +182,7 @@ static void read_members(Reader *r, Dwarf_Die die, int depth, SourceType *out) {
   free(members.items);
 }
 
-static const SourceType *type_of(Reader *r, Dwarf_Die *die, int depth) {
+const SourceType *debuginfo_type_of(Reader *r, Dwarf_Die *die, int depth) {
   static const SourceType UNKNOWN;
   Dwarf_Die own, child;
   Dwarf_Word bytes;
@@ -202,20 +194,22 @@ static const SourceType *type_of(Reader *r, Dwarf_Die *die, int depth) {
   VEC_PUSH(r->types, type);
   const int tag = dw.dwarf_tag(&own);
   type->bytes = dw.dwarf_aggregate_size(&own, &bytes) ? 0 : bytes;
+  const char *name = dw.dwarf_diename(&own);
+  type->name = name ? arena_string(&r->info->arena, name, strlen(name)) : NULL;
+  if (tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type) type->letter = letter_of(&own);
   if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type) {
     type->element = &UNKNOWN;
     type->kind = tag == DW_TAG_pointer_type ? SOURCE_POINTER : SOURCE_REFERENCE;
-    type->element = type_of(r, &own, depth + 1);
+    type->element = debuginfo_type_of(r, &own, depth + 1);
   } else if (tag == DW_TAG_array_type && !dw.dwarf_child(&own, &child)) {
-    read_array(r, child, type_of(r, &own, depth + 1), type);
+    read_array(r, child, debuginfo_type_of(r, &own, depth + 1), type);
   } else if (has_members(own) && !dw.dwarf_child(&own, &child)) {
     read_members(r, child, depth + 1, type);
   }
   return type;
 }
 
-/* A register's number spells its name. */
-static const char *register_name(Arena *arena, uint64_t number) {
+const char *debuginfo_register_name(Arena *arena, uint64_t number) {
   char name[sizeof number];
   size_t start = sizeof name;
   for (; number; number >>= 8) name[--start] = (char)number;
@@ -225,7 +219,7 @@ static const char *register_name(Arena *arena, uint64_t number) {
 /* location = DW_OP_regx | DW_OP_bregx | DW_OP_addr DW_OP_plus_uconst? */
 static void add_holders(Reader *r, Dwarf_Die *die, int function) {
   const char *name = dw.dwarf_diename(die);
-  const SourceType *type = name ? type_of(r, die, 0) : NULL;
+  const SourceType *type = name ? debuginfo_type_of(r, die, 0) : NULL;
   Dwarf_Attribute attribute, *location = dw.dwarf_attr_integrate(die, DW_AT_location, &attribute);
   if (!type || !type->kind || !location) return;
   Arena *arena = &r->info->arena;
@@ -236,7 +230,7 @@ static void add_holders(Reader *r, Dwarf_Die *die, int function) {
        (at = dw.dwarf_getlocations(location, at, &base, &start, &end, &ops, &count)) > 0;) {
     SourceHolder holder = {arena_string(arena, name, strlen(name)), type, function, .home = -1};
     if (count == 1 && (ops->atom == DW_OP_regx || (ops->atom == DW_OP_bregx && !ops->number2))) {
-      holder.register_name = register_name(arena, ops->number);
+      holder.register_name = debuginfo_register_name(arena, ops->number);
     } else if (count && ops->atom == DW_OP_addr) {
       holder.home = (int)(ops->number >> PTX_SECTION_VARIABLE_SHIFT) - 1;
       holder.offset_bytes = count > 1 && ops[1].atom == DW_OP_plus_uconst ? ops[1].number : 0;
@@ -246,7 +240,7 @@ static void add_holders(Reader *r, Dwarf_Die *die, int function) {
   }
 }
 
-static int function_of(const PtxModule *module, Dwarf_Die *die) {
+int debuginfo_function_of(const PtxModule *module, Dwarf_Die *die) {
   Dwarf_Attribute linkage;
   const char *symbol =
       dw.dwarf_formstring(dw.dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &linkage));
@@ -255,7 +249,7 @@ static int function_of(const PtxModule *module, Dwarf_Die *die) {
 
 /* A parameter's location is often a register, so these go by their order, if the PTX has as many. */
 static void add_kernel_params(DebugInfo *info, const PtxModule *module, Dwarf_Die *function) {
-  const int id = function_of(module, function);
+  const int id = debuginfo_function_of(module, function);
   Dwarf_Die die;
   if (id < 0 || !module->functions.items[id].is_kernel || dw.dwarf_child(function, &die)) return;
   const PtxHeader *header = &module->functions.items[id].header;
@@ -280,7 +274,8 @@ static void visit(Reader *r, Dwarf_Die *parent, int function, int depth) {
       add_holders(r, &die, function);
     }
     if (tag == DW_TAG_subprogram) add_kernel_params(r->info, r->module, &die);
-    visit(r, &die, tag == DW_TAG_subprogram ? function_of(r->module, &die) : function, depth + 1);
+    visit(r, &die, tag == DW_TAG_subprogram ? debuginfo_function_of(r->module, &die) : function,
+          depth + 1);
   } while (!dw.dwarf_siblingof(&die, &die));
 }
 
@@ -288,8 +283,10 @@ __attribute__((noreturn)) static void run_out_of_memory(void) {
   for (;;) mem_recover(1);
 }
 
-DebugInfo debuginfo_read(const PtxModule *module) {
+DebugInfo debuginfo_read(const PtxModule *module, bool with_scopes) {
   DebugInfo info = {0};
+  if (with_scopes)
+    info.named_registers = arena_alloc(&info.arena, module->functions.count * sizeof(bool *));
   Text file = {0};
   Elf *elf = make_elf(module, &file) && debuginfo_is_available()
                  ? dw.elf_memory(file.data, file.len)
@@ -300,8 +297,11 @@ DebugInfo debuginfo_read(const PtxModule *module) {
   size_t header_bytes;
   Dwarf_Die unit;
   for (Dwarf_Off at = 0, next;
-       dwarf && !dw.dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL); at = next)
-    if (dw.dwarf_offdie(dwarf, at + header_bytes, &unit)) visit(&reader, &unit, -1, 0);
+       dwarf && !dw.dwarf_nextcu(dwarf, at, &next, &header_bytes, NULL, NULL, NULL); at = next) {
+    if (!dw.dwarf_offdie(dwarf, at + header_bytes, &unit)) continue;
+    visit(&reader, &unit, -1, 0);
+    if (with_scopes) scopes_read(&reader, &unit);
+  }
   map_free(&reader.type_numbers);
   free(reader.types.items);
   if (dwarf) dw.dwarf_end(dwarf);
@@ -314,8 +314,8 @@ DebugInfo debuginfo_read(const PtxModule *module) {
 
 bool debuginfo_is_available(void) { return false; }
 
-DebugInfo debuginfo_read(const PtxModule *module) {
-  (void)module;
+DebugInfo debuginfo_read(const PtxModule *module, bool with_scopes) {
+  (void)module, (void)with_scopes;
   return (DebugInfo){0};
 }
 
@@ -324,6 +324,8 @@ DebugInfo debuginfo_read(const PtxModule *module) {
 void debuginfo_free(DebugInfo *info) {
   free(info->variables.items);
   free(info->holders.items);
+  free(info->locals.items);
+  free(info->bodies.items);
   arena_free(&info->arena);
   *info = (DebugInfo){0};
 }

@@ -22,6 +22,7 @@ typedef struct {
   const char *name; /* NULL for a base class, or an anonymous union */
   size_t offset_bytes;
   const SourceType *type;
+  unsigned bits, shift; /* of a bit-field */
 } SourceMember;
 
 struct SourceType {
@@ -31,6 +32,8 @@ struct SourceType {
   size_t length;             /* of an array; 0 if it is not known */
   SourceMember *members;
   size_t member_count;
+  const char *name; /* or NULL */
+  char letter;      /* of a number: 'i', 'u', 'f', or 'b' for a bool */
 };
 
 /* A variable of the source that is no scalar, and one place where it is held. */
@@ -43,15 +46,42 @@ typedef struct {
   size_t offset_bytes;
 } SourceHolder;
 
+/* The instructions of a function, or of one inlined call in it. Outer ones come first. */
+typedef struct {
+  const char *name;
+  int function, start, end;
+} SourceBody;
+
+/* A variable of the source, wherever its value is. */
+typedef struct {
+  const char *name;
+  const SourceType *type;
+  int function, body; /* -1 at file scope */
+  int start, end;     /* the instructions of its scope */
+  int line;
+  bool is_param;
+  int home; /* the variable of the PTX that it is in; or -1, and then it is in these by turns: */
+  size_t offset_bytes;
+  const int *registers;
+  size_t register_count;
+  bool is_indirect; /* they hold its address */
+  bool is_constant;
+  int64_t constant;
+} SourceLocal;
+
 typedef struct {
   VEC(SourceVariable) variables;
   VEC(SourceHolder) holders;
+  /* Only with scopes: */
+  VEC(SourceLocal) locals;
+  VEC(SourceBody) bodies;
+  bool **named_registers; /* as a SimBuild takes them */
   Arena arena;
 } DebugInfo;
 
 /* The result is empty if the module has no debug information that can be read, or if this machine
  * lacks libdw. Release it with debuginfo_free. */
-DebugInfo debuginfo_read(const PtxModule *module);
+DebugInfo debuginfo_read(const PtxModule *module, bool with_scopes);
 void debuginfo_free(DebugInfo *info);
 
 /* Whether cush was built for libdw, and finds it now. */

@@ -200,9 +200,9 @@ static bool try_holder(Finder *f, const SourceHolder *holder, const Sum *sum) {
 
 /* The PTX */
 
-#define EACH_HOLDER(holder, f, name, number)                                       \
-  for (int link = map_get(&(f)->first_links, name, (uint64_t)(number)); link >= 0; \
-       link = (f)->links.items[link].next)                                         \
+#define EACH_HOLDER(holder, f, name, number)                              \
+  for (int link = map_get(&(f)->first_links, name, (uint64_t)(number));   \
+       link >= 0 && (f)->links.items; link = (f)->links.items[link].next) \
     for (const SourceHolder *holder = (f)->links.items[link].holder; holder; holder = NULL)
 
 /* A function with much inlined has many thousands of variables in its one frame. So pointers are found by

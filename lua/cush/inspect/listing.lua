@@ -1,8 +1,8 @@
 --- Prints a trace: its lines with their accesses, and its loops folded.
-local coordinates = require("cush.cuda.explain").coordinates
 local format = require("cush.base.format")
 local layout = require("cush.base.layout")
 local style = require("cush.base.style")
+local threads = require("cush.inspect.threads")
 local tool = require("cush.inspect.tool")
 
 local listing = {}
@@ -19,6 +19,7 @@ local MAX_LINES, TAIL_LINES, MAX_STEP_ACCESSES, MAX_SUMMARIES, MAX_BARS = 160, 4
 ---@field depth integer of loops
 ---@field is_complete boolean whether the trace lacks no round
 ---@field file? string of the last line of source
+---@field upkeep? cush.TraceStep a loop's line that was not shown, whose assignments go with the next round
 ---@field last? cush.TraceStep that line, unless a loop began or ended since
 
 ---@param page cush.Page
@@ -113,6 +114,14 @@ local function show_step(page, step)
     local text, paint = describe(access)
     note(page, text, paint, step)
   end
+  local changes, upkeep = {}, page.upkeep
+  for _, list in ipairs({ upkeep and upkeep.line == step.line and upkeep.assignments or {}, step.assignments }) do
+    for _, assignment in ipairs(list) do
+      changes[math.min(#changes, MAX_STEP_ACCESSES) + 1] = #changes < MAX_STEP_ACCESSES and assignment.text or "..."
+    end
+  end
+  page.upkeep = nil
+  if #changes > 0 then note(page, "set   " .. table.concat(changes, ", "), "number", step) end
   for _, mistake in ipairs(step.mistakes or {}) do note(page, "error: " .. mistake, "error", step) end
 end
 
@@ -136,13 +145,15 @@ local function show_loop(page, loop)
       end
       note(page, ("round %d of %d"):format(round.round, loop.count), "bold")
       page.depth, page.last = page.depth + 1, nil
+      local before = round.round > 1 and loop.rounds[i - 1].round == round.round - 1 and loop.rounds[i - 1]
+      if round.round > 1 then page.upkeep = before and #before > 1 and before[#before] or nil end
       show_list(page, round)
       page.depth, folded, shown, has_wrong = page.depth - 1, {}, round.round, has_wrong or round.is_wrong or false
     else
       folded[#folded + 1] = round
     end
   end
-  page.last = nil
+  page.last, page.upkeep = nil, nil
 end
 
 --- The line at which a list starts.
@@ -174,7 +185,9 @@ function show_list(page, list)
       show_loop(page, item)
     elseif item.note then
       note(page, "... " .. item.note, "warning")
-    elseif not is_loop_upkeep(list, i) then
+    elseif is_loop_upkeep(list, i) then
+      page.upkeep = item
+    else
       show_step(page, item)
     end
   end
@@ -201,8 +214,7 @@ end
 ---@param result cush.Trace
 ---@param lines string[]
 function listing.show(result, lines)
-  layout.say(lines, ("trace of %s: thread %s of block %s"):format(result.kernel,
-    coordinates(result.who.thread, result.block), coordinates(result.who.block, result.grid)), "  ", "heading")
+  layout.say(lines, ("trace of %s: %s"):format(result.kernel, threads.name(result.who, result)), "  ", "heading")
   local page = { entries = {}, depth = 0, is_complete = result.is_complete }
   show_list(page, result.outline)
   local entries, count, sources = page.entries, #page.entries, {}

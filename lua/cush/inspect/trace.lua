@@ -1,15 +1,12 @@
 --- Turns one thread's events into its steps and accesses.
-local args = require("cush.base.args")
+local assignments = require("cush.debug.assignments")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
 local listing = require("cush.inspect.listing")
+local threads = require("cush.inspect.threads")
 local tool = require("cush.inspect.tool")
 
 local trace = {}
-
----@class cush.ThreadChoice
----@field thread integer|integer[]|cush.Place in its block
----@field block? integer|integer[]|cush.Place 0 by default
 
 ---@class cush.TraceAccess
 ---@field action "read"|"write"|"atomic"
@@ -34,6 +31,7 @@ local trace = {}
 ---@field source string
 ---@field round? integer of the innermost loop, from 1
 ---@field accesses cush.TraceAccess[]
+---@field assignments cush.Assignment[] that changed a local variable
 ---@field mistakes? string[] the kinds of those that are no refused access
 
 ---@class cush.TraceRound
@@ -46,61 +44,11 @@ local trace = {}
 ---@field rounds cush.TraceRound[]
 
 ---@class cush.Trace: cush.Inspection
----@field who {thread: cush.Place, block: cush.Place, number: integer}
+---@field who cush.Who
 ---@field steps cush.TraceStep[] in order
 ---@field accesses cush.TraceAccess[] of all the steps
 ---@field outline (cush.TraceStep|cush.TraceLoop)[] the steps again, inside their loops
 ---@field is_complete boolean whether `steps` lacks nothing
-
-local AXES = { "x", "y", "z" }
-
---- The number of a thread in its block, or of a block in its grid.
----@param value any a number, {x, y, z} or {x =, y =, z =}
----@param subject string
----@param sizes integer[]
----@return integer
-local function number_of(value, subject, sizes)
-  if type(value) ~= "table" then return args.integer(value, subject, 0, sizes[1] * sizes[2] * sizes[3] - 1) end
-  args.options(value, subject, AXES, 3)
-  local number = 0
-  for i = 3, 1, -1 do
-    local at = args.integer_or(value[i] or value[AXES[i]], 0, subject .. "." .. AXES[i], 0, sizes[i] - 1)
-    number = number * sizes[i] + at
-  end
-  return number
-end
-
----@param choice any
----@param about cush.LaunchInfo
----@return integer block
----@return integer thread
-local function choose(choice, about)
-  local threads = about.block[1] * about.block[2] * about.block[3]
-  local blocks = about.grid[1] * about.grid[2] * about.grid[3]
-  if blocks == 0 then args.fail("trace: this launch has no threads") end
-  if type(choice) == "number" then
-    local number = args.integer(choice, "trace: thread", 0, math.min(blocks, math.maxinteger // threads) * threads - 1)
-    return number // threads, number % threads
-  end
-  if type(choice) == "table" and choice.findings and choice.findings[1] then choice = choice.findings[1] end
-  if type(choice) == "table" and choice.severity and not choice.thread then
-    args.fail("trace: this %s finding names no thread; give a thread's number", choice.kind)
-  end
-  if type(choice) ~= "table" or choice.thread == nil then
-    args.fail("trace: give the thread first, as a number, {thread =, block =} or a finding; got %s",
-      args.describe(choice))
-  end
-  if not choice.severity and not choice.action then args.options(choice, "trace", { "thread", "block", "number" }) end
-  return number_of(choice.block or 0, "trace: block", about.grid),
-    number_of(choice.thread, "trace: thread", about.block)
-end
-
----@param number integer
----@param sizes integer[]
----@return cush.Place
-local function place_of(number, sizes)
-  return { x = number % sizes[1], y = number // sizes[1] % sizes[2], z = number // sizes[1] // sizes[2] }
-end
 
 --- The dtype in which an access's bytes are shown: the array's own, unless the kernel used another.
 ---@param event table
@@ -164,10 +112,14 @@ local function accesses_of(event, array)
       access.element = array and ("%s to %s"):format(access.element,
         element_of(array, offset + event.bytes - dtype.bytes, element_bytes, dtype.bytes)) or access.element
     end
-    if event.rank then access.rank, access.element = event.rank, ("%s of rank %d"):format(access.element, event.rank) end
+    if event.rank then
+      access.rank, access.element = event.rank, ("%s of rank %d"):format(access.element, event.rank)
+    end
     access.refused, access.reason = event.mistake, REASONS[event.cause]
     if array and event.cause == "range" then access.reason = ("it holds %d"):format(array.bytes // element_bytes) end
-    if event.mistake or event.is_run or event.used_bytes >> at & (1 << dtype.bytes) - 1 ~= 0 then list[#list + 1] = access end
+    if event.mistake or event.is_run or event.used_bytes >> at & (1 << dtype.bytes) - 1 ~= 0 then
+      list[#list + 1] = access
+    end
   end
   return list
 end
@@ -192,7 +144,8 @@ end
 ---@param result cush.Trace
 ---@param seen cush.ToolResults
 ---@param unit cush.Unit
-local function replay(result, seen, unit)
+---@param read_assignment fun(event: table): cush.Assignment?
+local function replay(result, seen, unit, read_assignment)
   local places, loops, steps = {}, {}, result.steps
   ---@type any[] the outline, and then the open round of each loop
   local lists = { result.outline }
@@ -200,7 +153,8 @@ local function replay(result, seen, unit)
     local list, step = lists[#lists], steps[#steps]
     if event.kind == "line" then
       local place = places[event.line] or tool.locate(unit, seen.lines[event.line].file, seen.lines[event.line].line)
-      step = { file = place.file, line = place.line, source = place.source, round = list.round, accesses = {} }
+      step = { file = place.file, line = place.line, source = place.source, round = list.round }
+      step.accesses, step.assignments = {}, {}
       places[event.line], steps[#steps + 1], list[#list + 1] = place, step, step
     elseif event.kind == "round" then
       if event.round == 1 then
@@ -213,6 +167,9 @@ local function replay(result, seen, unit)
     elseif event.kind == "leave" or event.kind == "tested out" then
       lists[#lists] = nil
       close_loop(table.remove(loops), lists[#lists], event.kind == "tested out")
+    elseif event.kind == "assignment" then
+      local made = step and step.assignments or {}
+      made[#made + 1] = read_assignment(event)
     elseif event.kind == "access" and step then
       for _, access in ipairs(accesses_of(event, seen.arrays[event.array])) do
         access.line = step.line
@@ -234,13 +191,12 @@ local Trace = tool.class("trace", "a trace", listing.show)
 ---@return cush.Trace
 function trace.run(launch, choice, ...)
   local about = tool.describe(launch, "trace")
-  local block, thread = choose(choice, about)
+  local block, thread = threads.choose(choice, about, "trace")
   local seen, result = tool.run("trace", launch, { block, thread }, ...)
   ---@cast result cush.Trace
-  local number = block * about.block[1] * about.block[2] * about.block[3] + thread
-  result.who = { thread = place_of(thread, about.block), block = place_of(block, about.grid), number = number }
+  result.who = threads.who(block, thread, about)
   result.steps, result.accesses, result.outline, result.is_complete = {}, {}, {}, not seen.is_cut
-  replay(result, seen, about.kernel.unit)
+  replay(result, seen, about.kernel.unit, assignments.reader(core.scopes(launch), seen.arrays))
   if seen.is_cut then table.insert(result.outline, { note = "the thread went on, but the trace is full" }) end
   return tool.finish(result, Trace)
 end
