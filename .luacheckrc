@@ -1,14 +1,10 @@
 std = "lua54"
 max_line_length = 120
-include_files = {
-  "examples/**/*.lua", "lua/**/*.lua", "scripts/**/*.lua", "tests/**/*.lua", "fuzz/**/*.lua",
-  ".busted", ".luacheckrc",
-}
+include_files = { "lua/**/*.lua", "scripts/**/*.lua", "tests/**/*.lua", ".busted", ".luacheckrc" }
 
 -- The shell gives its scripts the library as a global.
 files["scripts"] = { read_globals = { "gpu" } }
-files["fuzz"] = { read_globals = { "gpu" } }
-files["examples"] = { std = "+busted" }
+files["scripts/examples/project"] = { std = "+busted" }
 files["tests"] = { std = "+busted", read_globals = { "gpu" } }
 -- These are data: CUDA and tables of numbers, a case to a line.
 for _, path in ipairs({ "tests/cases/*/*.lua", "tests/mistakes.lua", "tests/programs.lua", "tests/generate.lua" }) do

@@ -16,7 +16,7 @@ add_custom_command(
   DEPENDS cush scripts/definitions.lua ${lua_sources}
   VERBATIM)
 add_custom_target(definitions ALL DEPENDS types/cush.lua)
-configure_file(man/cush.1.in cush.1 @ONLY)
+configure_file(docs/cush.1.in cush.1 @ONLY)
 
 install(TARGETS cush)
 install(FILES ${PROJECT_BINARY_DIR}/cush-nvcc DESTINATION ${CMAKE_INSTALL_BINDIR})
@@ -25,7 +25,7 @@ install(FILES ${PROJECT_BINARY_DIR}/types/cush.lua DESTINATION ${CMAKE_INSTALL_D
 install(DIRECTORY kernels/ DESTINATION ${CMAKE_INSTALL_DATADIR}/cush/kernels FILES_MATCHING
         PATTERN "*.cu" PATTERN cush EXCLUDE PATTERN std EXCLUDE)
 install(FILES README.md cmake/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN "*.in" EXCLUDE)
 install(DIRECTORY scripts/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)
 
 set(CPACK_GENERATOR TGZ)

@@ -76,7 +76,7 @@ describe("the example project", function()
   it("passes its specs with no GPU, and fails them once its kernel is wrong", function()
     local box = process.sandbox()
     finally(function() box:remove() end)
-    assert(os.execute("cp -r examples/project/. " .. process.quote(box.folder)))
+    assert(os.execute("cp -r scripts/examples/project/. " .. process.quote(box.folder)))
     local command = 'CUSH_DEVICE=sim busted --lua="$CUSH" 2>&1'
     local output, status = box:shell(command)
     assert.equal(0, status, output)

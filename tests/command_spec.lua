@@ -69,8 +69,8 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
     end)
 
     it("prints for the README's example what the README shows", function()
-      local shown = assert(io.open("README.md")):read("a"):match("%$ cush examples/squares.cu\n(.-)```")
-      assert.equal(shown, (process.shell(process.quote(process.CUSH) .. " examples/squares.cu 2>&1")))
+      local shown = assert(io.open("README.md")):read("a"):match("%$ cush scripts/examples/squares.cu\n(.-)```")
+      assert.equal(shown, (process.shell(process.quote(process.CUSH) .. " scripts/examples/squares.cu 2>&1")))
     end)
 
     it("builds again when a header changes, or when a new one comes before it", function()

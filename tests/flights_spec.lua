@@ -51,6 +51,18 @@ describe("a copy in flight", function()
   end)
 end)
 
+describe("an mbarrier", function()
+  for between, verdict in pairs({ ["__syncthreads();"] = "nothing", [""] = "error race" }) do
+    it(("that another warp uses after its start and '%s' draws %s"):format(between, verdict), function()
+      verdicts.is(verdict, { size = 64, options = { arch = 90 }, body = [[
+        __shared__ unsigned long long bar;
+        const unsigned at = __cvta_generic_to_shared(&bar);
+        if (t == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" :: "r"(at) : "memory");]] .. between .. [[
+        if (t == 32) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" :: "r"(at) : "memory");]] })
+    end)
+  end
+end)
+
 describe("a bulk copy", function()
   local HEAD = [[
 #define PTX(text, ...) asm volatile(text :: __VA_ARGS__ : "memory")

@@ -4,6 +4,7 @@ local buffer = require("cush.buffer")
 local builtin = require("cush.cuda.builtin")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
+local map = require("cush.map")
 
 local create = {}
 
@@ -82,6 +83,22 @@ function create.arange(n, dtype)
   local out = core.empty({ n }, element.name)
   builtin.cover(builtin.kernel("elements.cu", "arange", { element }), n, builtin.per_block(element))(out, n)
   return out
+end
+
+--- Returns n evenly spaced values, of which the first and the last are given.
+---
+---     gpu.linspace(0, 1, 5)  --> f32[5] 0.0 0.25 0.5 0.75 1.0
+---@param first number
+---@param last number
+---@param n integer
+---@param dtype? string f32 by default
+---@return cush.Buffer
+function create.linspace(first, last, n, dtype)
+  first, last = args.finite(first, "linspace: first") + 0.0, args.finite(last, "linspace: last") + 0.0
+  n, dtype = args.integer(n, "linspace: n", 0), dtypes.check(dtype, "linspace: dtype", "f32").name
+  local places <close>, steps = create.arange(n), math.max(n - 1, 1)
+  local values = { x = places, first = first, last = last, steps = steps, step = last / steps - first / steps }
+  return map.map("x == steps ? last : first + x * step", values, dtype)
 end
 
 return create

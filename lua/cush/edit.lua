@@ -1,4 +1,4 @@
---- edit(k): a kernel's source in the user's editor.
+--- edit(k): a kernel's source, or a file, in the user's editor.
 local args = require("cush.base.args")
 local core = require("cush.core")
 local kernel = require("cush.cuda.kernel")
@@ -46,19 +46,34 @@ local function run_editor(path)
   return ("'%s' ended with %s %d"):format(editor, how == "exit" and "status" or "signal", code)
 end
 
---- Opens a copy of a kernel's source in $VISUAL, $EDITOR or vi, and returns it compiled with the
---- same options: write `k = edit(k)`. If it does not compile, `edit(k)` opens your text again.
----@param k cush.Kernel|cush.Launch
----@return cush.Kernel
+---@param path string
+local function edit_file(path)
+  local problem = run_editor((path:find("^/") and "" or "./") .. path)
+  if problem then args.fail("edit: %s", problem) end
+end
+
+--- Opens a kernel's source in $VISUAL, $EDITOR or vi, and returns it compiled with the same options.
+--- That of an imported kernel is its file; any other is a copy, which `edit(k)` opens again if it does
+--- not compile. At the prompt, `edit(k)` alone also updates `k`. Given a path, it only opens that file.
+---@param k cush.Kernel|cush.Launch|string
+---@return cush.Kernel?
 local function edit(k)
+  if type(k) == "string" then return edit_file(args.text(k, "edit: the path")) end
   if getmetatable(k) == core.Launch then k = core.describe_launch(k --[[@as cush.Launch]]).kernel end
   if getmetatable(k) ~= kernel.Kernel then
-    args.fail("edit: expected a kernel, as in k = edit(k); got %s", args.describe(k))
+    args.fail("edit: expected a kernel, as in edit(k), or a path; got %s", args.describe(k))
   end
   ---@cast k cush.Kernel
+  local path, file = k.unit.request and k.unit.request.path, k.unit.signatures[k.number].file
+  if path then
+    edit_file(path)
+    return module.reimport(k.unit)[k.name]
+  end
+  -- A whole program's kernel comes as PTX, and only the program's next run can compile it.
+  if k.unit.is_ptx and not k.unit.request and file then return edit_file(file) end
   local original = module.source_of(k)
   if not (drafts[k] and core.read_regular_file(drafts[k])) then drafts[k] = write_draft(original) end
-  local path = drafts[k]
+  path = drafts[k]
   local problem = run_editor(path)
   local source = core.read_regular_file(path)
   if source and not problem then

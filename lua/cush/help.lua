@@ -6,11 +6,15 @@ local format = require("cush.base.format")
 local gpu = require("cush")
 local members = require("cush.prompt.members")
 local page = require("cush.base.page")
+local subjects = require("cush.prompt.subjects")
 local tokens = require("cush.base.tokens")
 
 local TOOLS = { "help", "who", "edit" }
 --- How the manual writes an object of each class.
-local RECEIVERS = { ["cush.Buffer"] = "b", ["cush.Words"] = "w", ["cush.Kernel"] = "k", ["cush.Launch"] = "launch" }
+local RECEIVERS = {
+  ["cush.Buffer"] = "b", ["cush.Words"] = "w", ["cush.Kernel"] = "k", ["cush.Launch"] = "launch",
+  ["cush.Debugger"] = "d",
+}
 
 --- The names of a table's functions, or of its other values, in order.
 ---@param of table<string, any>
@@ -178,10 +182,12 @@ local function describe_library(out)
     is_in_gpu[topic.f] = is_in_gpu[topic.f] or not topic.noun
   end
   out:heading(("cush %s: a Lua shell for CUDA"):format(core.version))
+  out:text(subjects.START)
   out:rows({
-    { "help(x), ?x", "describes a function, a kernel, a buffer or a topic: ?stencil" },
+    { "help(x), ?x", "describes a function, a kernel, a buffer or a topic: ?tutorial, ?lua, ?race" },
     { "who()", "lists the buffers and their memory" },
-    { "edit(k)", "opens a kernel in your editor, and returns it recompiled" },
+    { "edit(k)", "opens a kernel in your editor, and recompiles it" },
+    { "!ls", "runs a command of the system's shell" },
     { "_", "is the last result; a final ; prints none" },
     { "Tab, Ctrl-C, Ctrl-D", "complete, stop, and leave" },
   })
@@ -210,6 +216,8 @@ local function describe_topic(out, word)
   local list = tokens.split(word)
   local value = members.resolve(list, #list)
   if value ~= nil then return value end
+  local subject = subjects.about(word)
+  if subject then return out:text(subject) end
   if #mentions == 0 then
     local near = args.suggest(word:match("[^.:]*$"), names)
     args.fail("help: nothing is named %s%s; help() lists the library", args.describe(word), near)

@@ -70,6 +70,10 @@ local function narrow_step(dtype, low, high, bins)
   return step and step > 0 and step or nil
 end
 
+--- The range of each result's bins, for its plot. It is reached through the metatable, so `gpu` does not get it.
+---@type table<cush.Buffer, {low: number, high: number}>
+local bins_of = setmetatable({}, { __mode = "k" })
+
 --- Returns how many elements fall in each of some equal bins, as i64. A bin holds its lower edge,
 --- and the last holds `high` too. By default the bins run from the least element to the greatest,
 --- but 8-bit buffers are binned over their whole range.
@@ -97,7 +101,8 @@ function histogram.histogram(b, bins, options)
   local counts = buffer.fill(core.empty({ bins }, "i64"), 0)
   local k = builtin.kernel("histogram.cu", "histogram", { element, slots > 0, own_step and true or false })
   builtin.cover(k, b.count, per_block, nil, 4 * slots)(counts, b, b.count, per_block, bins, low, high, own_step or step)
+  bins_of[counts] = { low = low, high = high }
   return counts
 end
 
-return histogram
+return setmetatable(histogram, { __index = { bins_of = bins_of } })

@@ -10,6 +10,7 @@ local files = require("cush.files")
 local forall = require("cush.forall")
 local histogram = require("cush.histogram")
 local map = require("cush.map")
+local maths = require("cush.maths")
 local matmul = require("cush.matmul")
 local module = require("cush.module")
 local order = require("cush.order")
@@ -57,10 +58,13 @@ gpu.pair_index, gpu.pair_at, gpu.load = pairing.pair_index, pairing.pair_at, fil
 -- An operation whose first argument is a buffer is a method of buffers too.
 local methods = {}
 local singles = { pairs = pairing.pairs, save = files.save }
-local families = { buffer, bwt, compare, histogram, map, matmul, order, plot, rearrange, reduce, stencil, singles }
+local families = {
+  buffer, bwt, compare, histogram, map, maths, matmul, order, plot, rearrange, reduce, stencil, singles,
+}
 for _, operations in ipairs(families) do
   for name, f in pairs(operations) do gpu[name], methods[name] = f, f end
 end
 core.Buffer.methods = methods
+core.Buffer.Shape = { __tostring = function(shape) return "{" .. table.concat(shape, ", ") .. "}" end }
 
 return gpu

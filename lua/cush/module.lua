@@ -149,6 +149,7 @@ local function module_of(unit, operation)
   return setmetatable(kernels, {
     noun = "a module",
     methods = members,
+    unit = unit,
     __index = look_up,
     __tostring = function()
       local names = kernel_names(unit)
@@ -228,6 +229,17 @@ function internal.recompile(k, changes, operation)
   local number = find(unit, name) or #unit.signatures == 1 and 1
   if not number then fail_to_find(unit, name, operation) end
   return kernel.new(unit, number --[[@as integer]])
+end
+
+--- Imports a unit's file again, with the same options.
+---@param unit cush.Unit
+---@return cush.Module
+function internal.reimport(unit)
+  local old = unit.request --[[@as cush.Request]]
+  local file <close> = textfile.load(old.path --[[@as string]], "import")
+  local new = request.changed(old, old.names, args.text(file:bytes(), "import: " .. old.path))
+  new.origin = old.origin
+  return module_of(request.compile(new, "import"), "import")
 end
 
 --- Returns the variables of a kernel's source, as `m.globals` does.

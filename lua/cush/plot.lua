@@ -6,6 +6,7 @@ local chart = require("cush.plot.chart")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
 local heatmap = require("cush.plot.heatmap")
+local histogram = require("cush.histogram")
 local layout = require("cush.base.layout")
 local results = require("cush.base.results")
 local svg = require("cush.base.svg")
@@ -16,11 +17,15 @@ local plot = {}
 ---@field title? string
 ---@field width? integer in characters; the terminal's by default
 ---@field height? integer in lines, of the picture itself
+---@field bars? boolean in place of a line; by default, for the result of `histogram`
 ---@field svg? string a file to write it to
 
 ---@class cush.Plot
 ---@field kind "line"|"heatmap"
 ---@field title? string
+---@field names? string[] of several series, each of which is a row of `cells`
+---@field has_bars? boolean
+---@field bins? {low: number, high: number} of a histogram
 ---@field dtype string
 ---@field shape integer[] the buffer's
 ---@field rows integer as drawn: 1 for a line
@@ -97,12 +102,14 @@ local function reduce(b, p, grid_rows, grid_columns)
   return core.to_table(merged)
 end
 
+--- Adds a buffer's rows to the plot's.
 ---@param b cush.Buffer
 ---@param p cush.Plot
-local function measure(b, p)
+---@param whole cush.Cell of all that the plot holds
+local function measure(b, p, whole)
   local grid_rows = math.min(p.rows, MAP_SIDE)
   local grid_columns = math.min(p.columns, p.kind == "line" and LINE_CELLS or MAP_SIDE)
-  local numbers, at, whole = reduce(b, p, grid_rows, grid_columns), 1, { count = 0 }
+  local numbers, at = reduce(b, p, grid_rows, grid_columns), 1
   for r = 1, grid_rows do
     local row, height = {}, r * p.rows // grid_rows - (r - 1) * p.rows // grid_rows
     for c = 1, grid_columns do
@@ -110,21 +117,44 @@ local function measure(b, p)
       row[c], at = cells.new(height * width * p.depth, table.unpack(numbers, at, at + FIELDS - 1)), at + FIELDS
       cells.add(whole, row[c])
     end
-    p.cells[r] = row
+    p.cells[#p.cells + 1] = row
   end
-  p.min, p.max, p.mean, p.not_finite = whole.min, whole.max, whole.mean, b.count - whole.count
+end
+
+--- The series in a list of buffers, or in a table of them by name; or else the one buffer.
+---@param value any
+---@return cush.Buffer[] series
+---@return string[]? names
+local function series_of(value)
+  local keys = {}
+  if args.is_plain_table(value) and (args.is_buffer(value[1]) or value[1] == nil) then
+    for key in pairs(value) do keys[#keys + 1] = key end
+  end
+  if #keys == 0 then return { args.buffer(value, "plot: the first argument") } end
+  args.integer(#keys, "plot: the number of series", 1, #cells.SERIES)
+  table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
+  local series, names = {}, {}
+  for i, key in ipairs(keys) do
+    series[i], names[i] = args.buffer_of_axes(value[key], "plot: series " .. tostring(key), 1), tostring(key)
+    if series[i].count ~= series[1].count then
+      args.fail("plot: series %s has %d values, and %s has %d", names[1], series[1].count, names[i], series[i].count)
+    end
+  end
+  return series, names
 end
 
 --- Returns a line chart of a buffer with one axis, or a heat map of one with more, which prints in
---- the terminal. Its `save(path)` writes SVG. A buffer of any size keeps its spikes.
+--- the terminal. Its `save(path)` writes SVG. A buffer of any size keeps its spikes. A table of buffers,
+--- such as {sin = a, cos = b}, gives a line for each.
 ---
 ---     gpu.array({3, 1, 4, 1, 5}):plot().max  --> 5.0
 ---@param b cush.Buffer|table|string
 ---@param options? cush.PlotOptions
 ---@return cush.Plot
 function plot.plot(b, options)
-  b = args.buffer(b, "plot: the first argument")
-  options = args.options(options, "plot", { "title", "width", "height", "svg" })
+  if args.is_buffer(options) then args.fail("plot: give several series in one table, as in gpu.plot{a, b}") end
+  local series, names = series_of(b)
+  b, options = series[1], args.options(options, "plot", { "title", "width", "height", "bars", "svg" })
   local p = setmetatable({ dtype = b.dtype, shape = b.shape, cells = {}, not_finite = 0 }, Plot --[[@as metatable]])
   if options.title ~= nil then p.title = args.string(options.title, "plot: title") end
   if options.width ~= nil then p.width = args.integer(options.width, "plot: width", 30, 1000) end
@@ -132,7 +162,15 @@ function plot.plot(b, options)
   if options.svg ~= nil then args.text(options.svg, "plot: svg") end
   p.rows, p.columns, p.depth = arrange(b)
   p.kind = p.rows > 1 and "heatmap" or "line"
-  if b.count > 0 then measure(b, p) end
+  p.names, p.bins = names, not names and histogram.bins_of[b] or nil
+  p.has_bars = args.flag(options.bars, "plot: bars") or options.bars == nil and p.bins ~= nil or nil
+  if p.has_bars and (p.rows > 1 or #series > 1) then args.fail("plot: bars take one buffer with one axis") end
+  local whole = { count = 0 }
+  for _, one in ipairs(b.count > 0 and series or {}) do
+    p.dtype = dtypes.promote(dtypes.of(p.dtype), dtypes.of(one)).name
+    measure(one, p, whole)
+  end
+  p.min, p.max, p.mean, p.not_finite = whole.min, whole.max, whole.mean, #series * b.count - whole.count
   if options.svg then p:save(options.svg) end
   return p
 end

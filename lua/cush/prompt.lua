@@ -1,14 +1,16 @@
 --- The interactive prompt: reads entries, runs them and prints their results.
 local args = require("cush.base.args")
+local commands = require("cush.prompt.commands")
 local core = require("cush.core")
-local docs = require("cush.prompt.docs")
 local entry = require("cush.prompt.entry")
 local errors = require("cush.base.errors")
 local format = require("cush.base.format")
+local habits = require("cush.prompt.habits")
 local locals = require("cush.prompt.locals")
+local sources = require("cush.prompt.sources")
+local stepping = require("cush.prompt.stepping")
 local style = require("cush.base.style")
 local terminal = require("cush.terminal")
-local tokens = require("cush.base.tokens")
 
 local prompt = {}
 
@@ -50,63 +52,6 @@ local function show(...)
   locals.set_global("_", (...))
   for i = 1, texts.n do texts[i] = present(texts[i]) end
   print(table.concat(texts, table.concat(texts):find("\n") and "\n" or "\t"))
-end
-
---- Runs `?topic` or `topic?`. The user's own variable comes before a function of the library.
----@param topic string
-local function ask(topic)
-  local list = tokens.split(topic)
-  local value = require("cush.prompt.members").resolve(list, #list)
-  local is_of_lua = type(value) == "function" and debug.getinfo(value, "S").what == "C"
-  if value == nil or type(value) == "string" or is_of_lua then value = topic:match("^[\"'](.*)[\"']$") or topic end
-  require("cush.help")(value)
-end
-
---- Answers the entries that are not Lua, and those that as Lua would not do what was meant.
----@param text string
----@return function?
-local function command_for(text)
-  local topic = text:match("^%s*%?+%s*([^\n]-)%s*$") or text:match("^%s*([%a_][%w_.:]*)%?+%s*$")
-  if topic then return function() ask(topic) end end
-  local name = text:match("^%s*(%l+)%s*$") or text:match("^%s*(%l+)%(%)%s*$")
-  local value = name and locals.value_of(name)
-  if (name == "exit" or name == "quit") and value == nil then
-    return function() print("Ctrl-D or os.exit() leaves") end
-  end
-  local is_tool = type(value) == "function" and docs.unwrap(value) ~= value
-  return is_tool and (name == "help" or name == "who") and value or nil
-end
-
---- Adds to an error for calling nil what the entry may have meant.
----@param message string
----@param text string the entry
----@return string
-local function with_suggestion(message, text)
-  local head, name, rest = message:match("^([^\n]*attempt to call a nil value %(%l+ '([%w_]+)'%))(.*)")
-  local list = name and tokens.split(text) or {}
-  for at, token in ipairs(list) do
-    if token.text == name then
-      local members, names, otherwise = require("cush.prompt.members"), {}, ""
-      local mark = at > 1 and list[at - 1].text
-      if mark == "." or mark == ":" then
-        local owner = members.resolve(list, at - 2, members.guess)
-        for known, member in pairs(members.all(owner)) do
-          names[#names + 1] = (mark == "." or type(member) == "function") and known or nil
-        end
-        local noun = mark == ":" and members.meta(owner, "noun")
-        if type(noun) == "string" then otherwise = "\n  hint: help(x) lists the methods of " .. noun end
-      elseif require("cush")[name] then
-        return ("%s (did you mean 'gpu.%s'?)%s"):format(head, name, rest)
-      else
-        names = locals.names()
-      end
-      table.sort(names)
-      local suggestion = args.suggest(name, names)
-      if suggestion:find("'" .. name .. "'") then return message end
-      return head .. (suggestion == "" and otherwise or suggestion) .. rest
-    end
-  end
-  return message
 end
 
 ---@param earlier? string the entry's lines so far
@@ -163,8 +108,7 @@ local function read_entry()
       line = #lines > 0 and table.concat(lines, "\n") or line
     end
     text = text and text .. "\n" .. line or line
-    local command = command_for(text)
-    parsed = command and { chunk = command } or entry.parse(text)
+    parsed = commands.parse(text, is_typed) or entry.parse(text)
     if parsed.problem and not parsed.is_unfinished and text == line and line:find("\n") then
       -- A paste that is no single chunk, such as several expressions, runs as if it were typed.
       for piece in (line .. "\n"):gmatch("(.-)\n") do pending[#pending + 1] = piece end
@@ -179,10 +123,17 @@ end
 --- Reads and runs one entry. Returns false at the end of input.
 ---@return boolean
 local function step()
+  sources.note()
   local parsed = read_entry()
   if not parsed then return parsed == false end
+  if parsed.stands_for then print(style.paint(core.plain("-- " .. parsed.stands_for), "dim")) end
   if not parsed.chunk then error(parsed.problem, 0) end
+  sources.refresh(last_entry)
+  local doubts = not parsed.is_command and habits.doubts(last_entry)
+  if doubts then io.stderr:write(paint_findings(doubts, io.stderr), "\n") end
   if parsed.is_silent then parsed.chunk() else show(parsed.chunk()) end
+  local stop = stepping.unseen_stop()
+  if stop and not parsed.is_silent then print(paint_findings(stop, io.stdout)) end
   return true
 end
 
@@ -214,7 +165,7 @@ function prompt.run()
       if ok and not outcome then return end
       if not ok then
         pending = {}
-        complain(with_suggestion(tostring(outcome), last_entry))
+        complain(habits.explain(tostring(outcome), last_entry))
       end
     end
   end

@@ -60,6 +60,7 @@
 ---@field reason? "step"|"break"|"watch"|"finding"|"interrupt"|"end"
 ---@field writes? {address: integer, value: string}[] the thread's first stores to global memory
 ---@field write_count? integer
+---@field is_over? boolean the launch has ended; lua/cush/debug/debugger.lua adds this
 ---@field watch? integer
 ---@field line? integer of the watched write
 ---@field findings? cush.Finding[]

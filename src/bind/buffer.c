@@ -275,6 +275,7 @@ static bool push_property(lua_State *L, const Buffer *buffer, const char *key) {
       lua_pushinteger(L, buffer->shape[i]);
       lua_rawseti(L, -2, i + 1);
     }
+    if (luaL_getmetafield(L, 1, "Shape")) lua_setmetatable(L, -2);
   } else {
     return false;
   }

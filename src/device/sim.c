@@ -203,7 +203,8 @@ static SimRegion *bind_variable(void *context, const PtxVariable *wanted) {
 
 static bool simulate(DeviceModule *module, const PtxModule *ptx, SimBuild build, int kernel,
                      const LaunchRequest *request, const SimOptions *options, Diag *diag) {
-  if (ptx == module->ptx) return sim_launch(module->code, kernel, request, options, diag);
+  if (ptx == module->ptx && !build.named_registers)
+    return sim_launch(module->code, kernel, request, options, diag);
   build.toolkit_folder = toolkit_headers();
   build.bind = bind_variable;
   build.bind_context = module;

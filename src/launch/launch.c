@@ -172,7 +172,8 @@ static int find_unoptimised(const Kernel *kernel) {
 static bool simulate_unoptimised(const Kernel *kernel, int function, const LaunchRequest *request,
                                  const SimOptions *options, Diag *diag) {
   Program *program = kernel->program;
-  const DebugInfo *info = program_debug_info(program, &(const PtxModule *){NULL});
+  const PtxModule *ptx = NULL;
+  const DebugInfo *info = program_debug_info(program, &ptx);
   const bool has_names = info && options->inspection;
   if (has_names) options->inspection->has_names = true;
   const SimBuild build = {
@@ -182,8 +183,8 @@ static bool simulate_unoptimised(const Kernel *kernel, int function, const Launc
       .subscript_count = program->subscripts.list.count,
       .bad_subscripts = program->bad_subscripts.items,
       .bad_subscript_count = program->bad_subscripts.count};
-  if (!program->device->ops->simulate(program->module, program->unoptimised->ptx, build, function,
-                                      request, options, diag))
+  if (!program->device->ops->simulate(program->module, ptx ? ptx : program_unoptimised(program),
+                                      build, function, request, options, diag))
     return false;
   locals_name(kernel, true, request->findings);
   return true;
@@ -218,6 +219,13 @@ bool launch_check(const Launcher *launcher, const Launch *launch, Arguments *arg
   return findings_were_cut_short(findings) || check_closely(launch, request, diag);
 }
 
+/* PTX that was made with -G, as a whole program's is, follows its source as it is. */
+static int find_following_source(const Kernel *kernel) {
+  if (kernel->program->job.kind != SOURCE_PTX) return find_unoptimised(kernel);
+  const DebugInfo *info = program_debug_info(kernel->program, &(const PtxModule *){NULL});
+  return info && info->bodies.count ? kernel->function : -1;
+}
+
 bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *arguments,
                     Inspection *inspection, Findings *findings, Diag *diag) {
   if (!shape_blocks(&launch->shape)) return true;
@@ -228,7 +236,7 @@ bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *a
   options.is_rehearsal = true;
   options.inspection = inspection;
   options.focus_block = inspection->focus_block;
-  const int function = inspection->follows_source ? find_unoptimised(launch->kernel) : -1;
+  const int function = inspection->follows_source ? find_following_source(launch->kernel) : -1;
   return function < 0 ? simulate(launch->kernel, &request, &options, diag)
                       : simulate_unoptimised(launch->kernel, function, &request, &options, diag);
 }

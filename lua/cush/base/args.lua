@@ -152,7 +152,7 @@ end
 ---@return string
 function args.suggest(word, known)
   if type(word) ~= "string" or #word > 64 then return "" end
-  local best, least = nil, #word // 2 + 1
+  local best, least = nil, math.max(#word // 3, 1) + 1
   for _, candidate in ipairs(known) do
     local edits = distance(word:lower(), candidate:lower())
     if edits < least then best, least = candidate, edits end

@@ -60,6 +60,17 @@ local LIMITS = {
   grid = { 2147483647, 65535, 65535 }, block = { 1024, 1024, 64 }, cluster = { 16, 16, 16 }, threads = {},
 }
 
+--- Rounding a grid down would leave elements out.
+---@param size any
+---@param subject string
+---@param option string
+local function refuse_fraction(size, subject, option)
+  if option == "grid" and math.type(size) == "float" and size > 0 and size % 1 > 0 then
+    args.fail("%s must be an integer; got %s (a grid must round up, here to %d: write (n + block - 1) // block, "
+      .. "or give {threads = n})", subject, size, math.ceil(size))
+  end
+end
+
 --- A number, {x, y, z} or {x = , y = , z = }. Returns three sizes, and how many were given.
 ---@param value any
 ---@param k cush.Kernel
@@ -69,6 +80,7 @@ local LIMITS = {
 local function sizes(value, k, option)
   local subject = k.name .. ": " .. option
   local least, limits = option == "threads" and 0 or 1, LIMITS[option]
+  refuse_fraction(value, subject, option)
   if type(value) ~= "table" then return { args.integer(value, subject, least, limits[1]), 1, 1 }, 1 end
   args.options(value, subject, AXES, 3)
   local result, axes = {}, 0
@@ -76,6 +88,7 @@ local function sizes(value, k, option)
     local size = value[i]
     if size == nil then size = value[axis] end
     if size ~= nil then axes = i end
+    refuse_fraction(size, subject .. "." .. axis, option)
     result[i] = args.integer_or(size, 1, subject .. "." .. axis, least, limits[i])
   end
   if axes == 0 then args.fail("%s must be a number or {x, y, z}; got an empty table", subject) end
@@ -117,6 +130,11 @@ local function shape_of(k, options, cluster)
 end
 
 local OPTIONS = { "grid", "block", "threads", "cluster", "shared", "check", "timeout", "strict" }
+--- Other names for the options, in lower case and without underscores.
+local MEANT = {
+  blocks = "grid", nblocks = "grid", numblocks = "grid", blockspergrid = "grid", griddim = "grid", gridsize = "grid",
+  blockdim = "block", blocksize = "block", threadsperblock = "block",
+}
 local CHECKS = { "off", "guard", "full" }
 
 --- Returns a launch, which runs the kernel when it is called with the kernel's arguments.
@@ -132,6 +150,13 @@ function Kernel:__call(options, ...)
   if not args.is_plain_table(options) or select("#", ...) > 0 then
     args.fail("%s: give the launch's shape first, "
       .. "as in k{grid = 1, block = 256}(arguments) or k{threads = n}(arguments)", self.name)
+  end
+  for key in pairs(options) do
+    local meant = type(key) == "string" and MEANT[key:lower():gsub("_", "")]
+    if meant then
+      args.fail("%s: unknown option '%s' (did you mean '%s'?); `grid` counts the blocks, and `block` the threads in one",
+        self.name, key, meant)
+    end
   end
   args.options(options, self.name, OPTIONS, 2)
   local cluster = options.cluster ~= nil and sizes(options.cluster, self, "cluster") or nil

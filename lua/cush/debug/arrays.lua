@@ -51,6 +51,19 @@ function arrays.holding(list, address)
   end
 end
 
+--- The array that holds an address, or else the one that a refused access missed most narrowly.
+---@param list cush.LaunchArray[]
+---@param address integer
+---@return cush.LaunchArray?
+local function nearest(list, address)
+  local found, least = nil, 1 << 32
+  for _, array in ipairs(list) do
+    local gap = math.max(array.address - address, address - (array.address + array.bytes - 1))
+    if array.name and gap < least then found, least = array, gap end
+  end
+  return arrays.holding(list, address) or found
+end
+
 --- The type of a value as PTX names it, such as "f32" or "b16".
 ---@param name? string
 ---@param bytes integer
@@ -73,7 +86,7 @@ end
 ---@param access {address: integer, bytes: integer?, value: string?, type: string?}
 ---@return cush.Element[]
 function arrays.elements(list, access)
-  local array, found, at = arrays.holding(list, access.address), {}, 0
+  local array, found, at = nearest(list, access.address), {}, 0
   local bytes = access.bytes or #access.value
   local own = type_of_ptx(access.type, bytes)
   local whole = array and array.type or array_of(own)
@@ -93,6 +106,7 @@ function arrays.elements(list, access)
       entry.value = types.decode(part, access.value:sub(at + 1))
     end
     entry.text = ("%s = %s"):format(entry.element, types.show(part, entry.value))
+    if not array or offset < 0 or offset >= array.bytes then entry.text = entry.element .. " (refused)" end
     found[#found + 1], at = entry, at + part.bytes
   end
   return found

@@ -25,6 +25,7 @@ local WARP_LANES = 32
 ---@field frames cush.Scope[] the calls that were seen and have not returned
 ---@field breaks table<integer, true|fun(locals: table): any> by the view's lines
 ---@field watches {address: integer, bytes: integer, block: integer, name: string}[]
+---@field was_shown? boolean since the last call
 ---@field news? string what the last call did, if it did not move
 
 --- A launch that has stopped. It follows one thread, and its methods return it.
@@ -42,6 +43,8 @@ local Debugger = { __name = "cush.debugger", noun = "a debugger", __index = meth
 ---@type table<cush.Debugger, cush.DebugState>
 local states = setmetatable({}, { __mode = "k" })
 
+--- `latest` is the one that was last used, which the prompt's commands drive.
+---@type {latest: cush.Debugger?, [string]: any}
 local debugger = { Debugger = Debugger, methods = methods }
 
 ---@param d any
@@ -49,7 +52,7 @@ local debugger = { Debugger = Debugger, methods = methods }
 ---@return cush.DebugState
 local function state_of(d, method)
   if not states[d] then args.fail("%s: call it with a colon, as in d:%s()", method, method) end
-  debugger.latest, states[d].news = d, nil
+  debugger.latest, states[d].news, states[d].was_shown = d, nil, false
   return states[d]
 end
 
@@ -98,6 +101,7 @@ local function move(d, motion)
     if type(condition) == "function" then ok, is_wanted = pcall(condition, locals_of(seen or nil)) end
     if not ok then problem, is_wanted = { is_wanted }, true end
   until is_wanted
+  stop.is_over = motion == "continue" and stop.reason == "end"
   stop.findings = stop.findings and core.hooks.report(stop.findings, state.launch).findings
   arrive(d, stop)
   if problem then error(problem[1], 0) end
@@ -141,7 +145,7 @@ end
 ---@return cush.Debugger
 function methods:break_at(line, condition)
   local state, file, number = state_of(self, "break_at"), tostring(line):match("^(.+):(%d+)$")
-  number = args.integer(tonumber(number) or line, "break_at: line", 1)
+  number = args.integer(tonumber(number or line) or line, "break_at: line", 1)
   if condition and type(condition) ~= "function" then
     args.fail("break_at: the condition must be a function of the variables; got %s", args.describe(condition))
   end
@@ -202,6 +206,7 @@ end
 ---@return table<integer, any>
 function methods:lanes(name)
   local state = state_of(self, "lanes")
+  state.was_shown = true
   local block, known = state.about.block, state.scope and state.scope.names or {}
   if not (state.scope and state.scope.cells[args.string(name, "lanes: name")]) then
     args.fail("lanes: no variable is named %s here%s", args.describe(name), args.suggest(name, known))
@@ -218,7 +223,10 @@ function methods:lanes(name)
   })
 end
 
-results.printable(Debugger, function(d) return stops.show(d, states[d]) end)
+results.printable(Debugger, function(d)
+  states[d].was_shown = true
+  return stops.show(d, states[d])
+end)
 
 --- What the prompt's commands look at.
 ---@param d cush.Debugger

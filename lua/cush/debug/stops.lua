@@ -67,7 +67,7 @@ local function add_source(state, at, lines)
   local indent = tool.shared_indent(places)
   for _, place in ipairs(places) do
     for n, piece in ipairs(tool.source_lines(place.source, indent, layout.width() - 9)) do
-      local margin = ("%s%5s | "):format(n == 1 and places[place] and ">" or " ", n == 1 and place.line or "")
+      local margin = ("%s%4s | "):format(n == 1 and places[place] and "=>" or "  ", n == 1 and place.line or "")
       lines[#lines + 1] = style.paint(margin .. piece, places[place] and "bold" or "dim")
     end
   end
@@ -106,7 +106,7 @@ function stops.show(d, state)
     layout.say(lines, ("%s, in %s%s"):format(who, seen.function_name or state.about.kernel.name, place), "  ", "heading")
     if d.line then add_source(state, state.view.lines[seen.line], lines) end
   else
-    layout.say(lines, who .. " has ended", "  ", "heading")
+    layout.say(lines, (state.stop.is_over and "the launch" or who) .. " has ended", "  ", "heading")
   end
   add_changes(state, lines)
   return table.concat(lines, "\n")

@@ -19,6 +19,13 @@ cells.ODDITIES = {
   { key = "has_minus_inf", letter = "v", name = "-inf", colour = "#000000" },
 }
 
+--- How each series is told from the others: by a mark and a style in a terminal, and by a colour in SVG.
+cells.SERIES = {
+  { mark = "*", paint = "blue", colour = "#2c7bb6" }, { mark = "o", paint = "yellow", colour = "#e66101" },
+  { mark = "+", paint = "green", colour = "#1a9641" }, { mark = "x", paint = "magenta", colour = "#7b3294" },
+  { mark = "#", paint = "cyan", colour = "#01a0a0" }, { mark = "@", paint = "red", colour = "#a6611a" },
+}
+
 --- Makes a cell from the size of its part of the buffer, and the fields of a Summary.
 ---@param size integer
 ---@param low number
@@ -131,6 +138,7 @@ function cells.captions(p)
       cells.label(p, p.max))
   end
   local captions = p.title and { p.title, text } or { text }
+  if p.bins then captions[#captions + 1] = ("%d bins from %g to %g"):format(p.columns, p.bins.low, p.bins.high) end
   if p.depth > 1 then captions[#captions + 1] = ("each point is the mean of %d channels"):format(p.depth) end
   if p.kind == "heatmap" and p.rows ~= p.shape[1] and p.shape[1] > 1 then
     captions[#captions + 1] = ("its matrices are stacked, to make %d rows"):format(p.rows)

@@ -82,7 +82,7 @@ local function offer_run(w)
   tell(("cush: stopped %s; `run` is the report, and `vars` holds %s")
     :format(w.was_stopped and "at that error" or "at the end", #names > 0 and listed or "no live allocation"))
   if _G.launch and finding.thread then
-    tell("cush: try launch:trace(finding, table.unpack(args)), or launch:accesses(table.unpack(args))")
+    tell("cush: try launch:trace(finding, table.unpack(args)), or :debug likewise; ?why asks about an element")
   end
 end
 

@@ -32,6 +32,8 @@ end
 ---@field chunk? function
 ---@field is_silent? boolean whether it ends with `;`
 ---@field problem? string why there is no chunk
+---@field is_command? boolean it is not Lua
+---@field stands_for? string the Lua that is shown for it
 ---@field is_unfinished? boolean whether more lines could mend that
 
 ---@param text string
@@ -42,7 +44,8 @@ local function refusal(text, problem, as_expression)
   local problems = ("%s\n%s\n"):format(problem, as_expression)
   -- Only a backslash carries a quoted string on to the next line.
   local is_open_string = problems:find("unfinished string near <eof>\n") and not text:find("\\z?%s*$")
-  local is_unfinished = not is_open_string and problems:find("<eof>\n") ~= nil
+  local is_python = text:find("^%s*for%s[^\n]*:%s*$") or text:find("^%s*if%s[^\n]*:%s*$")
+  local is_unfinished = not is_open_string and not is_python and problems:find("<eof>\n") ~= nil
   return { problem = is_unfinished and problem or errors.describe_syntax(problem, text), is_unfinished = is_unfinished }
 end
 

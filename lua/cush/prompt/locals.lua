@@ -137,6 +137,17 @@ function locals.set_global(name, value)
   rawset(_G, name, value)
 end
 
+--- Gives a local, or else the global, another value. A constant keeps its own.
+---@param name string
+---@param value any
+function locals.set(name, value)
+  if not kept[name] then
+    rawset(_G, name, value)
+  elseif not kept[name].is_const then
+    debug.setupvalue(kept[name].get, 1, value)
+  end
+end
+
 --- Ends the block: closes its <close> variables, the last first.
 function locals.close()
   if #closing == 0 then return end

@@ -1,5 +1,6 @@
 --- Looks inside values without running any code of the user's: no function, and no metamethod.
 local core = require("cush.core")
+local debugger = require("cush.debug.debugger")
 local docs = require("cush.prompt.docs")
 local gpu = require("cush")
 local kernel = require("cush.cuda.kernel")
@@ -21,7 +22,7 @@ local _ = gpu.version -- the table fills itself on first use
 function members.meta(value, field) return rawget(debug.getmetatable(value) or {}, field) end
 
 --- The library's classes that have methods.
-members.CLASSES = { "cush.Buffer", "cush.Words", "cush.Kernel", "cush.Launch" }
+members.CLASSES = { "cush.Buffer", "cush.Words", "cush.Kernel", "cush.Launch", "cush.Debugger" }
 
 ---@param class string
 ---@return any meta nil for any other class
@@ -31,6 +32,7 @@ local function class_named(class)
   if class == "cush.Words" then return wordlist.meta, wordlist.meta.methods end
   if class == "cush.Kernel" then return kernel.Kernel, kernel.Kernel end
   if class == "cush.Launch" then return core.Launch, kernel.Launch end
+  if class == "cush.Debugger" then return debugger.Debugger, debugger.methods end
 end
 
 --- Returns which of those classes the value is of, if any.

@@ -1,4 +1,4 @@
-/* Runs a target that is written in Lua: fuzz/TARGET.lua returns a function of a file's path and
+/* Runs a target that is written in Lua: TARGET.lua returns a function of a file's path and
  * bytes, and any error from it is a fault. A line hook gives libFuzzer the coverage of the Lua code. */
 #include <lualib.h>
 #include <sys/mman.h>

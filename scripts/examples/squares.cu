@@ -1,4 +1,4 @@
-// A whole program with one mistake, for `cush examples/squares.cu`.
+// A whole program with one mistake, for `cush scripts/examples/squares.cu`.
 #include <cstdio>
 
 __global__ void square(float *out, int n) {

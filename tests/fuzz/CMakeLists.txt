@@ -1,7 +1,7 @@
 # The libFuzzer targets, and cush's own code with their instrumentation. scripts/fuzz builds them.
 cmake_minimum_required(VERSION 3.18)
 project(cush_fuzz LANGUAGES C CXX)
-get_filename_component(root ${PROJECT_SOURCE_DIR} DIRECTORY)
+get_filename_component(root ${PROJECT_SOURCE_DIR}/../.. ABSOLUTE)
 
 set(CMAKE_BUILD_TYPE Fuzz)
 set(CMAKE_C_FLAGS_FUZZ -O1)
