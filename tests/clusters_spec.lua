@@ -130,7 +130,7 @@ describe("another block's shared memory", function()
 
   for name, read in pairs({
     ["a generic pointer"] = "y[t] = cluster.map_shared_rank(mine, to)[i]; // HERE",
-    ["an address of .shared::cluster"] = [[asm volatile("{ .reg .b32 a; mapa.shared::cluster.u32 a, %1, %2;" /* HERE */ \
+    ["a .shared::cluster address"] = [[asm volatile("{ .reg .b32 a; mapa.shared::cluster.u32 a, %1, %2;" /* HERE */ \
       "ld.shared::cluster.s32 %0, [a]; }" : "=r"(y[t]) : "r"(at(mine + i)), "r"(to));]],
   }) do
     it("has its bounds and its rank checked through " .. name .. ", by the guard too", function()

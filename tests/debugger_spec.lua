@@ -53,6 +53,17 @@ describe("launch:debug", function()
     assert.equal(14, d:finish().line)
   end)
 
+  it("passes over the toolkit's inlined functions", function()
+    local k = gpu.kernel([[#include <cooperative_groups.h>
+      __global__ void k(int *x) {
+        auto tile = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
+        int first = tile.shfl(x[threadIdx.x], 0);
+        x[threadIdx.x] = first;
+      }]] .. "\n")
+    local d = k { 1, 32 }:debug(9, gpu.arange(32) + 7)
+    assert.same({ 3, 4, 5, 7 }, { d.line, d:step().line, d:step().line, d.locals.first })
+  end)
+
   it("shows structs, vectors and arrays in their types, and ? for what nothing wrote", function()
     local locals = at(16).locals
     assert.same({ 1.5, 5, -2, 2.0 }, { locals.p.x, locals.p.flag, locals.p.small, locals.v.y })
@@ -132,6 +143,11 @@ describe("launch:why", function()
     local why, sum = m.total { 1, 64 }:why("out", 0, gpu.zeros(1, "i32"), gpu.arange(64)), 0
     for _, read in ipairs(why.reads) do sum = sum + (read.buffer == "x" and read.value or 0) end
     assert.same({ 2016, 2016, 2 }, { why.value, sum, why.writes })
+  end)
+
+  it("gives each lane's atomic what the lane before left", function()
+    local k = gpu.kernel("__global__ void k(int *sum) { atomicAdd(sum, 5); }")
+    assert.same({ "sum 0 5", "sum 0 10" }, told(k { 1, 3 }:why("sum", 0, gpu.zeros(1, "i32")).through))
   end)
 
   it("names members", function()

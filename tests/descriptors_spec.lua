@@ -159,7 +159,8 @@ describe("gpu.tensor_map", function()
     return {
       launch = { 1, 32 }, params = "int *y, " .. (params or "const __grid_constant__ CUtensorMap map"),
       args = function()
-        return { gpu.zeros(32, "i32"), gpu.tensor_map(gpu.arange(60):reshape({ 5, 12 }), options or { box = { 4, 8 } }) }
+        local b = gpu.arange(60):reshape({ 5, 12 })
+        return { gpu.zeros(32, "i32"), gpu.tensor_map(b, options or { box = { 4, 8 } }) }
       end,
       want = function(i) return i < 24 and (2 + i // 8) * 12 + 4 + i % 8 or 0 end,
       head = [[
@@ -172,7 +173,8 @@ describe("gpu.tensor_map", function()
   local START = "if (t == 0) expect(&bar, 128);\n__syncthreads();\n"
 
   it("loads a box, with zeros outside, once its mbarrier says so", function()
-    hopper.is_mended("error race", load(START .. "LOAD(&map, 4);\n«__syncthreads()¦wait(&bar)»;\ny[t] = tile[t]; // HERE"),
+    hopper.is_mended("error race",
+      load(START .. "LOAD(&map, 4);\n«__syncthreads()¦wait(&bar)»;\ny[t] = tile[t]; // HERE"),
       "wait on its mbarrier")
   end)
 

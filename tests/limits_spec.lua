@@ -137,7 +137,8 @@ describe("the simulator", function()
   end)
 
   it("gives the script's line for an instruction that it lacks", function()
-    box:write("a.lua", '\n\ngpu.kernel[[\n__global__ void k() {\n  asm("sust.p.1d.b32.trap [%0, {0}], {0};" :: "l"(0L));\n}]]{1, 1}()')
+    box:write("a.lua", '\n\ngpu.kernel[[\n__global__ void k() {\n'
+      .. '  asm("sust.p.1d.b32.trap [%0, {0}], {0};" :: "l"(0L));\n}]]{1, 1}()')
     assert.matches("k: a.lua line 5: the simulator does not support", box:run({ "--device", "sim", "a.lua" }).err)
   end)
 end)

@@ -83,9 +83,9 @@ describe("a newcomer", function()
       ["a[1:3]"] = "a:slice(1, 3)", ["len(a)"] = "#x", ["import numpy"] = "as `gpu`", ["[1, 2, 3]"] = "{1, 2, 3}",
       ["1 != 2"] = "~=", ["2 ** 3"] = "write ^", ["a.sum()"] = "a:sum(...)", ["range(3)"] = "gpu.arange(n)",
       ["for i in range(3):"] = "for i = 0, n - 1", ["a.shape[0]"] = "shape[1]", ["a.size"] = "a.count",
-      ["gpu.zeros(3, int)"] = '"int"', ["print(a.shape)"] = "{2, 3}", ["sqrt(2)"] = "math.sqrt", ["x += 1"] = "x = x + ",
+      ["gpu.zeros(3, int)"] = '"int"', ["print(a.shape)"] = "{2, 3}", ["sqrt(2)"] = "math.sqrt",
       ["!echo $((6 * 7))"] = "42", ["?race"] = "nothing to order", ["?syncthreads"] = "waits until every thread",
-      ["?tutorial"] = "window.cu",
+      ["?tutorial"] = "window.cu", ["x += 1"] = "x = x + ",
     }) do
       answers(line, text)
     end

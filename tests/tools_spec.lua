@@ -20,9 +20,9 @@ describe("help", function()
   end)
 
   it("has a comment for every function and method", function()
-    for name in run("help()"):gmatch("%f[%w]%l+[.:][%w_]+") do
+    for name in run("help()"):match("Ctrl%-D(.*)"):gmatch("%f[%w]%l+[.:][%w_]+") do
       local owner, method = name:match("(%l+).(.*)")
-      local class = ({ w = "cush.Words", k = "cush.Kernel", launch = "cush.Launch" })[owner]
+      local class = ({ w = "cush.Words", k = "cush.Kernel", launch = "cush.Launch", d = "cush.Debugger" })[owner]
       local f = (class and require("cush.prompt.members").specimen(class) or gpu)[method]
       assert.matches("%a", require("cush.prompt.docs").summary(require("cush.prompt.docs").of(f)), 1, false, name)
     end

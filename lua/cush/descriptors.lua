@@ -76,7 +76,8 @@ local SWIZZLES = { [0] = 0, [32] = 1, [64] = 2, [128] = 3 }
 local function image_of(b, options, operation)
   local dtype, sizes = dtypes.of(b), reversed(b.shape)
   if dtype.bytes > 4 or dtype.name == "bf16" then
-    args.fail("%s: no texel holds %s; convert the buffer with :astype, or see its bits with :view", operation, dtype.name)
+    args.fail("%s: no texel holds %s; convert the buffer with :astype, or see its bits with :view", operation,
+      dtype.name)
   end
   local channels = args.integer_or(options.channels, 1, operation .. ": channels", 1, 4)
   if channels > 1 and table.remove(sizes, 1) ~= channels then
@@ -184,7 +185,9 @@ function descriptors.tensor_map(b, options)
       or args.fail("tensor_map: swizzle must be 0, 32, 64 or 128 bytes; got %s", args.describe(options.swizzle)),
     fills_nan = args.choice(options.fill, "tensor_map: fill", { "zero", "nan" }) == "nan",
   }
-  for i, size in ipairs(sizes) do fields.strides_bytes[i] = size * (fields.strides_bytes[i - 1] or dtypes.of(b).bytes) end
+  for i, size in ipairs(sizes) do
+    fields.strides_bytes[i] = size * (fields.strides_bytes[i - 1] or dtypes.of(b).bytes)
+  end
   return finish(core.tensor_map, "tensor map", b, fields)
 end
 

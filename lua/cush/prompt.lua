@@ -131,9 +131,10 @@ local function step()
   sources.refresh(last_entry)
   local doubts = not parsed.is_command and habits.doubts(last_entry)
   if doubts then io.stderr:write(paint_findings(doubts, io.stderr), "\n") end
-  if parsed.is_silent then parsed.chunk() else show(parsed.chunk()) end
+  local results = table.pack(parsed.chunk())
+  if not parsed.is_silent then show(table.unpack(results, 1, results.n)) end
   local stop = stepping.unseen_stop()
-  if stop and not parsed.is_silent then print(paint_findings(stop, io.stdout)) end
+  if stop and results.n == 0 and not parsed.is_silent then print(paint_findings(stop, io.stdout)) end
   return true
 end
 

@@ -35,7 +35,7 @@
 --- Bodies are functions and inlined calls, outer ones first.
 ---@class cush.Scopes
 ---@field locals cush.SourceLocal[]
----@field bodies {name: string?, function_id: integer, first: integer, last: integer}[]
+---@field bodies {name: string?, function_id: integer, first: integer, last: integer, is_library: boolean?}[]
 
 ---@class cush.LaunchArray
 ---@field name? string
@@ -56,9 +56,16 @@
 ---@field block integer of the thread that is followed
 ---@field thread integer
 
+--- A stretch of memory, with its size or its value.
+---@class cush.Bytes
+---@field address integer
+---@field bytes? integer
+---@field value? string
+---@field type? string as PTX names it
+
 ---@class cush.Stop: cush.Position
 ---@field reason? "step"|"break"|"watch"|"finding"|"interrupt"|"end"
----@field writes? {address: integer, value: string}[] the thread's first stores to global memory
+---@field writes? cush.Bytes[] the thread's first stores to global memory
 ---@field write_count? integer
 ---@field is_over? boolean the launch has ended; lua/cush/debug/debugger.lua adds this
 ---@field watch? integer

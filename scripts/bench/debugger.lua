@@ -23,7 +23,7 @@ local function report(name, f)
   local times = {}
   for i = 1, RUNS do
     local start = gpu.clock()
-    tostring(f())
+    local _ = tostring(f())
     times[i] = 1e3 * (gpu.clock() - start)
   end
   table.sort(times)

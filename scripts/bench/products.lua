@@ -7,7 +7,8 @@ measure.on_one_simulated_core()
 
 local side = tonumber(arg[1] or "1024", 10)
 local m = gpu.import((arg[0]:gsub("lua$", "cu")), { arch = "90a" })
-local a, b = gpu.random({ side, side }, { seed = 1 }):astype("f16"), gpu.random({ side, side }, { seed = 2 }):astype("f16")
+local a = gpu.random({ side, side }, { seed = 1 }):astype("f16")
+local b = gpu.random({ side, side }, { seed = 2 }):astype("f16")
 local wide_a, wide_b, box = a:astype("f32"), b:astype("f32"), { box = { 64, 64 }, swizzle = 128 }
 local want = gpu.matmul(wide_a, wide_b:transpose())
 

@@ -161,6 +161,14 @@ static int core_stepper_view(lua_State *L) {
   luaL_argcheck(L, stepper->rehearsal.run && !stepper->is_over, 1, "it is not running");
   const WatchedLaunch *launch = peek_launch(stepper->rehearsal.run);
   bind_push_scopes(L, stepper->rehearsal.info);
+  lua_getfield(L, -1, "bodies");
+  const DebugInfo *info = stepper->rehearsal.info;
+  for (size_t i = 0; i < info->bodies.count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, -1, (lua_Integer)i + 1);
+    bind_set_boolean(L, "is_library",
+                     rehearsal_is_library(&stepper->rehearsal, &info->bodies.items[i]));
+  }
+  lua_pop(L, 1);
   set_lines(L, launch->lines, launch->line_count);
   set_arrays(L, launch->arrays, launch->array_count);
   return 1;

@@ -48,6 +48,7 @@ static void add_lane(Journal *journal, const Peek *peek, const PtxInstr *instr, 
 
 static bool record(void *context, const Step *step) {
   Journal *journal = context;
+  journal->awaits_updates = false;
   if (step->actor.block - journal->first_block >= journal->end_block - journal->first_block)
     return false;
   const Peek peek = peek_step(step);
@@ -61,17 +62,37 @@ static bool record(void *context, const Step *step) {
       instr->op == OP_SHFL || journal_is_copy(instr) ||
       (ptx_does(instr, DOES_MOVE) && !ptx_named_param(peek_module(&peek), instr));
   EACH_LANE (lane, has_extra ? mask : 0) add_lane(journal, &peek, instr, lane);
+  journal->awaits_updates = instr->op == OP_ATOM || instr->op == OP_RED;
   if (journal->entries.count % CHECK_EVERY) return false;
   const size_t bytes =
       journal->entries.count * sizeof(JournalEntry) + journal->words.count * sizeof(uint64_t);
   return journal->is_full = bytes > MAX_JOURNAL_BYTES || !room_has(2 * bytes);
 }
 
+static void *start(WatchedLaunch *launch) { return launch->options->context; }
+
+/* Only a watcher of accesses hears of updates. */
+static void watch_access(void *state, const Access *access) { (void)state, (void)access; }
+
+/* A lane's atomic finds what the lanes before it left. */
+static void watch_update(void *state, const Update *update) {
+  Journal *journal = state;
+  if (!journal->awaits_updates) return;
+  const JournalEntry *entry = &journal->entries.items[journal->entries.count - 1];
+  const int before = __builtin_popcount(entry->mask & ((1u << update->lane) - 1));
+  uint64_t *words = journal->words.items + entry->extra + before * JOURNAL_READ_WORDS;
+  JournalRead read;
+  memcpy(&read, words, sizeof read);
+  memcpy(read.value, update->before, MIN(update->access->bytes, sizeof read.value));
+  memcpy(words, &read, sizeof read);
+}
+
 bool journal_record(Journal *journal, Rehearsal *rehearsal, Diag *diag) {
-  const SimOptions options = {.watchers = checkers_for_faults,
-                              .finds_undefined = true,
-                              .pauses = record,
-                              .context = journal};
+  static const Watcher WATCHER = {.start = start, .access = watch_access, .update = watch_update};
+  const Watcher *watchers[MAX_WATCHERS] = {&WATCHER};
+  for (int i = 0; checkers_for_faults[i]; i++) watchers[i + 1] = checkers_for_faults[i];
+  const SimOptions options = {
+      .watchers = watchers, .finds_undefined = true, .pauses = record, .context = journal};
   if (!rehearsal_start(rehearsal, options, diag)) return false;
   sim_advance(rehearsal->run, SIM_TO_THE_END - 1);
   return rehearsal_end(rehearsal, diag);

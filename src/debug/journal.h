@@ -32,6 +32,7 @@ typedef struct {
   VEC(JournalEntry) entries;
   VEC(uint64_t) words;
   bool is_full;
+  bool awaits_updates; /* the last entry is an atomic that is about to run */
 } Journal;
 
 /* Runs the rehearsal, and records the journal's blocks. If those take too much room, it is full. */

@@ -87,6 +87,17 @@ bool rehearsal_set(Rehearsal *r, const Launch *launch, const Arguments *argument
   return copy_reach(r, arguments, diag);
 }
 
+bool rehearsal_is_library(const Rehearsal *r, const SourceBody *body) {
+  const PtxFunction *function = &r->ptx->functions.items[body->function];
+  for (int at = MAX(body->start, 0); at < MIN(body->end, (int)function->instrs.count); at++) {
+    const int location = function->instrs.items[at].location;
+    const int number = location < 0 ? -1 : r->ptx->locations.items[location].file;
+    const char *file = (size_t)number < r->ptx->files.count ? r->ptx->files.items[number] : NULL;
+    if (file && !ptx_is_library_file(file, toolkit_headers())) return false;
+  }
+  return true;
+}
+
 bool rehearsal_start(Rehearsal *r, SimOptions options, Diag *diag) {
   if (!rehearsal_end(r, diag)) return false;
   findings_free(&r->findings);

@@ -26,6 +26,9 @@ bool rehearsal_set(Rehearsal *rehearsal, const Launch *launch, const Arguments *
                    Diag *diag);
 void rehearsal_release(Rehearsal *rehearsal);
 
+/* Whether a body holds none of the user's lines, as an inlined function of the toolkit's does. */
+bool rehearsal_is_library(const Rehearsal *rehearsal, const SourceBody *body);
+
 /* Takes back any earlier run, and starts one on one core, from `first_block`. It borrows the options' watchers. */
 bool rehearsal_start(Rehearsal *rehearsal, SimOptions options, Diag *diag);
 /* Ends the run, and puts the memory back. Fails if the host's memory ran out. */

@@ -22,10 +22,10 @@ static int inlined_at(Stepper *s, const Peek *peek) {
   if (*counts) return (*counts)[peek->at];
   const int total = (int)r->ptx->functions.items[peek->function].instrs.count;
   *counts = arena_alloc(&r->arena, (size_t)total + 1);
-  VEC_EACH (body, r->info->bodies)
-    for (int at = MAX(body->start, 0);
-         body->function == peek->function && at < MIN(body->end, total); at++)
-      (*counts)[at]++;
+  VEC_EACH (body, r->info->bodies) {
+    if (body->function != peek->function || rehearsal_is_library(r, body)) continue;
+    for (int at = MAX(body->start, 0); at < MIN(body->end, total); at++) (*counts)[at]++;
+  }
   return (*counts)[peek->at];
 }
 

@@ -58,15 +58,15 @@ static void let_go(Exec *x, Block *block) {
 }
 
 static void release(Exec *x, Block *first) {
-  EACH_PEER(block, x, first) arrive_for_leavers(x, block);
-  EACH_PEER(block, x, first) let_go(x, block);
+  EACH_PEER (block, x, first) arrive_for_leavers(x, block);
+  EACH_PEER (block, x, first) let_go(x, block);
   first->cluster_phase++;
   x->changes++;
 }
 
 bool cluster_release(Exec *x, Block *first) {
   uint32_t arrived = 0;
-  EACH_PEER(block, x, first) {
+  EACH_PEER (block, x, first) {
     for (const Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
       if (warp->live & ~warp->cluster_arrived) return false;
       arrived |= warp->live;
@@ -78,7 +78,7 @@ bool cluster_release(Exec *x, Block *first) {
 
 /* A path of threads that have come to the barrier's wait, or else one of threads that have not arrived. */
 static bool find_path(const Exec *x, Block *first, bool waits, Actor *out) {
-  EACH_PEER(block, x, first) {
+  EACH_PEER (block, x, first) {
     for (const Warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
       for (const Path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
         const uint32_t mask = !waits                           ? path->mask & ~warp->cluster_arrived

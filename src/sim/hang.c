@@ -141,7 +141,7 @@ void hang_study(Exec *x, unsigned slices) {
 
 static bool is_stuck(const Exec *x, Block *first, bool *reads_global) {
   bool goes_round = false;
-  EACH_PEER(block, x, first) {
+  EACH_PEER (block, x, first) {
     if (!block->live_warps || block->is_held) continue;
     if (!block->doubt.is_cyclic || block->doubt.changes != changes_of(x)) return false;
     *reads_global |= block->doubt.reads_global;

@@ -48,7 +48,8 @@ end
 for shape, rounding in patterns.each("{m8n8k4,m16n8k4,m16n8k8,m16n8k16} {ROUND}") do
   local m, n, k = sides(shape)
   local name = ("mma.sync.aligned.%s.row.col.f64.f64.f64.f64.%s"):format(shape, rounding)
-  forms[#forms + 1] = { name = name .. " inexact", ptx = ("%s %s, %s, %s, %s;"):format(name, vector("#i64", m * n // 32),
+  forms[#forms + 1] = { name = name .. " inexact",
+    ptx = ("%s %s, %s, %s, %s;"):format(name, vector("#i64", m * n // 32),
     vector("$rough", m * k // 32), vector("$rough", k * n // 32, 8), vector("$rough", m * n // 32, 16)) }
 end
 

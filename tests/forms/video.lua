@@ -41,7 +41,8 @@ add("vmad.s32.s32.s32.po{,.sat}{,.shr7}\nvmad.u32.u32.u32{,.po}", with_third)
 
 for half, masks in ipairs({ { ".h0", ".h1", ".h10" }, { ".b0", ".b21", ".b320", ".b3210", ".b3" } }) do
   local count = 2 * half
-  add(("v{add,sub,avrg,absdiff,min,max}%d.{s32.s32.u32,u32.u32.u32,s32.s32.s32}{,.sat,.add}\nvset%d.{s,u}32.s32.{lt,ne}{,.add}")
+  add(("v{add,sub,avrg,absdiff,min,max}%d.{s32.s32.u32,u32.u32.u32,s32.s32.s32}{,.sat,.add}\n"
+    .. "vset%d.{s,u}32.s32.{lt,ne}{,.add}")
     :format(count, count), function(draw)
     local selectors = {}
     for i = 1, 2 do

@@ -58,7 +58,9 @@ local function add(case)
   for i = 0, count - 1 do ptx[#ptx + 1] = ("shfl.sync.bfly.b32 sum_%d, %%3, %d, 31, -1;"):format(i, i * 7 % 32) end
   ptx[#ptx + 1] = ("wgmma.fence.sync.aligned; %s %s; wgmma.commit_group.sync.aligned;"):format(name,
     table.concat(list, ", ")) .. "wgmma.wait_group.sync.aligned 0; mov.u64 %0, 0;"
-  for i = 0, count - 1 do ptx[#ptx + 1] = ("cvt.u64.u32 wide, sum_%d; mad.lo.u64 %%0, %%0, 1000003, wide;"):format(i) end
+  for i = 0, count - 1 do
+    ptx[#ptx + 1] = ("cvt.u64.u32 wide, sum_%d; mad.lo.u64 %%0, %%0, 1000003, wide;"):format(i)
+  end
   forms[#forms + 1] = {
     name = ("%s %s %s %s"):format(name, table.concat(list, " ", 2), of_a, of_b),
     cuda = ([[fill($%s_0); unsigned long long hash; const unsigned start = __cvta_generic_to_shared(tile);

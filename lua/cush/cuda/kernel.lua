@@ -154,7 +154,7 @@ function Kernel:__call(options, ...)
   for key in pairs(options) do
     local meant = type(key) == "string" and MEANT[key:lower():gsub("_", "")]
     if meant then
-      args.fail("%s: unknown option '%s' (did you mean '%s'?); `grid` counts the blocks, and `block` the threads in one",
+      args.fail("%s: unknown option '%s' (did you mean '%s'?); `grid` counts blocks, and `block` the threads in one",
         self.name, key, meant)
     end
   end

@@ -83,7 +83,7 @@ end
 
 --- The numbers that some bytes of memory hold, each with its name.
 ---@param list cush.LaunchArray[]
----@param access {address: integer, bytes: integer?, value: string?, type: string?}
+---@param access cush.Bytes
 ---@return cush.Element[]
 function arrays.elements(list, access)
   local array, found, at = nearest(list, access.address), {}, 0

@@ -10,9 +10,10 @@ local scope = {}
 ---@field function_name? string
 ---@field key string the same throughout one call
 ---@field names string[] in the order of their declarations
----@field cells table<string, cush.Cell>
+---@field outer table<string, boolean> whether each is declared outside any function
+---@field cells table<string, cush.TypedValue>
 
---- The innermost of the user's functions around an instruction. The toolkit's own are inlined or hidden.
+--- The innermost of the user's functions around an instruction.
 ---@param view cush.View
 ---@param call cush.Call
 ---@return integer
@@ -20,7 +21,7 @@ local function body_at(view, call)
   local found = 0
   for number, body in ipairs(view.bodies) do
     local is_around = body.function_id == call.function_id and call.at >= body.first and call.at <= body.last
-    if is_around and not (call.is_library and found > 0) then found = number end
+    if is_around and not body.is_library then found = number end
   end
   return found
 end
@@ -51,18 +52,18 @@ function scope.of(stepper, view, block, thread, only)
 
   local sight = { arrays = view.arrays }
   function sight.read(address, count) return core.memory_of(stepper, block, thread, address, count) end
-  local names, cells = {}, {}
+  local names, cells, outer = {}, {}, {}
   for _, name in ipairs(chosen) do
     local variable = view.locals[seen[name]]
     local bits, address = core.local_of(stepper, block, thread, call.depth, seen[name])
     if variable.body > 0 or address then
       local cell = bits and values.of_bits(variable.type, sight, bits) or values.at(variable.type, sight, address)
-      names[#names + 1], cells[name] = name, values.referent(cell)
+      names[#names + 1], cells[name], outer[name] = name, values.referent(cell), variable.body == 0
     end
   end
   return {
     calls = calls, line = call.line, function_name = view.bodies[body] and view.bodies[body].name, names = names,
-    cells = cells, key = ("%d %d %d %d"):format(block, thread, call.depth, body),
+    cells = cells, outer = outer, key = ("%d %d %d %d"):format(block, thread, call.depth, body),
   }
 end
 

@@ -73,7 +73,7 @@ local function add_source(state, at, lines)
   end
 end
 
---- In a call that was just entered, only single values are told.
+--- In a call that was just entered, only its own single values are told.
 ---@param state cush.DebugState
 ---@param lines string[]
 local function add_changes(state, lines)
@@ -81,8 +81,8 @@ local function add_changes(state, lines)
   local olds = before and before.cells
   for _, name in ipairs(now and now.names or {}) do
     local cell = assert(now).cells[name]
-    texts[#texts + 1] = (olds or cell.type.kind ~= "array") and values.change(name, olds and olds[name] or nil, cell)
-      or nil
+    local is_told = olds or cell.type.kind ~= "array" and not assert(now).outer[name]
+    texts[#texts + 1] = is_told and values.change(name, olds and olds[name] or nil, cell) or nil
   end
   if #texts > 0 then layout.say(lines, "  " .. table.concat(texts, ", "), "    ", "number") end
   texts = {}
@@ -103,7 +103,8 @@ function stops.show(d, state)
   add_reason(state, lines)
   if seen then
     local place = d.line and (", %s line %d"):format(d.file, d.line) or ""
-    layout.say(lines, ("%s, in %s%s"):format(who, seen.function_name or state.about.kernel.name, place), "  ", "heading")
+    local within = seen.function_name or state.about.kernel.name
+    layout.say(lines, ("%s, in %s%s"):format(who, within, place), "  ", "heading")
     if d.line then add_source(state, state.view.lines[seen.line], lines) end
   else
     layout.say(lines, (state.stop.is_over and "the launch" or who) .. " has ended", "  ", "heading")

@@ -11,7 +11,7 @@ local values = {}
 ---@field read fun(address: integer, count: integer): string?, string?
 
 --- A value with its type. It is a copy, though what a pointer leads to is read when it is asked for.
----@class cush.Cell
+---@class cush.TypedValue
 ---@field type cush.SourceType
 ---@field sight cush.Sight
 ---@field bytes string
@@ -22,7 +22,7 @@ local values = {}
 ---@param type cush.SourceType
 ---@param sight cush.Sight
 ---@param address? integer
----@return cush.Cell
+---@return cush.TypedValue
 function values.at(type, sight, address)
   local array = address and type.length == 0 and arrays.holding(sight.arrays, address)
   if array then
@@ -39,26 +39,26 @@ end
 ---@param type cush.SourceType
 ---@param sight cush.Sight
 ---@param bits integer
----@return cush.Cell
+---@return cush.TypedValue
 function values.of_bits(type, sight, bits)
   local rest = ("\0"):rep(type.bytes)
   return { type = type, sight = sight, bytes = (("<j"):pack(bits) .. rest):sub(1, type.bytes),
     written = (("\1"):rep(8) .. rest):sub(1, type.bytes) }
 end
 
----@param cell cush.Cell
+---@param cell cush.TypedValue
 ---@param type cush.SourceType
 ---@param offset_bytes integer
----@return cush.Cell
+---@return cush.TypedValue
 local function part_of(cell, type, offset_bytes)
   local first, last = offset_bytes + 1, offset_bytes + type.bytes
   return { type = type, sight = cell.sight, bytes = cell.bytes:sub(first, last),
     written = cell.written:sub(first, last), address = cell.address and cell.address + offset_bytes }
 end
 
----@param cell cush.Cell
+---@param cell cush.TypedValue
 ---@param member cush.SourceMember
----@return cush.Cell
+---@return cush.TypedValue
 local function member_of(cell, member)
   local part = part_of(cell, member.type, member.offset_bytes)
   if not member.bits or not part.written:find("\1") then return part end
@@ -67,7 +67,7 @@ local function member_of(cell, member)
   return values.of_bits(member.type, cell.sight, (field ~ sign) - sign)
 end
 
----@param cell cush.Cell that has no parts
+---@param cell cush.TypedValue that has no parts
 ---@return any
 local function number_of(cell)
   if #cell.bytes < cell.type.bytes or cell.written:find("\0", 1, true) then return nil end
@@ -75,8 +75,8 @@ local function number_of(cell)
 end
 
 --- A reference stands for what it refers to.
----@param cell cush.Cell
----@return cush.Cell
+---@param cell cush.TypedValue
+---@return cush.TypedValue
 function values.referent(cell)
   local type = cell.type
   return type.kind == "reference" and type.element and values.at(type.element, cell.sight, number_of(cell)) or cell
@@ -85,7 +85,7 @@ end
 local WHOLE_ITEMS, EDGE_ITEMS, MAX_CHANGES = 16, 4, 4
 
 --- Returns a cell as text, in the form of C's initialisers. A long array shows its ends.
----@param cell cush.Cell
+---@param cell cush.TypedValue
 ---@return string
 function values.show(cell)
   local type, texts = cell.type, {}
@@ -109,8 +109,8 @@ end
 
 --- Says how a variable differs from what it was, or nothing if it does not.
 ---@param name string
----@param old? cush.Cell
----@param new cush.Cell
+---@param old? cush.TypedValue
+---@param new cush.TypedValue
 ---@return string?
 function values.change(name, old, new)
   if not new.written:find("\1") or old and old.bytes == new.bytes and old.written == new.written then return nil end
@@ -134,12 +134,12 @@ function values.change(name, old, new)
   return table.concat(texts, ", ")
 end
 
----@type table<table, cush.Cell>
+---@type table<table, cush.TypedValue>
 local cells = setmetatable({}, { __mode = "k" })
 local Value = { __name = "cush.value", noun = "a kernel's value" }
 
 --- Returns a cell for the user: a number, a boolean, an object, or nil if nothing wrote it.
----@param cell cush.Cell
+---@param cell cush.TypedValue
 ---@return any
 function values.for_user(cell)
   cell = values.referent(cell)
@@ -152,9 +152,9 @@ function values.for_user(cell)
 end
 
 --- Returns an element or a member. A pointer's members are those of what it leads to.
----@param cell cush.Cell
+---@param cell cush.TypedValue
 ---@param key any
----@return cush.Cell
+---@return cush.TypedValue
 function values.inside(cell, key)
   cell = values.referent(cell)
   local type = cell.type

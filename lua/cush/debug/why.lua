@@ -112,14 +112,14 @@ local function notes_on(answer, has_reads, unit)
   note(not has_reads and not lost and not answer.is_cut, "no element of any array went into it")
   note(answer.is_of_one_block, "what other blocks wrote was not followed")
   note(answer.is_cut, "the launch is too long to follow its value back")
-  note(lost, "a value from line %d could not be followed further", lost and tool.locate(unit, lost.file, lost.line).line)
+  note(lost, "a value from line %d was not followed further", lost and tool.locate(unit, lost.file, lost.line).line)
   return notes
 end
 
 --- Gives the result the element's name and value.
 ---@param result cush.Why
 ---@param list cush.LaunchArray[]
----@param access {address: integer, bytes: integer, value: string?}
+---@param access cush.Bytes
 local function add_value(result, list, access)
   local parts, texts, members = arrays.elements(list, access), {}, {}
   for i, part in ipairs(parts) do
@@ -170,7 +170,8 @@ function why.run(launch, name, index, ...)
     result.notes = notes_on(answer, #result.reads + #result.through > 0, k.unit)
   elseif answer.nearest then
     result.nearest = (answer.nearest - array.address) // bytes
-    result.notes = { "the nearest that it wrote is " .. name .. types.part_at(array.type, result.nearest * bytes, bytes) }
+    local path = types.part_at(array.type, result.nearest * bytes, bytes)
+    result.notes = { "the nearest that it wrote is " .. name .. path }
   else
     result.notes = { "it wrote nothing in " .. name }
   end

@@ -146,7 +146,8 @@ local function show_loop(page, loop)
       note(page, ("round %d of %d"):format(round.round, loop.count), "bold")
       page.depth, page.last = page.depth + 1, nil
       local before = round.round > 1 and loop.rounds[i - 1].round == round.round - 1 and loop.rounds[i - 1]
-      if round.round > 1 then page.upkeep = before and #before > 1 and before[#before] or nil end
+      local last = before and #before > 1 and before[#before] or nil
+      if round.round > 1 then page.upkeep = last --[[@as cush.TraceStep?]] end
       show_list(page, round)
       page.depth, folded, shown, has_wrong = page.depth - 1, {}, round.round, has_wrong or round.is_wrong or false
     else

@@ -153,8 +153,10 @@ local function replay(result, seen, unit, read_assignment)
     local list, step = lists[#lists], steps[#steps]
     if event.kind == "line" then
       local place = places[event.line] or tool.locate(unit, seen.lines[event.line].file, seen.lines[event.line].line)
-      step = { file = place.file, line = place.line, source = place.source, round = list.round }
-      step.accesses, step.assignments = {}, {}
+      step = {
+        file = place.file, line = place.line, source = place.source, round = list.round, accesses = {},
+        assignments = {},
+      }
       places[event.line], steps[#steps + 1], list[#list + 1] = place, step, step
     elseif event.kind == "round" then
       if event.round == 1 then

@@ -44,9 +44,9 @@ local function trace_bars(p, row, columns)
   for column, cell in ipairs(cells.resize({ row }, 1, columns)[1]) do
     local is_gap = columns >= 3 * #row and column * #row // columns > (column - 1) * #row // columns
     oddities[column] = cells.oddity(cell)
-    if cell.count > 0 and not is_gap and (cell.min < 0 or cell.max > 0) then
-      spans[column] = { low = cells.fraction(p, math.min(cell.min, 0)) }
-      spans[column].high = cells.fraction(p, math.max(cell.max, 0))
+    local low, high = math.min(cell.min or 0, 0), math.max(cell.max or 0, 0)
+    if low < high and not is_gap then
+      spans[column] = { low = cells.fraction(p, low), high = cells.fraction(p, high) }
     end
   end
   return spans, oddities

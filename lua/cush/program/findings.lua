@@ -48,7 +48,7 @@ end
 ---@param party cush.Party
 local function shorten(party)
   if party.file then party.file = places.shorten(party.file) end
-  if party.child then shorten(party.child) end
+  if party.child then shorten(party.child --[[@as cush.Party]]) end
   for _, call in ipairs(party.calls or {}) do shorten(call) end
 end
 

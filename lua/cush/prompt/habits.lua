@@ -8,7 +8,7 @@ local habits = {}
 
 --- This loads the library, which an entry of plain Lua does without.
 ---@return table
-local function members() return require("cush.prompt.members") end
+local function members() return (require("cush.prompt.members")) end
 
 local LOOP = "a loop is `for i = 0, n - 1 do ... end`"
 
@@ -107,9 +107,9 @@ end
 function habits.explain(message, text)
   local list = tokens.split(text)
   local head, verb, kind, name, rest = message:match("^([^\n]*attempt to (%l+) a nil value %((%l+) '([%w_]+)'%))(.*)")
-  local hint = kind == "global" and NAMES[name]
+  local hint = kind == "global" and NAMES[name] or nil
   if not head and not message:find("hint: ") then
-    hint = message:find("^[^\n]* near ") and syntax_hint(text) or not message:find("colon") and colon_hint(list)
+    hint = message:find("^[^\n]* near ") and syntax_hint(text) or not message:find("colon") and colon_hint(list) or nil
   end
   if hint then return message .. "\n  hint: " .. hint end
   for at, token in ipairs(verb == "call" and list or {}) do

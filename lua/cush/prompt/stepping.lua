@@ -23,7 +23,7 @@ local C_SPELLINGS = { ["->"] = ".", ["!="] = "~=", ["&&"] = " and ", ["||"] = " 
 ---@return fun(variables: table): any
 local function compile(d, expression)
   local lua = expression:gsub("[-!&|][>=&|]", C_SPELLINGS):gsub("^%*([%w_.]+)$", "%1[0]")
-  local about, seen = debugger().state(d).about, nil
+  local about, seen = debugger().state(d).about, {}
   local function sizes(list) return { x = list[1], y = list[2], z = list[3] } end
   local function look_up(_, name)
     local scope = debugger().state(d).scope
@@ -49,10 +49,9 @@ local function print_value(d, expression)
   local scope = debugger().state(d).scope
   local cell = scope and scope.cells[expression]
   local value = cell and values.show(cell) or compile(d, expression)(d.locals)
-  if math.type(value) == "float" then
-    value = format.number(value, select(2, core.encode(value, "f32")) == value and "f32" or "f64")
-  end
-  print(core.plain(("%s = %s"):format(expression, value == nil and "?" or format.value(value))))
+  local float = math.type(value) == "float" and tonumber(value)
+  local text = float and format.number(float, select(2, core.encode(float, "f32")) == float and "f32" or "f64")
+  print(core.plain(("%s = %s"):format(expression, text or value == nil and "?" or format.value(value))))
 end
 
 ---@param d cush.Debugger

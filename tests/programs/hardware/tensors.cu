@@ -113,19 +113,32 @@ __global__ void rewritten(CUtensorMap *map, char *address, uint4 *tile, Job job)
   asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group." word \
                " [%0], [%1], 64;" ::"l"(to += 4),                         \
                "r"(from)                                                  \
-               : "memory");
+               : "memory")
 
 __global__ void reduce_without_map(uint4 *to, const uint4 *tile) {
   __shared__ uint4 staged[4];
   for (int i = 0; i < 4; i++) staged[i] = tile[i];
   const unsigned from = __cvta_generic_to_shared(staged);
   asm volatile("fence.proxy.async;" ::: "memory");
-  BULK("add.u32")
-  BULK("add.s32") BULK("add.u64") BULK("add.f32") BULK("add.f64") BULK("add.noftz.f16")
-      BULK("add.noftz.bf16") BULK("min.s32") BULK("max.u32") BULK("min.u64") BULK("max.s64") BULK(
-          "min.f16") BULK("max.bf16") BULK("inc.u32") BULK("dec.u32") BULK("and.b32") BULK("or.b64")
-          BULK("xor.b32") asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::
-                                           : "memory");
+  BULK("add.u32");
+  BULK("add.s32");
+  BULK("add.u64");
+  BULK("add.f32");
+  BULK("add.f64");
+  BULK("add.noftz.f16");
+  BULK("add.noftz.bf16");
+  BULK("min.s32");
+  BULK("max.u32");
+  BULK("min.u64");
+  BULK("max.s64");
+  BULK("min.f16");
+  BULK("max.bf16");
+  BULK("inc.u32");
+  BULK("dec.u32");
+  BULK("and.b32");
+  BULK("or.b64");
+  BULK("xor.b32");
+  asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
 }
 
 struct Shape {
@@ -237,33 +250,56 @@ void try_jobs() {
 }
 
 #define TRY(...)                                            \
-  {                                                         \
+  do {                                                      \
     Shape s;                                                \
     __VA_ARGS__;                                            \
     printf("%s: %d\n", #__VA_ARGS__, (int)encode(maps, s)); \
-  }
+  } while (0)
 
 void try_errors() {
   alignas(64) CUtensorMap maps[2];
-  TRY(s.rank = 0)
-  TRY(s.rank = 5) TRY(s.rank = 6) TRY(s.type = 13) TRY(s.type = 16) TRY(s.offset = 8) TRY(
-      s.sizes[1] = 0) TRY(s.sizes[1] = 1ull << 32) TRY(s.sizes[1] = (1ull << 32) + 1)
-      TRY(s.strides[0] = 100) TRY(s.strides[0] = 16) TRY(s.strides[0] = 0) TRY(
-          s.strides[0] = 1ull << 40) TRY(s.box[1] = 0) TRY(s.box[1] = 256) TRY(s.box[1] = 257)
-          TRY(s.box[0] = 6) TRY(s.box[0] = 256, s.box[1] = 227) TRY(s.box[0] = 256, s.box[1] = 228)
-              TRY(s.box[0] = 256, s.box[1] = 229) TRY(s.box[0] = 256, s.box[1] = 256)
-                  TRY(s.steps[1] = 0) TRY(s.steps[1] = 8) TRY(s.steps[1] = 9) TRY(s.steps[0] = 0)
-                      TRY(s.steps[0] = 2) TRY(s.swizzle = 1, s.box[0] = 12)
-                          TRY(s.swizzle = 2, s.box[0] = 20) TRY(s.swizzle = 3, s.box[0] = 36) TRY(
-                              s.swizzle = 3, s.box[0] = 12) TRY(s.swizzle = 3, s.offset = 16)
-                              TRY(s.swizzle = 4) TRY(s.swizzle = 7) TRY(s.promotion = 3)
-                                  TRY(s.promotion = 4) TRY(s.fill = 2) TRY(s.fill = 1, s.type = 2)
-                                      TRY(s.interleave = 1) TRY(s.interleave = 3, s.rank = 3)
-                                          TRY(s.interleave = 2, s.rank = 3, s.swizzle = 1,
-                                              s.offset = 16) TRY(s.interleave = 2, s.rank = 3,
-                                                                 s.swizzle = 1, s.strides[0] = 112)
-                                              STATUS(encode((CUtensorMap *)((char *)maps + 16),
-                                                            Shape()));
+  TRY(s.rank = 0);
+  TRY(s.rank = 5);
+  TRY(s.rank = 6);
+  TRY(s.type = 13);
+  TRY(s.type = 16);
+  TRY(s.offset = 8);
+  TRY(s.sizes[1] = 0);
+  TRY(s.sizes[1] = 1ull << 32);
+  TRY(s.sizes[1] = (1ull << 32) + 1);
+  TRY(s.strides[0] = 100);
+  TRY(s.strides[0] = 16);
+  TRY(s.strides[0] = 0);
+  TRY(s.strides[0] = 1ull << 40);
+  TRY(s.box[1] = 0);
+  TRY(s.box[1] = 256);
+  TRY(s.box[1] = 257);
+  TRY(s.box[0] = 6);
+  TRY(s.box[0] = 256, s.box[1] = 227);
+  TRY(s.box[0] = 256, s.box[1] = 228);
+  TRY(s.box[0] = 256, s.box[1] = 229);
+  TRY(s.box[0] = 256, s.box[1] = 256);
+  TRY(s.steps[1] = 0);
+  TRY(s.steps[1] = 8);
+  TRY(s.steps[1] = 9);
+  TRY(s.steps[0] = 0);
+  TRY(s.steps[0] = 2);
+  TRY(s.swizzle = 1, s.box[0] = 12);
+  TRY(s.swizzle = 2, s.box[0] = 20);
+  TRY(s.swizzle = 3, s.box[0] = 36);
+  TRY(s.swizzle = 3, s.box[0] = 12);
+  TRY(s.swizzle = 3, s.offset = 16);
+  TRY(s.swizzle = 4);
+  TRY(s.swizzle = 7);
+  TRY(s.promotion = 3);
+  TRY(s.promotion = 4);
+  TRY(s.fill = 2);
+  TRY(s.fill = 1, s.type = 2);
+  TRY(s.interleave = 1);
+  TRY(s.interleave = 3, s.rank = 3);
+  TRY(s.interleave = 2, s.rank = 3, s.swizzle = 1, s.offset = 16);
+  TRY(s.interleave = 2, s.rank = 3, s.swizzle = 1, s.strides[0] = 112);
+  STATUS(encode((CUtensorMap *)((char *)maps + 16), Shape()));
   STATUS(encode(nullptr, Shape()));
 }
 
