@@ -71,8 +71,8 @@ static bool record(void *context, const Step *step) {
 
 static void *start(WatchedLaunch *launch) { return launch->options->context; }
 
-/* Only a watcher of accesses hears of updates. */
-static void watch_access(void *state, const Access *access) { (void)state, (void)access; }
+/* Updates are announced only where steps are. */
+static void watch_step(void *state, const Step *step) { (void)state, (void)step; }
 
 /* A lane's atomic finds what the lanes before it left. */
 static void watch_update(void *state, const Update *update) {
@@ -88,7 +88,7 @@ static void watch_update(void *state, const Update *update) {
 }
 
 bool journal_record(Journal *journal, Rehearsal *rehearsal, Diag *diag) {
-  static const Watcher WATCHER = {.start = start, .access = watch_access, .update = watch_update};
+  static const Watcher WATCHER = {.start = start, .step = watch_step, .update = watch_update};
   const Watcher *watchers[MAX_WATCHERS] = {&WATCHER};
   for (int i = 0; checkers_for_faults[i]; i++) watchers[i + 1] = checkers_for_faults[i];
   const SimOptions options = {
