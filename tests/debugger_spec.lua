@@ -75,6 +75,12 @@ describe("launch:debug", function()
     helpers.raises(function() return locals.p.flags end, "did you mean 'flag'")
   end)
 
+  it("shows a base class's members as the struct's own", function()
+    local k = gpu.kernel([[struct A { int a; }; struct B : A { int b; };
+      __global__ void k(B both) { printf("%d", both.a); }]])
+    assert.equal("{a = 1, b = 2}", tostring(k { 1, 1 }:debug(0, ("ii"):pack(1, 2)).locals.both))
+  end)
+
   it("prints the source and what changed", function()
     local d = at(18):next()
     assert.matches("\n=>  17 | for %(int j.*\n  sum = 4489.0 %(was 0.0%)$", tostring(d))
@@ -99,6 +105,17 @@ describe("launch:debug", function()
     assert.equal(11, at(9).line)
     assert.is_true(d:break_at(18, false):continue().is_done)
     helpers.raises(function() d:break_at(500) end, "no code at or after line 500")
+  end)
+
+  it("stops in each round of a loop on one line, also one that calls", function()
+    local k = gpu.kernel([[__device__ int twice(int v) { return 2 * v; }
+      __global__ void k(int *y) {
+        int sum = 0;
+        for (int j = 0; j < 4; j++) sum += twice(j);
+        *y = sum;
+      }]] .. "\n")
+    local d = k { 1, 1 }:debug(0, gpu.zeros(1, "i32")):break_at(4, function(locals) return locals.j == 3 end)
+    assert.same({ 4, 6, 12 }, { d:continue().line, d.locals.sum, d:next().locals.sum })
   end)
 
   it("follows the thread that writes a watched element", function()
@@ -148,6 +165,14 @@ describe("launch:why", function()
   it("gives each lane's atomic what the lane before left", function()
     local k = gpu.kernel("__global__ void k(int *sum) { atomicAdd(sum, 5); }")
     assert.same({ "sum 0 5", "sum 0 10" }, told(k { 1, 3 }:why("sum", 0, gpu.zeros(1, "i32")).through))
+  end)
+
+  it("takes the types of the template's own instance", function()
+    local instances = gpu.module("template <class T> __global__ void copy(T *y, const T *x) { *y = *x; }",
+      { name = { "copy<int>", "copy<float>" } })
+    for name, dtype in pairs({ ["copy<int>"] = "i32", ["copy<float>"] = "f32" }) do
+      assert.equal(3, instances[name] { 1, 1 }:why("y", 0, gpu.zeros(1, dtype), { 3 }).value)
+    end
   end)
 
   it("names members", function()

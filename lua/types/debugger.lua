@@ -45,6 +45,7 @@
 ---@field type? cush.SourceType lua/cush/debug/arrays.lua adds this
 
 ---@class cush.View: cush.Scopes
+---@field function_id integer the kernel's
 ---@field lines {file: string, line: integer}[]
 ---@field arrays cush.LaunchArray[]
 

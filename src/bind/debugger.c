@@ -169,6 +169,7 @@ static int core_stepper_view(lua_State *L) {
                      rehearsal_is_library(&stepper->rehearsal, &info->bodies.items[i]));
   }
   lua_pop(L, 1);
+  bind_set_integer(L, "function_id", stepper->rehearsal.function);
   set_lines(L, launch->lines, launch->line_count);
   set_arrays(L, launch->arrays, launch->array_count);
   return 1;

@@ -46,6 +46,7 @@ static bool is_prologue(const Rehearsal *r, const Peek *peek) {
 static void take_up(Stepper *s) {
   Peek peek;
   memset(s->lines, 0, sizeof s->lines);
+  memset(s->has_done_round, 0, sizeof s->has_done_round);
   s->start_level = s->level = 0;
   if (stepper_find(s, s->position.who, &peek) != THREAD_RUNNING) return;
   s->start_level = s->level = level_of(s, peek);
@@ -79,10 +80,11 @@ static bool stops_thread(Stepper *s, const Step *step) {
   if (step->is_library || is_prologue(&s->rehearsal, &peek)) return false;
   const int level = level_of(s, peek);
   LineId *line = &s->lines[level % MAX_LEVELS_KEPT];
-  const bool is_new_line = *line != peek.line || level > s->level;
+  const bool is_new_line = s->motion == GO_START || *line != peek.line || level > s->level;
   /* A loop on one line is stepped round by round. */
-  const bool is_new_round = step->starts_round && !was_resuming && s->has_done_round;
-  s->has_done_round = !is_new_line && (s->has_done_round || step->is_loop_test);
+  bool *has_done_round = &s->has_done_round[level % MAX_LEVELS_KEPT];
+  const bool is_new_round = step->starts_round && !was_resuming && *has_done_round;
+  *has_done_round = !is_new_line && (*has_done_round || step->is_loop_test);
   *line = peek.line, s->level = level;
   if (s->breaks[peek.line] && s->motion != GO_START && (is_new_line || is_new_round))
     return stop_for(s, STOP_BREAK);
@@ -201,7 +203,7 @@ bool stepper_seek(Stepper *s, Position position, Diag *diag) {
 
 bool stepper_go(Stepper *s, Motion motion, Stop *stop, Diag *diag) {
   s->motion = motion;
-  s->has_stop = s->may_have_ended = s->has_done_round = false;
+  s->has_stop = s->may_have_ended = false;
   s->stop = (Stop){.reason = STOP_END};
   s->finding_count = s->rehearsal.findings.list.count;
   take_up(s);

@@ -65,7 +65,8 @@ typedef struct {
   int start_level, level;        /* of the followed thread, counting inlined calls */
   LineId lines[MAX_LEVELS_KEPT]; /* its last at each */
   bool is_resuming, may_have_ended, has_stop;
-  bool has_done_round; /* it has passed a loop's test since it came to its line */
+  /* By level: it has passed a loop's test since it came to its line. */
+  bool has_done_round[MAX_LEVELS_KEPT];
   size_t finding_count;
   Stop stop;
 } Stepper;

@@ -10,16 +10,16 @@ local arrays = {}
 local function array_of(element) return { kind = "array", element = element, length = 0, bytes = 0 } end
 
 ---@param array cush.LaunchArray
----@param view cush.Scopes
+---@param view cush.View
 ---@param k cush.Kernel
 ---@param values any[] the kernel's arguments
 ---@return cush.SourceType?
 local function type_of(array, view, k, values)
-  local kernel_name, fallback = k.name:match("([%w_]+)%s*<") or k.name:match("[%w_]*$"), nil
+  local own_body, fallback = nil, nil
+  for number, body in ipairs(view.bodies) do own_body = own_body or body.function_id == view.function_id and number end
   for _, variable in ipairs(view.locals) do
-    local type, body = variable.type, view.bodies[variable.body]
+    local type, is_own = variable.type, variable.body == own_body
     if variable.name == array.name then
-      local is_own = body and (body.name or ""):match("^[%w_]*") == kernel_name
       local leads_to = variable.is_param and is_own and type.kind == "pointer" and type.element
       if leads_to and leads_to.bytes > 0 and array.space == "global" then return array_of(leads_to) end
       local fits = type.bytes == array.bytes or type.length == 0

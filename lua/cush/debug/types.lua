@@ -37,7 +37,8 @@ function types.has_parts(type) return type.kind == "array" or type.kind == "reco
 function types.members(type)
   local list = {}
   for _, member in ipairs(type) do
-    for _, inner in ipairs(member.name and { member } or types.members(member.type)) do
+    local is_named = member.name and not member.name:find("^__b_") -- as nvcc names a base class
+    for _, inner in ipairs(is_named and { member } or types.members(member.type)) do
       local offset = inner.offset_bytes + (inner == member and 0 or member.offset_bytes)
       list[#list + 1] = {
         name = inner.name, type = inner.type, offset_bytes = offset, bits = inner.bits, shift = inner.shift,
