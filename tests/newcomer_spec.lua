@@ -77,6 +77,13 @@ describe("a newcomer", function()
     assert.matches("= 3 + oops", box:read("k.cu"), 1, true)
   end)
 
+  it("keeps a launch strict when its file is compiled again", function()
+    box:write("k.cu", "__global__ void k(int *x) { *x = 1; }")
+    ask('launch = gpu.import("k.cu").k{1, 64, check = "full", strict = true}')
+    ask("!sed -i s/1/2/ k.cu")
+    assert.matches("compiled again\nerror: race", ask('launch(gpu.zeros(1, "i32"))'))
+  end)
+
   it("is given Lua's spelling of each habit", function()
     ask("a = gpu.zeros{2, 3}")
     for line, text in pairs({

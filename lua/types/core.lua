@@ -39,6 +39,7 @@
 ---@field shared integer bytes
 ---@field timeout number seconds, or 0
 ---@field check "off"|"guard"|"full"
+---@field strict? boolean
 
 ---@class cush.core
 ---@field version string

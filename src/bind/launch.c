@@ -452,6 +452,7 @@ static int core_describe_launch(lua_State *L) {
   if (launch->shape.cluster[0]) bind_set_sizes(L, "cluster", launch->shape.cluster);
   bind_set_integer(L, "shared", (int64_t)launch->shape.shared_bytes);
   bind_set_string(L, "check", launch_check_names[launch->check]);
+  if (launch->strictness) bind_set_boolean(L, "strict", launch->strictness > 0);
   lua_pushnumber(L, launch->timeout_s);
   lua_setfield(L, -2, "timeout");
   return 1;
