@@ -15,3 +15,8 @@ const Watcher *const checkers_for_errors[] = {FOR_ERRORS, NULL};
 const Watcher *const checkers_for_results[] = {FOR_ERRORS, &checker_unwritten, NULL};
 const Watcher *const checkers_for_everything[] = {FOR_ERRORS, &checker_unwritten, &checker_traffic,
                                                   &checker_idle, NULL};
+
+void checkers_after(const Watcher *first, const Watcher *const *checkers, const Watcher **list) {
+  *list++ = first;
+  while ((*list++ = *checkers++)) continue;
+}

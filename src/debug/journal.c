@@ -89,8 +89,8 @@ static void watch_update(void *state, const Update *update) {
 
 bool journal_record(Journal *journal, Rehearsal *rehearsal, Diag *diag) {
   static const Watcher WATCHER = {.start = start, .step = watch_step, .update = watch_update};
-  const Watcher *watchers[MAX_WATCHERS] = {&WATCHER};
-  for (int i = 0; checkers_for_faults[i]; i++) watchers[i + 1] = checkers_for_faults[i];
+  const Watcher *watchers[MAX_WATCHERS];
+  checkers_after(&WATCHER, checkers_for_faults, watchers);
   const SimOptions options = {
       .watchers = watchers, .finds_undefined = true, .pauses = record, .context = journal};
   if (!rehearsal_start(rehearsal, options, diag)) return false;

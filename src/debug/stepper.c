@@ -169,8 +169,7 @@ static void watch_access(void *state, const Access *access) {
 static bool restart(Stepper *s, uint64_t first_block, Diag *diag) {
   static const Watcher WATCHER = {
       .start = start, .start_block = start_block, .access = watch_access, .takes_runs = true};
-  s->watchers[0] = &WATCHER;
-  for (int i = 0; checkers_for_errors[i]; i++) s->watchers[i + 1] = checkers_for_errors[i];
+  checkers_after(&WATCHER, checkers_for_errors, s->watchers);
   if (!rehearsal_end(&s->rehearsal, diag)) return false;
   map_free(&s->begun_blocks);
   s->rehearsal.first_block = first_block;

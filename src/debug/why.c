@@ -62,8 +62,8 @@ static bool follow(Why *why, Rehearsal *rehearsal, uint64_t first_block, uint64_
 bool why_find(Why *why, Rehearsal *rehearsal, Diag *diag) {
   static const Watcher WATCHER = {
       .start = start, .finish = finish, .access = watch_access, .takes_runs = true};
-  const Watcher *watchers[MAX_WATCHERS] = {&WATCHER};
-  for (int i = 0; checkers_for_errors[i]; i++) watchers[i + 1] = checkers_for_errors[i];
+  const Watcher *watchers[MAX_WATCHERS];
+  checkers_after(&WATCHER, checkers_for_errors, watchers);
   if (!rehearsal_start(rehearsal,
                        (SimOptions){.watchers = watchers, .finds_undefined = true, .context = why},
                        diag))

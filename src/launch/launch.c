@@ -229,8 +229,8 @@ static int find_following_source(const Kernel *kernel) {
 bool launch_inspect(const Launcher *launcher, const Launch *launch, Arguments *arguments,
                     Inspection *inspection, Findings *findings, Diag *diag) {
   if (!shape_blocks(&launch->shape)) return true;
-  const Watcher *watchers[MAX_WATCHERS] = {inspection->watcher};
-  for (int i = 0; checkers_for_errors[i]; i++) watchers[i + 1] = checkers_for_errors[i];
+  const Watcher *watchers[MAX_WATCHERS];
+  checkers_after(inspection->watcher, checkers_for_errors, watchers);
   LaunchRequest request = request_for(launcher, launch, arguments, findings);
   SimOptions options = options_for(launch, watchers);
   options.is_rehearsal = true;

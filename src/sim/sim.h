@@ -91,6 +91,8 @@ extern const Watcher *const checkers_for_mistakes[];
 extern const Watcher *const checkers_for_errors[];
 extern const Watcher *const checkers_for_results[];
 extern const Watcher *const checkers_for_everything[];
+/* Fills a list of MAX_WATCHERS with a tool's watcher, and then one of those. */
+void checkers_after(const Watcher *first, const Watcher *const *checkers, const Watcher **list);
 
 typedef struct {
   const Watcher *const *watchers; /* ends with NULL */

@@ -152,6 +152,17 @@ function compile.source_line(job, file, line)
   return files[file][line]
 end
 
+--- The files that a unit has code from, other than cush's own and the toolkit's.
+---@param unit cush.Unit
+---@return string[]
+function compile.users_files(unit)
+  local files, toolkit = {}, core.toolkit().include
+  for file in core.ptx(unit.program):gmatch('%.file%s+%d+%s+"([^"\n]*)"') do
+    files[#files + 1] = not file:find("^/cush/") and file:sub(1, #toolkit) ~= toolkit and file or nil
+  end
+  return files
+end
+
 --- The name under which users see a file.
 ---@param file string
 ---@return string

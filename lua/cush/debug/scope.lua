@@ -5,7 +5,6 @@ local values = require("cush.debug.values")
 local scope = {}
 
 ---@class cush.Scope
----@field calls cush.Call[] the user's, innermost first
 ---@field line integer among the view's
 ---@field function_name? string
 ---@field key string the same throughout one call
@@ -62,7 +61,7 @@ function scope.of(stepper, view, block, thread, only)
     end
   end
   return {
-    calls = calls, line = call.line, function_name = view.bodies[body] and view.bodies[body].name, names = names,
+    line = call.line, function_name = view.bodies[body] and view.bodies[body].name, names = names,
     cells = cells, outer = outer, key = ("%d %d %d %d"):format(block, thread, call.depth, body),
   }
 end

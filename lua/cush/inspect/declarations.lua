@@ -10,12 +10,8 @@ local declarations = {}
 ---@param unit cush.Unit
 ---@return string
 local function users_text(unit)
-  local texts, toolkit = { unit.source }, core.toolkit().include
-  for file in core.ptx(unit.program):gmatch('%.file%s+%d+%s+"([^"\n]*)"') do
-    if not file:find("^/cush/") and file:sub(1, #toolkit) ~= toolkit and file ~= compile.SOURCE_FILE then
-      texts[#texts + 1] = core.read_regular_file(file)
-    end
-  end
+  local texts = { unit.source }
+  for _, file in ipairs(compile.users_files(unit)) do texts[#texts + 1] = core.read_regular_file(file) end
   return (table.concat(texts, "\n"):gsub("//[^\n]*", ""):gsub("/%*.-%*/", " "))
 end
 

@@ -30,10 +30,8 @@ end
 local function files_of(unit)
   local files, path = {}, unit.request and unit.request.path
   if unit.request and not path then return files end
-  local toolkit = core.toolkit().include
-  for file in core.ptx(unit.program):gmatch('%.file%s+%d+%s+"([^"\n]*)"') do
-    local is_own = not file:find("^/cush/") and not file:find("^/usr/") and file:sub(1, #toolkit) ~= toolkit
-    files[file] = is_own and core.read_regular_file(file) or nil
+  for _, file in ipairs(require("cush.cuda.compile").users_files(unit)) do
+    files[file] = not file:find("^/usr/") and core.read_regular_file(file) or nil
   end
   if path then files[path] = unit.request.text end
   return files
