@@ -43,20 +43,32 @@ __global__ void random_values(T *out, i64 count, u64 seed, If<is_float<T>, doubl
   run.store(out, first, count);
 }
 
+// The bits of an integer below 2^23 are those of a subnormal float, on which a GPU's arithmetic is exact.
+// That leaves its integer multiplier to Philox.
+template <unsigned DIVISOR>
+__device__ float quotient(float small) {
+  constexpr float NOT_BELOW_RECIPROCAL = (1 + 0x1p-24) / DIVISOR;
+  return __fmul_rz(small, NOT_BELOW_RECIPROCAL);
+}
+
 // The letters of an alphabet of SIZE. With IS_RANGE they are consecutive bytes, and need no table.
 template <unsigned SIZE, bool IS_RANGE>
 struct Letters {
   static constexpr u64 SQUARE = SIZE * SIZE, FOURTH = SQUARE * SQUARE;
   // A 64-bit fraction gives eight letters while SIZE^8 <= 2^44, which keeps their bias below 2^-20.
   static constexpr bool IS_SMALL = SIZE <= 45;
+  static constexpr bool FITS_REGISTERS = SIZE <= 8;
+
   u64 seed;
-  unsigned lowest;
+  unsigned lowest, held[2] = {};
   const unsigned char *table;
 
   // Every thread of a block of 256 must construct it.
   __device__ Letters(u64 seed, const unsigned char *alphabet, unsigned lowest)
       : seed(seed), lowest(lowest) {
-    if constexpr (!IS_RANGE) {
+    if constexpr (!IS_RANGE && FITS_REGISTERS) {
+      for (int k = 0; k < SIZE; k++) held[k / 4] |= unsigned{alphabet[k]} << k % 4 * 8;
+    } else if constexpr (!IS_RANGE) {
       __shared__ unsigned char copy[SIZE];
       if (threadIdx.x < SIZE) copy[threadIdx.x] = alphabet[threadIdx.x];
       __syncthreads();
@@ -64,22 +76,33 @@ struct Letters {
     }
   }
 
-  __device__ unsigned two(unsigned digits) const {
-    constexpr unsigned RECIPROCAL = ((1u << 24) + SIZE - 1) / SIZE;
-    const unsigned high = digits * RECIPROCAL >> 24; // exact, as digits x SIZE < 2^24
+  // Two digits as `first` + the high one + PLACE x the low one.
+  template <int PLACE>
+  __device__ static float spread(float digits, float first) {
+    return fmaf(quotient<SIZE>(digits), 1 - PLACE * int{SIZE}, fmaf(digits, PLACE, first));
+  }
+
+  __device__ unsigned two(float digits) const {
     if constexpr (IS_RANGE)
-      return (digits << 8) + high * (1 - (SIZE << 8));
-    else
-      return table[high] | table[digits - high * SIZE] << 8;
+      return __float_as_uint(spread<256>(digits, __uint_as_float(lowest * 0x101)));
+    const float high = quotient<SIZE>(digits), low = fmaf(high, -float{SIZE}, digits);
+    return __byte_perm(table[__float_as_uint(high)], table[__float_as_uint(low)], 0x40);
   }
 
   // Takes the fraction's next four digits in base SIZE.
   __device__ unsigned four(unsigned &low, unsigned &high) const {
     const u64 below = low * FOURTH, above = high * FOURTH + (below >> 32);
     low = below, high = above;
-    const unsigned digits = above >> 32, front = digits / unsigned{SQUARE};
-    const unsigned packed = __byte_perm(two(front), two(digits - front * unsigned{SQUARE}), 0x5410);
-    return IS_RANGE ? packed + lowest * 0x01010101u : packed;
+    const unsigned digits = above >> 32;
+    const float front = IS_SMALL ? quotient<SQUARE>(__uint_as_float(digits))
+                                 : __uint_as_float(digits / unsigned{SQUARE});
+    const float back = IS_SMALL
+                           ? fmaf(front, -float{SQUARE}, __uint_as_float(digits))
+                           : __uint_as_float(digits - __float_as_uint(front) * unsigned{SQUARE});
+    if constexpr (!IS_RANGE && FITS_REGISTERS)
+      return __byte_perm(held[0], held[1],
+                         __float_as_uint(spread<16>(front, 256 * spread<16>(back, 0))));
+    return __byte_perm(two(front), two(back), 0x5410);
   }
 
   // Letters 16 x `group` to 16 x `group` + 15 of the stream.
@@ -168,44 +191,58 @@ __global__ void __launch_bounds__(256)
 
 // word_columns: the same, for words too long for registers.
 //
-// Launch    256 threads a block, a block for each `tile_words` words, a multiple of 4, and
-//           (tile_words + 4) x length + 32 bytes of shared memory.
-// Plan      A block makes its words' letters in the stream's order, in shared memory. Then each
-//           lane gathers one letter of four words, and stores them at once.
+// Launch    256 threads a block, and BATCHES x (16 x pitch + 4) bytes of shared memory. A block makes
+//           `rows` letters of BATCHES x 16 words, or with IS_SKEWED of 16 fewer, and then there are 32
+//           words more. `parts` blocks share a word.
+// Requires  With IS_PARTED, `rows` is a multiple of 16 and `pitch` 16 more. Else both are the length.
+// Plan      A block makes its letters in the stream's order, in shared memory, with each batch of 16
+//           words in other banks. Then a lane gathers one letter of a batch, and stores that at once.
 // Limit     Integer multiplications, and the rate of shared memory.
-template <unsigned SIZE, bool IS_RANGE>
+template <unsigned SIZE, bool IS_RANGE, bool IS_SKEWED, int BATCHES, bool IS_PARTED>
 __global__ void __launch_bounds__(256)
-    word_columns(char *out, i64 count, int length, int tile_words, u64 seed, i64 first,
-                 const unsigned char *alphabet, unsigned lowest) {
-  extern __shared__ uint4 groups[];
+    word_columns(char *out, i64 count, i64 length, int rows, int pitch, unsigned parts, u64 seed,
+                 i64 first, const unsigned char *alphabet, unsigned lowest) {
+  constexpr int LANES = BATCHES - IS_SKEWED, TEAMS = 256 / BATCHES;
+  extern __shared__ unsigned tile[];
   const Letters<SIZE, IS_RANGE> letters(seed, alphabet, lowest);
-  const i64 word = i64{blockIdx.x} * tile_words, start = (first + word) * length;
-  const int words = min(count - word, i64{tile_words}), skew = start % 16;
-  for (int k = threadIdx.x; 16 * k < skew + words * length; k += 256)
-    groups[k] = letters(start / 16 + k);
+  const int lane = threadIdx.x % BATCHES, team = threadIdx.x / BATCHES;
+  const i64 batch = first / 16 + i64{IS_PARTED ? blockIdx.x / parts : blockIdx.x} * LANES + lane -
+                    IS_SKEWED,
+            top = IS_PARTED ? i64{blockIdx.x % parts} * rows : 0;
+  rows = min(i64{rows}, length - top);
+
+  unsigned *own = tile + lane * (4 * pitch + 1);
+  const int word = IS_PARTED ? team % 16 : 0, step = IS_PARTED ? TEAMS / 16 : TEAMS;
+  const i64 start = word * length + top;
+  const int groups = IS_PARTED ? (start % 16 + rows + 15) / 16 : rows;
+  for (int k = IS_PARTED ? team / 16 : team; k < groups; k += step) {
+    const uint4 made = letters(batch * length + start / 16 + k);
+    unsigned *to = own + word * pitch / 4 + 4 * k;
+    to[0] = made.x, to[1] = made.y, to[2] = made.z, to[3] = made.w;
+  }
   __syncthreads();
-  for (int k = 0; k < length; k++) {
-    const char *from = reinterpret_cast<const char *>(groups) + skew + k;
-    char *row = out + k * count + word;
-    const int head = min(words, int(-reinterpret_cast<u64>(row) % 4)),
-              tail = head + (words - head) / 4 * 4;
-    for (int w = head + 4 * threadIdx.x; w < tail; w += 4 * 256)
-      *reinterpret_cast<char4 *>(row + w) = make_char4(
-          from[w * length], from[(w + 1) * length], from[(w + 2) * length], from[(w + 3) * length]);
-    const int odd = threadIdx.x < head ? threadIdx.x : threadIdx.x - head + tail;
-    if (odd < words) row[odd] = from[odd * length];
+
+  for (int k = team; k - team % (WARP / BATCHES) < rows; k += TEAMS) {
+    const unsigned char *from = reinterpret_cast<unsigned char *>(own) + min(k, rows - 1);
+    const auto one = [&](int w) { return from[w * pitch + (IS_PARTED ? w * length & 15 : 0)]; };
+    const auto two = [&](int w) { return __byte_perm(one(w), one(w + 1), 0x40); };
+    const auto four = [&](int w) { return __byte_perm(two(w), two(w + 2), 0x5410); };
+    const i64 row = (top + k) * count;
+    const unsigned skew = IS_SKEWED ? u64(first - row) % 16 : 0;
+    const Run<char, 16> run = run_from<IS_SKEWED>({four(0), four(4), four(8), four(12)}, skew);
+    if (lane < LANES && k < rows) run.store(out + row, 16 * batch - first + skew, count);
   }
 }
 
-// long_word_columns: the same, for words too long to share a tile.
+// few_word_columns: the same, for words too few to fill a tile.
 //
 // Launch    256 threads a block, and count x (length / 16 + 2) threads.
 // Plan      A thread makes 16 letters of one word. Lanes take neighbouring words.
 // Limit     The rate of one-byte stores.
 template <unsigned SIZE, bool IS_RANGE>
 __global__ void __launch_bounds__(256)
-    long_word_columns(char *out, i64 count, i64 length, u64 seed, i64 first,
-                      const unsigned char *alphabet, unsigned lowest) {
+    few_word_columns(char *out, i64 count, i64 length, u64 seed, i64 first,
+                     const unsigned char *alphabet, unsigned lowest) {
   const Letters<SIZE, IS_RANGE> letters(seed, alphabet, lowest);
   const i64 word = thread_number() % count, start = (first + word) * length,
             group = start / 16 + thread_number() / count;

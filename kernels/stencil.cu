@@ -2,6 +2,7 @@
 //
 // Each splits a window into a suffix of one stretch of the input, whole stretches, and a prefix of
 // a later one (van Herk's method), so the work for an output hardly grows with the radius.
+#include <cush/post.cuh>
 #include <cush/window.cuh>
 using namespace cush;
 
@@ -54,10 +55,70 @@ __global__ void __launch_bounds__(256)
   }
 }
 
+template <int N, class T>
+__device__ __noinline__ Run<T, N> run_at_edge(const T *elements, i64 position, i64 length,
+                                              i64 period, int edge) {
+  Run<T, N> run;
+#pragma unroll 1
+  for (int k = 0; k < N; k++) {
+    const i64 index =
+        u64(position + k) < u64(length) ? position + k : fold(position + k, length, period, edge);
+    run.at[k] = index < 0 ? T{} : elements[index];
+  }
+  return run;
+}
+
+// Loads a thread's part of a tile: ROUNDS runs, `gap` apart, from `position` on.
+template <int N, int ROUNDS, class T, class Op>
+__device__ void load_runs(Run<T, N> (&held)[ROUNDS], const Line<T, Op> &input, i64 position,
+                          int gap) {
+  if (Run<T, N>::fits(position, input.shape.length - (ROUNDS - 1) * gap)) {
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++)
+      held[round].load(input.elements + position + round * gap);
+  } else {
+#pragma unroll
+    for (int round = 0; round < ROUNDS; round++)
+      held[round] = run_at_edge<N>(input.elements, position + round * gap, input.shape.length,
+                                   input.shape.period(), input.shape.edge);
+  }
+}
+
+// A tile's runs in shared memory. Each 16 bytes of a run are in a plane of their own, so that
+// neighbouring lanes use neighbouring banks.
+template <class Total, int N, int RUNS>
+struct Planes {
+  static constexpr int PART = N < per_vector<Total> ? N : per_vector<Total>;
+  Total *values;
+
+  __device__ Total &at(int run, int k) const {
+    return values[(k / PART * RUNS + run) * PART + k % PART];
+  }
+  __device__ void store(int run, const Run<Total, N> &from) const {
+#pragma unroll
+    for (int k = 0; k < N; k += PART) {
+      Run<Total, PART> part;
+      memcpy(part.at, from.at + k, sizeof part);
+      part.store_aligned(&at(run, k));
+    }
+  }
+  // The N values from `skew` on in that run.
+  __device__ Run<Total, N> load(int run, int skew) const {
+    Run<Total, PART> parts[N / PART + 1];
+#pragma unroll
+    for (int k = skew / PART * PART; k < skew + N; k += PART)
+      parts[k / PART - skew / PART].load_aligned(&at(run + k / N, k % N));
+    Run<Total, N> out;
+#pragma unroll
+    for (int k = 0; k < N; k++) out.at[k] = parts[(k + skew % PART) / PART].at[(k + skew) % PART];
+    return out;
+  }
+};
+
 // tiled: for windows of up to half a tile, along the last axis.
 //
 // Launch    THREADS a block, `tiles` blocks a line, and a Total of shared memory for each of a
-//           tile's THREADS x ROUNDS x 16 / sizeof(Result) inputs.
+//           tile's THREADS x ROUNDS x 16 / sizeof(Result) inputs. With Paired, a block has two tiles.
 // Requires  `out` is aligned to 16 bytes, and WIDTH is more than 16 / sizeof(Result).
 // Plan      A stretch belongs to some lanes of one warp, which scan it both ways by shuffles. The
 //           suffixes stay in registers, and the prefixes go to shared memory. So global memory is
@@ -75,69 +136,185 @@ __global__ void __launch_bounds__(THREADS)
                         : REACH >= 2 * N  ? 2
                                           : 1;
   constexpr int STRETCH = LANES * N, OUTPUTS = (TILE - REACH - N) / (8 * N) * (8 * N);
+  constexpr int WAYS = 1 + is_paired<Op>;
   extern __shared__ __align__(16) unsigned char shared[];
-  Total *prefixes = reinterpret_cast<Total *>(shared);
+  const Planes<Total, N, THREADS * ROUNDS> prefixes{reinterpret_cast<Total *>(shared)};
 
   // Each line's tiles start where its output is aligned.
   const i64 line = shape.lines == 1 ? 0 : blockIdx.x / tiles;
-  const i64 first = (blockIdx.x - line * tiles) * OUTPUTS - line * shape.outputs % N,
-            position = first + shape.start;
+  const i64 first = (blockIdx.x - line * tiles) * (WAYS * OUTPUTS) - line * shape.outputs % N;
   const Line<T, Op> input{in + line * shape.length, shape};
-  Run<Total, N> suffixes[ROUNDS];
-  if (Run<T, N>::fits(position, shape.length - (TILE - N))) {
-    Run<T, N> held[ROUNDS];
-#pragma unroll
-    for (int round = 0; round < ROUNDS; round++)
-      held[round].load(input.elements + position + (round * THREADS + threadIdx.x) * N);
-#pragma unroll
-    for (int k = 0; k < ROUNDS * N; k++)
-      suffixes[k / N].at[k % N] = convert<Total>(held[k / N].at[k % N]);
-  } else {
-#pragma unroll
-    for (int k = 0; k < ROUNDS * N; k++)
-      suffixes[k / N].at[k % N] = input[position + (k / N * THREADS + threadIdx.x) * N + k % N];
-  }
 
+  Run<T, N> held[WAYS][ROUNDS];
+#pragma unroll
+  for (int way = 0; way < WAYS; way++)
+    load_runs(held[way], input, first + shape.start + way * OUTPUTS + threadIdx.x * N, THREADS * N);
+
+  Run<Total, N> suffixes[ROUNDS];
 #pragma unroll
   for (int round = 0; round < ROUNDS; round++) {
-    Run<Total, N> prefix = suffixes[round];
     Total *suffix = suffixes[round].at;
+#pragma unroll
+    for (int k = 0; k < N; k++) {
+      if constexpr (is_paired<Op>)
+        suffix[k] = Op::pack(held[0][round], held[1][round], k);
+      else
+        suffix[k] = convert<Total>(held[0][round].at[k]);
+    }
+    Run<Total, N> prefix = suffixes[round];
     for (int k = 1; k < N; k++) prefix.at[k] = Op::combine(prefix.at[k - 1], prefix.at[k]);
     const Total before = scan_lanes<Op, LANES, false>(prefix.at[N - 1]),
                 after = scan_lanes<Op, LANES, true>(prefix.at[N - 1]);
     for (int k = 0; k < N && LANES > 1; k++) prefix.at[k] = Op::combine(before, prefix.at[k]);
-    prefix.store_aligned(prefixes + (round * THREADS + threadIdx.x) * N);
+    prefixes.store(round * THREADS + threadIdx.x, prefix);
     for (int k = N; k--;) suffix[k] = Op::combine(suffix[k], k == N - 1 ? after : suffix[k + 1]);
   }
   __syncthreads();
 
 #pragma unroll
   for (int round = 0; round < ROUNDS; round++) {
-    const int at = (round * THREADS + threadIdx.x) * N;
+    const int own = round * THREADS + threadIdx.x, at = own * N;
     if (at >= OUTPUTS) break;
     // A stretch's last prefix is its total. A window spans one more stretch if it starts late in its own.
-    const Total *totals = prefixes + at / STRETCH * STRETCH + STRETCH - 1;
+    const auto total = [&](int k) { return prefixes.at((own / LANES + k + 1) * LANES - 1, N - 1); };
     Total between = Op::identity();
 #pragma unroll
-    for (int k = 1; k < REACH / STRETCH; k++) between = Op::combine(between, totals[k * STRETCH]);
-    const Total longer = Op::combine(between, totals[REACH / STRETCH * STRETCH]);
-    Run<Total, N> ends[2];
-    ends[0].load_aligned(prefixes + at + REACH / N * N);
-    if constexpr (REACH % N != 0) ends[1].load_aligned(prefixes + at + REACH / N * N + N);
-    Run<Result, N> run;
+    for (int k = 1; k < REACH / STRETCH; k++) between = Op::combine(between, total(k));
+    const Total longer = Op::combine(between, total(REACH / STRETCH));
+
+    Run<Total, N> sums = prefixes.load(own + REACH / N, REACH % N);
 #pragma unroll
     for (int k = 0; k < N; k++) {
       const bool is_late = REACH % STRETCH && at % STRETCH + k + REACH % STRETCH >= STRETCH;
-      const Total end = ends[(k + REACH % N) / N].at[(k + REACH) % N];
-      const Total sum =
-          Op::combine(Op::combine(suffixes[round].at[k], is_late ? longer : between), end);
-      run.at[k] = Op::template finish<Result>(sum, WIDTH);
+      sums.at[k] =
+          Op::combine(Op::combine(suffixes[round].at[k], is_late ? longer : between), sums.at[k]);
     }
-    run.store(out + line * shape.outputs, first + at, shape.outputs);
+#pragma unroll
+    for (int way = 0; way < WAYS; way++) {
+      Run<Result, N> run;
+      if constexpr (is_paired<Op>) {
+        run = Op::part(sums, way);
+      } else {
+#pragma unroll
+        for (int k = 0; k < N; k++) run.at[k] = Op::template finish<Result>(sums.at[k], WIDTH);
+      }
+      run.store(out + line * shape.outputs, first + way * OUTPUTS + at, shape.outputs);
+    }
   }
 }
 
-constexpr int WIDE_ITEMS = 8, WIDE_TILE = 256 * WIDE_ITEMS;
+// wide: for windows wider than a tile of 256 x ROUNDS x 16 bytes of output, along the last axis.
+//
+// Launch    256 threads a block, and `tiles` blocks a line, of which the first (width - 1) / tile make no
+//           output. `posts` has three zeroed Posts for each block.
+// Requires  `out` is aligned to 16 bytes. Blocks start in the order of their numbers.
+// Plan      A block scans the tile in which its windows start backward, and the one in which they end
+//           forward. It posts the second tile's total and that of its last (width - 1) % tile, and
+//           each GROUP's last block the total of them all. The posts of the blocks before it make up
+//           the middle that its windows share.
+// Limit     Memory bandwidth. The input is read twice, the second time from the cache if that holds a window.
+template <class T, class Result, class Op, int ROUNDS>
+__global__ void __launch_bounds__(256)
+    wide(Result *__restrict__ out, const T *__restrict__ in, Geometry shape, unsigned tiles,
+         Post<typename Op::Total> *posts) {
+  using Total = typename Op::Total;
+  constexpr int N = per_vector<Result>, WARPS = 256 / WARP, TILE = 256 * ROUNDS * N, GROUP = 256;
+  __shared__ Total of_starts[WARPS], of_ends[WARPS], of_tail[WARPS], of_middle[WARPS],
+      of_group[WARPS];
+  const int warp = threadIdx.x / WARP, lane = threadIdx.x % WARP,
+            at = (warp * ROUNDS * WARP + lane) * N;
+  const i64 line = shape.lines == 1 ? 0 : blockIdx.x / tiles, reach = shape.width - 1;
+  const int own = blockIdx.x - line * tiles, oldest = own - reach / TILE;
+  const i64 first = i64{oldest} * TILE - line * shape.outputs % N;
+  const Line<T, Op> input{in + line * shape.length, shape};
+  Post<Total> *wholes = posts + 3 * line * tiles, *tails = wholes + tiles, *groups = tails + tiles;
+  const auto gather = [&](Total *by_warp, Total value) {
+    value = Op::combine(scan_lanes<Op, WARP, true>(value), value);
+    if (lane == 0) by_warp[warp] = value;
+  };
+  const auto among = [&](const Total *by_warp, int from, int to) {
+    Total sum = Op::identity();
+#pragma unroll
+    for (int k = 0; k < WARPS; k++) sum = k >= from && k < to ? Op::combine(sum, by_warp[k]) : sum;
+    return sum;
+  };
+
+  Run<T, N> ends[ROUNDS], starts[ROUNDS];
+  load_runs(ends, input, first + shape.start + reach + at, WARP * N);
+  if (oldest >= 0) load_runs(starts, input, first + shape.start + at, WARP * N);
+  Total whole = Op::identity(), tail = whole;
+#pragma unroll
+  for (int k = 0; k < ROUNDS * N; k++) {
+    const Total value = convert<Total>(ends[k / N].at[k % N]);
+    whole = Op::combine(whole, value);
+    if (k / N * int{WARP} * N + k % N >= TILE - int(reach % TILE) - at)
+      tail = Op::combine(tail, value);
+  }
+  gather(of_ends, whole);
+  gather(of_tail, tail);
+  __syncthreads();
+  if (threadIdx.x < 2)
+    (threadIdx.x ? tails : wholes)[own].write(among(threadIdx.x ? of_tail : of_ends, 0, WARPS));
+  if (own % GROUP == GROUP - 1) {
+    gather(of_group, wholes[own - threadIdx.x].await());
+    __syncthreads();
+    if (threadIdx.x == 0) groups[own / GROUP].write(among(of_group, 0, WARPS));
+  }
+  if (oldest < 0) return;
+
+  // Within this warp's part of the two tiles.
+  Run<Total, N> sums[ROUNDS];
+  Total earlier = Op::identity(), later = earlier;
+#pragma unroll
+  for (int round = ROUNDS; round--;) {
+    Total *suffix = sums[round].at;
+    for (int k = N; k--;)
+      suffix[k] = Op::combine(convert<Total>(starts[round].at[k]),
+                              k == N - 1 ? Op::identity() : suffix[k + 1]);
+    const Total after = Op::combine(scan_lanes<Op, WARP, true>(suffix[0]), later);
+    for (int k = 0; k < N; k++) suffix[k] = Op::combine(suffix[k], after);
+    later = __shfl_sync(ALL_LANES, +suffix[0], 0);
+  }
+#pragma unroll
+  for (int round = 0; round < ROUNDS; round++) {
+    Total prefix[N];
+    for (int k = 0; k < N; k++)
+      prefix[k] =
+          Op::combine(k ? prefix[k - 1] : Op::identity(), convert<Total>(ends[round].at[k]));
+    const Total before = Op::combine(earlier, scan_lanes<Op, WARP, false>(prefix[N - 1]));
+    for (int k = 0; k < N; k++)
+      sums[round].at[k] = Op::combine(sums[round].at[k], Op::combine(before, prefix[k]));
+    earlier = __shfl_sync(ALL_LANES, +Op::combine(before, prefix[N - 1]), WARP - 1);
+  }
+
+  // The latest group is taken block by block, since its total comes late.
+  const int low = min((oldest + GROUP) / GROUP * GROUP, own),
+            high = max((own / GROUP - 1) * GROUP, low);
+  Total middle = threadIdx.x == 255 ? tails[oldest].await() : Op::identity();
+  for (int k = oldest + 1 + threadIdx.x; k < low; k += 256)
+    middle = Op::combine(middle, wholes[k].await());
+  for (int k = low / GROUP + threadIdx.x; k < high / GROUP; k += 256)
+    middle = Op::combine(middle, groups[k].await());
+  for (int k = high + threadIdx.x; k < own; k += 256)
+    middle = Op::combine(middle, wholes[k].await());
+  __syncwarp();
+  gather(of_middle, middle);
+  if (lane == 0) of_starts[warp] = later;
+  __syncthreads();
+
+  const Total common =
+      Op::combine(Op::combine(among(of_starts, warp + 1, WARPS), among(of_middle, 0, WARPS)),
+                  among(of_ends, 0, warp));
+#pragma unroll
+  for (int round = 0; round < ROUNDS; round++) {
+    Run<Result, N> run;
+    for (int k = 0; k < N; k++)
+      run.at[k] = Op::template finish<Result>(Op::combine(sums[round].at[k], common), shape.width);
+    run.store(out + line * shape.outputs, first + at + round * WARP * N, shape.outputs);
+  }
+}
+
+constexpr int VAST_ITEMS = 8, VAST_TILE = 256 * VAST_ITEMS;
 
 // Combines `value` over the threads of a block of 256 that come before this one, or after it.
 template <class Op, bool BACKWARD>
@@ -157,62 +334,62 @@ __device__ typename Op::Total scan_block(typename Op::Total value, typename Op::
   return sum;
 }
 
-// tile_totals: combines each whole WIDE_TILE of each line, for `wide`.
+// tile_totals: combines each whole VAST_TILE of each line, for `vast`.
 //
 // Launch    256 threads a block, a block for each total.
 template <class T, class Op>
 __global__ void __launch_bounds__(256)
     tile_totals(typename Op::Total *totals, const T *in, Geometry shape) {
-  const i64 tiles = shape.length / WIDE_TILE;
+  const i64 tiles = shape.length / VAST_TILE;
   const Line<T, Op> input{in + blockIdx.x / tiles * shape.length, shape};
   auto sum = Op::identity();
-  for (int k = 0; k < WIDE_ITEMS; k++)
-    sum = Op::combine(sum, input.element(blockIdx.x % tiles * WIDE_TILE + 256 * k + threadIdx.x));
+  for (int k = 0; k < VAST_ITEMS; k++)
+    sum = Op::combine(sum, input.element(blockIdx.x % tiles * VAST_TILE + 256 * k + threadIdx.x));
   scan_block<Op, false>(sum, &sum);
   if (threadIdx.x == 0) totals[blockIdx.x] = sum;
 }
 
-// wide: for windows wider than WIDE_TILE, along the last axis.
+// vast: for windows far wider than their line, along the last axis.
 //
-// Launch    256 threads a block, `tiles` blocks a line, each for WIDE_TILE outputs.
+// Launch    256 threads a block, `tiles` blocks a line, each for VAST_TILE outputs.
 // Plan      A block's windows share their middle, which it takes from `totals`. It scans the tile
 //           in which they start backward, and the one in which they end forward.
 // Limit     Memory bandwidth; the input is read three times.
 template <class T, class Result, class Op>
-__global__ void __launch_bounds__(256) wide(Result *out, const T *in, Geometry shape,
+__global__ void __launch_bounds__(256) vast(Result *out, const T *in, Geometry shape,
                                             unsigned tiles, const typename Op::Total *totals) {
   using Total = typename Op::Total;
-  const i64 line = blockIdx.x / tiles, first = i64{blockIdx.x % tiles} * WIDE_TILE,
+  const i64 line = blockIdx.x / tiles, first = i64{blockIdx.x % tiles} * VAST_TILE,
             position = first + shape.start;
   const Line<T, Op> input{in + line * shape.length, shape};
   const Total middle =
-      input.total(position + WIDE_TILE, position + shape.width - 1, [&](i64 from, i64 to) {
-        const i64 low = min((from + WIDE_TILE - 1) / WIDE_TILE * WIDE_TILE, max(from, to)),
-                  high = max(to / WIDE_TILE * WIDE_TILE, low);
+      input.total(position + VAST_TILE, position + shape.width - 1, [&](i64 from, i64 to) {
+        const i64 low = min((from + VAST_TILE - 1) / VAST_TILE * VAST_TILE, max(from, to)),
+                  high = max(to / VAST_TILE * VAST_TILE, low);
         Total sum = Op::identity();
         for (i64 k = from + threadIdx.x; k < low; k += 256)
           sum = Op::combine(sum, input.element(k));
-        for (i64 k = low / WIDE_TILE + threadIdx.x; k < high / WIDE_TILE; k += 256)
-          sum = Op::combine(sum, totals[line * (shape.length / WIDE_TILE) + k]);
+        for (i64 k = low / VAST_TILE + threadIdx.x; k < high / VAST_TILE; k += 256)
+          sum = Op::combine(sum, totals[line * (shape.length / VAST_TILE) + k]);
         for (i64 k = high + threadIdx.x; k < to; k += 256) sum = Op::combine(sum, input.element(k));
         scan_block<Op, false>(sum, &sum);
         return sum;
       });
 
-  const int at = threadIdx.x * WIDE_ITEMS;
-  Total suffix[WIDE_ITEMS], prefix[WIDE_ITEMS], unused;
+  const int at = threadIdx.x * VAST_ITEMS;
+  Total suffix[VAST_ITEMS], prefix[VAST_ITEMS], unused;
 #pragma unroll
-  for (int k = 0; k < WIDE_ITEMS; k++) {
-    const int back = WIDE_ITEMS - 1 - k;
+  for (int k = 0; k < VAST_ITEMS; k++) {
+    const int back = VAST_ITEMS - 1 - k;
     suffix[back] = Op::combine(input[position + at + back], k ? suffix[back + 1] : Op::identity());
     prefix[k] =
         Op::combine(k ? prefix[k - 1] : Op::identity(), input[position + shape.width - 1 + at + k]);
   }
   const Total after = scan_block<Op, true>(suffix[0], &unused),
-              before = scan_block<Op, false>(prefix[WIDE_ITEMS - 1], &unused);
+              before = scan_block<Op, false>(prefix[VAST_ITEMS - 1], &unused);
   const Total common = Op::combine(Op::combine(after, middle), before);
 #pragma unroll
-  for (int k = 0; k < WIDE_ITEMS; k++)
+  for (int k = 0; k < VAST_ITEMS; k++)
     if (first + at + k < shape.outputs)
       out[line * shape.outputs + first + at + k] = Op::template finish<Result>(
           Op::combine(Op::combine(suffix[k], common), prefix[k]), shape.width);

@@ -48,6 +48,54 @@ struct Extreme {
   }
 };
 
+// The extremes of small integers in two tiles at once, each in the top bits of its half of a word. What
+// lies below those bits only breaks ties.
+template <class Type, bool IS_MAX>
+struct Paired {
+  using Total = unsigned;
+  static constexpr int BELOW = 16 - 8 * sizeof(Type);
+  static constexpr int N = per_vector<Type>, PER_WORD = N / 4;
+
+  // Element k of both.
+  __device__ static Total pack(const Run<Type, N> &first, const Run<Type, N> &second, int k) {
+    unsigned a[4], b[4];
+    memcpy(a, first.at, 16), memcpy(b, second.at, 16);
+    return __byte_perm(a[k / PER_WORD], b[k / PER_WORD],
+                       BELOW ? 0x4400 + k % 4 * 0x1111 : 0x5410 + k % 2 * 0x2222);
+  }
+  __device__ static Total identity() {
+    return (Total(Extreme<Type, IS_MAX>::identity()) << BELOW & 0xffff |
+            (IS_MAX ? 0 : (1 << BELOW) - 1)) *
+           0x10001;
+  }
+  __device__ static Total combine(Total a, Total b) {
+    if constexpr (Type(-1) < 0)
+      return IS_MAX ? __vmaxs2(a, b) : __vmins2(a, b);
+    else
+      return IS_MAX ? __vmaxu2(a, b) : __vminu2(a, b);
+  }
+  __device__ static Run<Type, N> part(const Run<Total, N> &totals, int way) {
+    unsigned words[4];
+#pragma unroll
+    for (int k = 0; k < 4; k++) {
+      const Total *own = totals.at + k * PER_WORD;
+      if constexpr (BELOW)
+        words[k] = __byte_perm(__byte_perm(own[0], own[1], 0x7351),
+                               __byte_perm(own[2], own[3], 0x7351), 0x5410 + way * 0x2222);
+      else
+        words[k] = __byte_perm(own[0], own[1], 0x5410 + way * 0x2222);
+    }
+    Run<Type, N> run;
+    memcpy(run.at, words, 16);
+    return run;
+  }
+};
+
+template <class Op>
+constexpr bool is_paired = false;
+template <class Type, bool IS_MAX>
+constexpr bool is_paired<Paired<Type, IS_MAX>> = true;
+
 // In the order of lua/cush/stencil.lua.
 enum Edge { VALID, ZERO, CLAMP, WRAP, REFLECT };
 

@@ -10,7 +10,7 @@ local histogram = {}
 
 --- Up to this many bins are counted in shared memory.
 local PRIVATE_BINS = 8192
-local MAX_BINS, BLOCKS, LEAST_PER_BLOCK = 1 << 30, 4096, 1 << 16
+local MAX_BINS, BLOCKS, LEAST_PER_BLOCK = 1 << 30, 8192, 1 << 14
 
 ---@param b cush.Buffer
 ---@param options table
@@ -97,10 +97,12 @@ function histogram.histogram(b, bins, options)
   b, element = widened or b, dtypes.of(widened or b)
   local own_step = not (options.low or options.high) and narrow_step(b.dtype, low, high, bins)
   local slots = element.bytes == 1 and 256 or bins <= PRIVATE_BINS and bins or 0
-  local per_block = math.max((b.count // BLOCKS // 4096 + 1) * 4096, LEAST_PER_BLOCK)
+  local copies = slots == 0 and 0 or slots <= 256 and 16 or slots <= 1024 and 4 or 1
+  local per_block = (b.count // BLOCKS // LEAST_PER_BLOCK + 1) * LEAST_PER_BLOCK
   local counts = buffer.fill(core.empty({ bins }, "i64"), 0)
-  local k = builtin.kernel("histogram.cu", "histogram", { element, slots > 0, own_step and true or false })
-  builtin.cover(k, b.count, per_block, nil, 4 * slots)(counts, b, b.count, per_block, bins, low, high, own_step or step)
+  local k = builtin.kernel("histogram.cu", "histogram", { element, copies, own_step and true or false })
+  local launch = builtin.cover(k, b.count, per_block, nil, 4 * slots * copies)
+  launch(counts, b, b.count, per_block, bins, low, high, own_step or step)
   bins_of[counts] = { low = low, high = high }
   return counts
 end

@@ -102,19 +102,36 @@ local function define(operation, text, operands, input, result)
   }
 end
 
+--- The operand `x`, if one kernel can both test and list its elements. That may test some twice.
+---@param text string
+---@param operands cush.Operand[]
+---@return integer?
+local function listed_operand(text, operands)
+  local place, count = nil, 1
+  for _, length in ipairs(elementwise.shape(operands) or { -1 }) do count = count * length end
+  for i, operand in ipairs(operands) do
+    if wordlist.is(operand.value) then return nil end
+    if operand.name == "x" and operand.value.count == count then place = i end
+  end
+  return not expression.needs_guard(text) and not text:find("printf") and place or nil
+end
+
+--- For `filter` it returns the kept elements where it can, and says so; and else a flag for each.
 ---@param operation string
 ---@param text any
 ---@param values table
 ---@param result? string a C++ type; the expression's own by default
 ---@return cush.Buffer
+---@return boolean is_filtered
 local function evaluate_as_given(operation, text, values, result)
   local operands, input = operands_of(values, operation, result)
   local key = { result or "" }
   for i, operand in ipairs(operands) do key[i + 1] = operand.name end
+  local kept = operation == "filter" and not wordlist.is(values.w) and listed_operand(text, operands) or nil
   return elementwise.run({
     operation = operation, key = table.concat(key, ",") .. ";" .. text,
     define = function() return define(operation, text, operands, input, result) end,
-  }, operands)
+  }, operands, kept), kept ~= nil
 end
 
 ---@param text string
@@ -136,6 +153,7 @@ local needs_integers = {}
 ---@param values table
 ---@param result? string
 ---@return cush.Buffer
+---@return boolean is_filtered
 local function evaluate(operation, text, values, result)
   expression.check(text, operation)
   local whole, has_whole = {}, false
@@ -146,8 +164,8 @@ local function evaluate(operation, text, values, result)
   end
   if not has_whole then return evaluate_as_given(operation, text, values, result) end
   if not needs_integers[text] then
-    local ok, out = pcall(evaluate_as_given, operation, text, values, result)
-    if ok then return out end
+    local ok, out, is_filtered = pcall(evaluate_as_given, operation, text, values, result)
+    if ok then return out, is_filtered end
     if type(out) ~= "string" or not out:find("must have integral") then error(out, 0) end
     needs_integers[text] = true
   end
@@ -177,7 +195,7 @@ end
 ---@return cush.Buffer
 local function map_values(text, values, dtype)
   local result = dtype ~= nil and dtypes.check(dtype, "map: dtype").ctype or nil
-  return evaluate("map", text, values_with(values, "map"), result)
+  return (evaluate("map", text, values_with(values, "map"), result))
 end
 
 ---@param first any a word list, or what serves as a buffer
@@ -220,7 +238,9 @@ end
 function map.filter(b, text, values)
   local is_words = wordlist.is(b)
   if not is_words then b = args.buffer(b, "filter: the buffer") end
-  local flags <close> = evaluate("filter", text, values_with(values, "filter", is_words and "w" or "x", b), "bool")
+  local out, is_filtered = evaluate("filter", text, values_with(values, "filter", is_words and "w" or "x", b), "bool")
+  if is_filtered then return out end
+  local flags <close> = out
   local count = is_words and #b or b.count
   if flags.count ~= count then
     args.fail("filter: the values broadcast to %d elements, but there are %d to filter", flags.count, count)

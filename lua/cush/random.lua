@@ -69,7 +69,8 @@ end
 
 local A_TO_Z = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 local ROUNDS = 8
-local TILE_BYTES, SHORT_WORD, LONG_WORD = 20480, 20, 128
+--- A tile of `word_columns` has up to TILE_BYTES letters, of at least FEW_WORDS words.
+local SHORT_WORD, TILE_BYTES, FEW_WORDS = 20, 32768, 128
 
 ---@class cush.RandomWordsOptions
 ---@field alphabet? string 1 to 256 bytes; A to Z by default
@@ -108,18 +109,23 @@ function random.random_words(count, length, options)
     local k = builtin.kernel("random.cu", "word_rows", { size, is_range, is_skewed, ROUNDS })
     local launch = builtin.cover(k, out.count, 8 * ROUNDS * 16 * (is_skewed and 31 or 32))
     launch(out, out.count, seed, first * length, letters, lowest)
-  elseif length <= SHORT_WORD then
-    local is_skewed = first % 16 ~= 0 or count % 16 ~= 0
+    return out
+  end
+  local is_skewed = first % 16 ~= 0 or count % 16 ~= 0
+  local words, lost = count + (is_skewed and 32 or 0), is_skewed and 1 or 0
+  if length <= SHORT_WORD then
     local k = builtin.kernel("random.cu", "short_word_columns", { size, is_range, is_skewed, length })
-    local launch = builtin.cover(k, count + (is_skewed and 32 or 0), 8 * 16 * (is_skewed and 31 or 32))
-    launch(out, count, seed, first, letters, lowest)
-  elseif length <= LONG_WORD then
-    local tile_words = TILE_BYTES // length // 32 * 32
-    local k = builtin.kernel("random.cu", "word_columns", { size, is_range })
-    local launch = builtin.cover(k, count, tile_words, nil, (tile_words + 4) * length + 32)
-    launch(out, count, length, tile_words, seed, first, letters, lowest)
+    builtin.cover(k, words, 8 * 16 * (32 - lost))(out, count, seed, first, letters, lowest)
+  elseif count >= FEW_WORDS then
+    local batches, longest = length <= 64 and 32 or length <= 128 and 16 or 8, TILE_BYTES // FEW_WORDS
+    local parts = length <= longest and 1 or (length - 1) // (longest - 16) + 1
+    local rows = parts == 1 and length or ((length - 1) // (16 * parts) + 1) * 16
+    local pitch, tiles = parts == 1 and rows or rows + 16, (words - 1) // (16 * (batches - lost)) + 1
+    local k = builtin.kernel("random.cu", "word_columns", { size, is_range, is_skewed, batches, parts > 1 })
+    local launch = builtin.cover(k, tiles * parts, 1, nil, batches * (16 * pitch + 4))
+    launch(out, count, length, rows, pitch, parts, seed, first, letters, lowest)
   else
-    local k = builtin.kernel("random.cu", "long_word_columns", { size, is_range })
+    local k = builtin.kernel("random.cu", "few_word_columns", { size, is_range })
     builtin.cover(k, count * (length // 16 + 2))(out, count, length, seed, first, letters, lowest)
   end
   return out

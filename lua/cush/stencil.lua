@@ -17,7 +17,7 @@ local MAX_RADIUS = 1 << 60
 
 --- The widest windows for the kernels `narrow` and `tiled`, and the shortest line for a block.
 local NARROW_WIDTH, NARROW_WEIGHTS, TILED_WIDTH, LONG_LINE = 9, 33, 4097, 512
-local WIDE_TILE, CHUNK_ITEMS = 2048, 8
+local WIDE_TILE, VAST_TILE, CHUNK_ITEMS = 4096, 2048, 8
 
 --- One call, once its options are settled.
 ---@class cush.Window
@@ -111,18 +111,31 @@ local function run_tiled(w)
   if w.width <= 257 and w.outputs < 4096 then threads = 64 end
   local tile = threads * rounds * per_vector
   local outputs = (tile - (w.width - 1) - per_vector) // (8 * per_vector) * (8 * per_vector)
+  local total_bytes = w.total.bytes
+  if total_bytes < 4 and w.out.dtype == w.input.dtype then
+    w.op, total_bytes, outputs = w.op:gsub("^Extreme", "Paired"), 4, 2 * outputs
+  end
   local tiles = (w.outputs + per_vector - 2) // outputs + 1
   local k = kernel_for(w, "tiled", w.width, threads, rounds)
-  builtin.cover(k, w.lines * tiles, 1, threads, tile * w.total.bytes)(w.out, w.input, w.geometry, tiles)
+  builtin.cover(k, w.lines * tiles, 1, threads, tile * total_bytes)(w.out, w.input, w.geometry, tiles)
 end
 
 ---@param w cush.Window
 local function run_wide(w)
-  local totals <close> = core.empty({ w.lines * (w.length // WIDE_TILE) }, w.total.name)
+  local per_vector = 16 // dtypes.of(w.out).bytes
+  local tiles = (w.width - 1) // WIDE_TILE + (w.outputs + per_vector - 2) // WIDE_TILE + 1
+  local posts <close> = buffer.fill(core.empty({ w.lines * tiles, 3, (w.total.bytes + 3) // 4 }, "u64"), 0)
+  local k = kernel_for(w, "wide", WIDE_TILE // 256 // per_vector)
+  builtin.cover(k, w.lines * tiles, 1)(w.out, w.input, w.geometry, tiles, posts)
+end
+
+---@param w cush.Window
+local function run_vast(w)
+  local totals <close> = core.empty({ w.lines * (w.length // VAST_TILE) }, w.total.name)
   local k = builtin.kernel("stencil.cu", "tile_totals", { dtypes.of(w.input), w.op })
   builtin.cover(k, #totals, 1)(totals, w.input, w.geometry)
-  local tiles = (w.outputs - 1) // WIDE_TILE + 1
-  builtin.cover(kernel_for(w, "wide"), w.lines * tiles, 1)(w.out, w.input, w.geometry, tiles, totals)
+  local tiles = (w.outputs - 1) // VAST_TILE + 1
+  builtin.cover(kernel_for(w, "vast"), w.lines * tiles, 1)(w.out, w.input, w.geometry, tiles, totals)
 end
 
 ---@param w cush.Window
@@ -142,7 +155,7 @@ local function choose_kernel(w)
   if w.stride > 1 or w.lines > 1 and w.length < LONG_LINE then return run_chunks end
   if w.weights then return w.width <= NARROW_WEIGHTS and run_narrow or run_chunks end
   if w.width <= math.max(NARROW_WIDTH, 16 // dtypes.of(w.out).bytes) then return run_narrow end
-  return w.width <= TILED_WIDTH and run_tiled or run_wide
+  return w.width <= TILED_WIDTH and run_tiled or w.width <= 2 * w.length and run_wide or run_vast
 end
 
 ---@class cush.StencilOptions

@@ -120,6 +120,12 @@ function core.empty(shape, dtype) end
 ---@return cush.Buffer
 function core.view(buffer, offset_bytes, shape, dtype) end
 
+--- Shortens a flat buffer that has no views. It keeps its memory.
+---@param buffer cush.Buffer
+---@param count integer
+---@return cush.Buffer
+function core.truncate(buffer, count) end
+
 ---@param buffer cush.Buffer
 ---@param bytes string exactly as many as the buffer holds
 function core.write(buffer, bytes) end

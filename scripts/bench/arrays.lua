@@ -10,6 +10,7 @@ local count = 1 << (tonumber(arg[1]) or 28)
 local per_byte = measure.ceilings(8 * count)
 local x, y = gpu.random(count, "f32", { seed = 1 }), gpu.random(count, "f32", { seed = 2, low = 1, high = 2 })
 local wide, thin, short = x:reshape(-1, 1 << 12), x:reshape(-1, 4), x:slice(0, count // 100 * 100):reshape(-1, 100)
+local noise = gpu.random(4 * count, "u8", { seed = 3 })
 local row, column = y:slice(0, 1 << 12), y:slice(0, #wide):reshape(-1, 1)
 
 --- Each job, with the bytes that it must move for an element.
@@ -39,7 +40,11 @@ local JOBS = {
   { "sum, 4 columns", 4, function() return thin:sum({ axis = 0 }) end },
   { "argmin, 4096 columns", 4, function() return wide:argmin({ axis = 0 }) end },
   { "histogram, 256 bins", 4, function() return x:histogram(256, { low = 0, high = 1 }) end },
+  { "histogram, i32", 4, function() return x:view("i32"):histogram(256, { low = 0, high = 1 << 30 }) end },
+  { "histogram, u8", 4, function() return noise:histogram() end },
   { "filter, half kept", 6, function() return x:filter("x < 0.5f") end },
+  { "filter, 1% kept", 4.04, function() return x:filter("x < 0.01f") end },
+  { "filter, all kept", 8, function() return x:filter("x < 2") end },
 }
 
 print(("%s, %d elements\n%-22s %9s %9s %7s"):format(gpu.device().name, count, "job", "ms", "floor", "ratio"))

@@ -1,5 +1,5 @@
 -- Times the built-in jobs beside their floors, and checks a sample of each result.
--- Usage: cush scripts/bench/jobs.lua [PATTERN]     PATTERN picks jobs by name. Needs 16 GB on a GPU;
+-- Usage: cush scripts/bench/jobs.lua [PATTERN]...     Each picks jobs by name. Needs 16 GB on a GPU;
 -- in the simulator the sizes shrink, and the times say nothing about a GPU.
 package.path = arg[0]:gsub("[^/]*$", "?.lua;") .. package.path
 local gpu = require("cush")
@@ -18,7 +18,9 @@ print(("%-44s %9s %9s %7s"):format("job", "ms", "floor ms", "ratio"))
 ---@param name string
 ---@param setup fun(): bench.Run, integer, bench.Expected
 local function job(name, setup)
-  if not name:find(arg[1] or "") then return end
+  local is_wanted = #arg == 0
+  for _, pattern in ipairs(arg) do is_wanted = is_wanted or name:find(pattern) ~= nil end
+  if not is_wanted then return end
   local run, read_bytes, expected = setup()
   local ms = measure.milliseconds(run)
   local out <close> = run()
@@ -81,12 +83,13 @@ end
 for _, case in ipairs({
   { "f32", 3 }, { "f32", 32 }, { "f32", 512 }, { "f32", 1 }, { "f32", 4 }, { "f32", 5 }, { "f32", 31 }, { "f32", 33 },
   { "f32", 100 }, { "f32", 511 }, { "f32", 513 }, { "f32", 2000 }, { "f32", 5000 },
+  { "f32", 20001 }, { "f32", 1000000 }, { "f64", 5000 }, { "i32", 5000 }, { "f32", 5000, op = "max" },
   { "f32", 3, skip = 1 }, { "f32", 32, skip = 1 }, { "f32", 512, skip = 1 },
   { "f32", 3, edge = "zero" }, { "f32", 33, edge = "zero" },
   { "f32", 3, op = "max" }, { "f32", 512, op = "max" }, { "f32", 32, op = "mean" },
   { "i32", 32 }, { "f64", 3 }, { "f64", 32 }, { "f64", 512 }, { "f16", 3 }, { "f16", 32 }, { "f16", 512 },
   { "i16", 3 }, { "i16", 512 }, { "u8", 3 }, { "u8", 32 }, { "u8", 512 }, { "u8", 32, skip = 1 },
-  { "u8", 3, op = "max" }, { "u8", 32, op = "max" },
+  { "u8", 3, op = "max" }, { "u8", 32, op = "max" }, { "u8", 41, op = "min" }, { "i16", 32, op = "max" },
 }) do
   local dtype, radius, op = case[1], case[2], case.op or "sum"
   local name = ("window %s %s, radius %d"):format(op, dtype, radius)
@@ -95,11 +98,9 @@ for _, case in ipairs({
   job(name, function()
     local b = gpu.random(1 << 28 >> SHRINK, dtype, { high = dtype:find("f") and 1 or 250 }):slice(case.skip)
     return function() return b:stencil({ radius = radius, op = op, edge = case.edge }) end, b.nbytes, function(k)
-      local first, total = case.edge and k - radius or k, 0
-      for _, value in pairs(b:slice(math.max(first, 0), first + 2 * radius + 1)) do
-        total = op == "max" and math.max(total, value) or total + value
-      end
-      return op == "mean" and total / (2 * radius + 1) or total
+      local first = case.edge and k - radius or k
+      local window <close> = b:slice(math.max(first, 0), first + 2 * radius + 1):astype("f64")
+      return window[op](window)
     end
   end)
 end
@@ -108,9 +109,12 @@ for _, case in ipairs({
   { "A to Z", 10 }, { "A to Z", 7 }, { "A to Z, from word 3", 10, first = 3 },
   { "A to Z, columns", 10, layout = "columns" }, { "ACGT", 10, alphabet = "ACGT" },
   { "columns, from word 3", 10, layout = "columns", first = 3 },
+  { "vowels, columns", 17, layout = "columns", alphabet = "aeiouy" }, { "A to Z, columns", 32, layout = "columns" },
+  { "columns, from word 3", 100, layout = "columns", first = 3 }, { "A to Z, columns", 1000, layout = "columns" },
+  { "hex digits", 10, alphabet = "0123456789abcdef" },
   { "62 letters", 10, alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789" },
 }) do
-  local count, length = 1 << 27 >> SHRINK, case[2]
+  local count, length = (1 << 27 >> SHRINK) // math.max(case[2] // 10, 1) // 16 * 16, case[2]
   job(("random words of %d, %s"):format(length, case[1]), function()
     local options = { seed = 1, alphabet = case.alphabet, layout = case.layout, first = case.first }
     return function() return gpu.random_words(count, length, options) end, 0, function(k)

@@ -151,6 +151,17 @@ static int core_view(lua_State *L) {
   return 1;
 }
 
+/* core.truncate(buffer, count) -> buffer. It is flat, has no views, and keeps its memory. */
+static int core_truncate(lua_State *L) {
+  Buffer *buffer = bind_check_buffer(L, 1);
+  const lua_Integer count = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, buffer->axes == 1 && count >= 0 && count <= buffer->shape[0], 2, "too many");
+  buffer->shape[0] = count;
+  buffer->view.bytes = (size_t)count * dtype_bytes(buffer->view.dtype);
+  lua_settop(L, 1);
+  return 1;
+}
+
 /* core.write(buffer, bytes) */
 static int core_write(lua_State *L) {
   size_t len;
@@ -340,6 +351,7 @@ void bind_buffers(lua_State *L) {
                                   {"__close", buffer_free},  {NULL, NULL}};
   static const luaL_Reg FUNCTIONS[] = {{"empty", core_empty},
                                        {"view", core_view},
+                                       {"truncate", core_truncate},
                                        {"write", core_write},
                                        {"read", bind_read_bytes},
                                        {"copy", core_copy},

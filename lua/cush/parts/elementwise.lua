@@ -1,6 +1,7 @@
---- Runs a function over operands that broadcast, in one kernel (kernels/map.cu).
+--- Runs a function over operands that broadcast, in one kernel (kernels/map.cu, kernels/filter.cu).
 local args = require("cush.base.args")
 local builtin = require("cush.cuda.builtin")
+local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
 local expression = require("cush.parts.expression")
 local unwritten = require("cush.base.unwritten")
@@ -77,6 +78,14 @@ __global__ void __launch_bounds__(256) %s(%s *__restrict__ out, i64 count, %s) {
 }
 ]]
 
+local KEEPING_KERNEL = [[
+
+template <int>
+__global__ void __launch_bounds__(256) %s(%s *__restrict__ out, i64 count, i64 room, u64 *totals, i64 spacing, %s) {
+  keep<%d, %d, %d>(out, count, room, totals, spacing, %s{}, %s);
+}
+]]
+
 --- A C++ function object, which takes an element of each operand and the index.
 ---@class cush.Definition
 ---@field type string
@@ -141,9 +150,10 @@ end
 
 ---@param f cush.Function
 ---@param forms (string|integer)[]
+---@param kept? integer the operand whose elements are listed, in place of the function's values
 ---@return cush.ElementwiseKernel
-local function write_kernel(f, forms)
-  local about, parameters, makers, record = f.define(), {}, {}, ""
+local function write_kernel(f, forms, kept)
+  local about, parameters, makers, record, buffers = f.define(), {}, {}, "", 0
   local widest = about.is_guarded and 16 or 1
   for i = 1, #forms // 3 do
     local way, element = forms[3 * i - 2], dtypes.of(forms[3 * i - 1] --[[@as string]])
@@ -151,6 +161,15 @@ local function write_kernel(f, forms)
     parameters[i], makers[i] = PASSING[way][1]:gsub("%$(%u)", names), (PASSING[way][2]:gsub("%$(%u)", names))
     widest = math.max(widest, way == "scalar" and 1 or element.bytes)
     if way == "words" or way == "word" then widest, record = 16, ", u64 *record" end
+    if way ~= "scalar" then buffers = buffers + 1 end
+  end
+  if kept then
+    local rounds = buffers == 1 and 8 or buffers == 2 and 4 or 2
+    local source = KEEPING_KERNEL:format(f.operation, dtypes.of(forms[3 * kept - 1] --[[@as string]]).ctype,
+      table.concat(parameters, ", "), widest, rounds, kept - 1, about.type, table.concat(makers, ", "))
+    local k = builtin.kernel("filter.cu", f.operation, { 0 }, about.source .. source) --[[@as cush.ElementwiseKernel]]
+    k.per_block = 256 * rounds * 16 // widest
+    return k
   end
   local source = KERNEL:format(f.operation, about.result, table.concat(parameters, ", ") .. record, widest,
     about.type, table.concat(makers, ", "))
@@ -164,11 +183,44 @@ end
 ---@type table<string, cush.ElementwiseKernel>
 local kernels = setmetatable({}, { __mode = "v" })
 
---- Returns a new buffer of the function's values.
+--- One tile in SAMPLE_SPACING is counted first, to size the result. Under SMALL_BYTES, a copy costs less.
+local SAMPLE_SPACING, SMALL_BYTES = 61, 1 << 22
+
+---@param k cush.ElementwiseKernel
+---@param b cush.Buffer whose elements are listed
+---@param arguments any[]
+---@return cush.Buffer
+local function keep(k, b, arguments)
+  local count, size = b.count, dtypes.of(b).bytes
+  local function fill(out, spacing)
+    local totals <close> = core.empty({ (count - 1) // (spacing * k.per_block) + 1 }, "u64")
+    core.fill(totals, 0)
+    builtin.cover(k, #totals, 1)(out, count, out and #out or 0, totals, spacing, table.unpack(arguments))
+    return totals[-1] >> 2
+  end
+  local room = b.nbytes < SMALL_BYTES and count or fill(nil, SAMPLE_SPACING) * (SAMPLE_SPACING + 2) + k.per_block
+  while count > 0 do
+    local out = core.empty({ math.min(room, count) }, b.dtype)
+    room = fill(out, 1)
+    if room == #out or room < #out and room > #out - #out // 8 and room * size >= SMALL_BYTES then
+      return core.truncate(out, room)
+    end
+    local _ <close> = out
+    if room < #out then
+      local exact = core.empty({ room }, b.dtype)
+      core.copy(exact, core.view(out, 0, exact.shape, b.dtype))
+      return exact
+    end
+  end
+  return core.empty({ 0 }, b.dtype)
+end
+
+--- Returns a new buffer of the function's values; or of the elements of the operand `kept` for which it is true.
 ---@param f cush.Function
 ---@param operands cush.Operand[] at least one is no number
+---@param kept? integer of the result's size; the function then needs no guard, and no operand is a word list
 ---@return cush.Buffer
-function elementwise.run(f, operands)
+function elementwise.run(f, operands, kept)
   local shape, reason = elementwise.shape(operands)
   if not shape then args.fail("%s: %s", f.subject or f.operation, reason) end
   ---@cast shape integer[]
@@ -178,9 +230,10 @@ function elementwise.run(f, operands)
     if args.is_buffer(operand.value) then unwritten.heed(operand.value --[[@as cush.Buffer]], f.operation) end
   end
   local arguments, forms, word_lists = arrange(operands, shape, count, f.operation)
-  local key = table.concat(forms, " ") .. ";" .. f.operation .. ";" .. f.key
-  local k = kernels[key] or write_kernel(f, forms)
+  local key = table.concat(forms, " ") .. ";" .. f.operation .. ";" .. f.key .. ";" .. (kept or "")
+  local k = kernels[key] or write_kernel(f, forms, kept)
   kernels[key] = k
+  if kept then return keep(k, operands[kept].value --[[@as cush.Buffer]], arguments) end
   local out = expression.output(k, shape, f.operation)
   if #word_lists > 0 then
     expression.run_indexed(k, count, word_lists, out, count, table.unpack(arguments))
