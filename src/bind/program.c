@@ -207,7 +207,7 @@ static int core_ptx(lua_State *L) {
   const bool guarded = lua_toboolean(L, 2);
   Diag diag;
   if (guarded && !program_load(program, true, &diag)) bind_fail(L, "%s", diag.message);
-  const Span text = (guarded ? program->loaded : program->compiled->ptx)->text;
+  const Span text = (guarded ? guard_ptx(program->guard) : program->compiled->ptx)->text;
   lua_pushlstring(L, text.text, text.len);
   return 1;
 }

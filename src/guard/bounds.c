@@ -18,9 +18,8 @@ void bounds_of_origin(Rewriter *r, PtxOrigin origin, const char *base, const cha
     return emit(r, "mov.u64 %s, %%g_base%d; mov.u64 %s, %%g_size%d;", base, origin.id, size,
                 origin.id);
   if (origin.kind == ORIGIN_PARAM) {
-    const char *name = r->module->variables.items[r->function->header.first_param + origin.id].name;
-    return emit(r, "ld.param.u64 %s, [%s]; ld.param.u64 %s, [g_size%d];", base, name, size,
-                origin.id);
+    words_param_base(r, origin.id, base);
+    return words_param_size(r, origin.id, size);
   }
   const PtxVariable *variable = &r->module->variables.items[origin.id];
   /* Taking the address of a function's parameter moves it to local memory. */
@@ -68,6 +67,7 @@ void bounds_look_up(Rewriter *r, const char *base, const char *size) {
 static void look_up_value(Rewriter *r, const PtxInstr *instr, const PtxOperand *value,
                           const char *base, const char *size) {
   if (value->kind != OPERAND_REGISTER) return emit(r, "mov.u64 %s, 0; mov.u64 %s, 0;", base, size);
+  if (words_held_bounds(r, instr, value, base, size)) return;
   const unsigned bits = bounds_operand_bits(r, value);
   const PtxSpace space = instr->op == OP_CVTA && ptx_has(instr, M_to) ? instr->spaces[0]
                          : bits < 64                                  ? SPACE_SHARED

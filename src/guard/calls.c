@@ -19,29 +19,30 @@ static Span inner(Span list) {
 
 void calls_emit_header(Rewriter *r, const PtxFunction *function) {
   const PtxHeader *header = &function->header;
-  text_format(r->out, "\n%s %.*s %s$g%d(%.*s%s", function->is_kernel ? ".visible .entry" : ".func",
+  text_format(r->out, "\n%s %.*s %s$g%d(%.*s", function->is_kernel ? ".visible .entry" : ".func",
               SPAN_ARGS(header->results), function->name, r->number,
-              SPAN_ARGS(inner(header->params)), header->param_count ? ", " : "");
+              SPAN_ARGS(inner(header->params)));
+  if (function->is_kernel && r->kernel->words_symbol) return text_put(r->out, ")");
+  text_put(r->out, header->param_count ? ", " : "");
+  if (function->is_kernel)
+    return text_format(r->out, ".param .align 8 .b8 g_words[%zu])", 8 * r->kernel->words.count);
   for (int i = 0; i < header->param_count; i++) {
     const PtxVariable *param = variable_at(r, header->first_param + i);
-    if (function->is_kernel && r->kernel->is_pointer[i])
-      text_format(r->out, ".param .b64 g_size%d, ", i);
-    for (int word = param->word; !function->is_kernel && word < param->word + word_count(param);
-         word++)
+    for (int word = param->word; word < param->word + word_count(param); word++)
       if (ptx_is_tracked(r->origins[header->function], word))
         text_format(r->out, ".param .b64 g_base%d, .param .b64 g_size%d, ", word, word);
   }
-  for (int i = 0; function->is_kernel && i < r->kernel->limit_count; i++)
-    text_format(r->out, ".param .b64 g_limit%d, ", i);
-  text_put(r->out, function->is_kernel ? ".param .b64 g_state)"
-                                       : ".param .b64 g_context, .param .b32 g_depth)");
+  text_put(r->out, ".param .b64 g_context, .param .b32 g_depth)");
 }
 
 static void enter_kernel(Rewriter *r) {
-  emit(r, "ld.param.u64 %%g_state, [g_state]; mov.u32 %%g_faults, 0; mov.u32 %%g_depth, 0;");
+  words_load(r, "%g_state", (GuardWord){.kind = WORD_STATE});
+  emit(r, "mov.u32 %%g_faults, 0; mov.u32 %%g_depth, 0;");
   emit(r, ".local .align 16 .b8 g_own_context[%zu]; mov.u64 %%g_context, g_own_context;",
        sizeof(Context));
   if (!r->has_context) return;
+  emit_tag(r, "%g_t");
+  emit(r, "st.local.u64 [%%g_context+%zu], %%g_t;", offsetof(Context, tag));
   emit(r, "st.local.v2.u64 [%%g_context], {%%g_state, 0}; mov.u64 %%g_b, -1; mov.u64 %%g_s, 0;");
   bounds_widen_to_locals(r);
   emit(r, "st.local.v2.u64 [%%g_context+%zu], {%%g_b, %%g_s};", offsetof(Context, stack));
@@ -74,6 +75,7 @@ void calls_emit_entry(Rewriter *r) {
   emit(r,
        "ld.param.u64 %%g_context, [g_context]; ld.param.u32 %%g_depth, [g_depth]; ld.local.u64 "
        "%%g_state, [%%g_context];");
+  emit_take_faults(r);
   for (int i = 0; i < header->param_count; i++) {
     const PtxVariable *param = variable_at(r, header->first_param + i);
     for (int word = param->word; word < param->word + word_count(param); word++)
@@ -90,6 +92,7 @@ static const char *bounds_of_word(Rewriter *r, int word) {
 }
 
 void calls_emit_return(Rewriter *r) {
+  emit_share_faults(r);
   const PtxHeader *header = &r->function->header;
   const PtxVariable *result = header->result_count ? variable_at(r, header->first_result) : NULL;
   for (int i = 0; result && i < MIN(word_count(result), RESULT_WORDS); i++)
@@ -136,6 +139,7 @@ static void repeat_arguments(Rewriter *r, const PtxInstr *instr, const PtxCall *
 static void call_twin(Rewriter *r, const PtxInstr *instr, const PtxCall *call,
                       const PtxFunction *callee) {
   Text extra = {0};
+  emit_share_faults(r);
   emit(r, "{");
   for (int i = 0; i < callee->header.param_count; i++) {
     const PtxVariable *param = variable_at(r, callee->header.first_param + i);
@@ -192,6 +196,7 @@ static void call_pointer(Rewriter *r, const PtxInstr *instr, const PtxCall *call
          SPAN_ARGS(call->target->text), other);
     call_twin(r, instr, call, callee);
     take_results(r, instr, call);
+    emit_take_faults(r);
     emit(r, "bra %s; %s:", done, other);
   }
   emit_stop(r, instr, (GuardSite){.cause = CAUSE_CALL});
@@ -350,6 +355,7 @@ void calls_emit_call(Rewriter *r, const PtxInstr *instr, const PtxCall *call) {
   } else if (is_twinned) {
     call_twin(r, instr, call, call->callee);
     take_results(r, instr, call);
+    emit_take_faults(r);
   } else {
     call_runtime(r, instr, call, done);
   }

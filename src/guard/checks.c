@@ -106,8 +106,8 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
                                          .origin = origin,
                                          .access_bytes = target->align_bytes,
                                          .align_bytes = target->align_bytes});
-  emit(r, "selp.b64 %%g_t, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
-  refuse(r, target, "%g_t", good);
+  emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
+  refuse(r, target, "%g_w", good);
   emit(r, "%s:", good);
 }
 
@@ -166,20 +166,21 @@ static void check_rows(Rewriter *r, const PtxInstr *instr) {
                   instr->op == OP_LDMATRIX ? ACCESS_READ : ACCESS_WRITE, 0, 16, NULL});
 }
 
-static void zero_results(Rewriter *r, const PtxInstr *instr) {
+void checks_zero_results(Rewriter *r, const PtxInstr *instr, const char *condition) {
   const PtxOperand *results = ptx_destination(instr);
   for (int i = 0; results && i < ptx_item_count(results); i++) {
     const PtxOperand *result = ptx_item(results, i);
     const unsigned bits = bounds_operand_bits(r, result);
     if (result->kind != OPERAND_REGISTER) continue;
     if (bits == 1)
-      emit(r, "mov.pred %.*s, 1;", SPAN_ARGS(result->text)); /* so that a wait ends */
+      emit(r, "%smov.pred %.*s, 1;", condition, SPAN_ARGS(result->text)); /* so that a wait ends */
     else if (bits == 8)
-      emit(r, "cvt.u8.u32 %.*s, 0;", SPAN_ARGS(result->text));
+      emit(r, "%scvt.u8.u32 %.*s, 0;", condition, SPAN_ARGS(result->text));
     else if (bits == 128)
-      emit(r, "mov.u64 %%g_t, 0; mov.b128 %.*s, {%%g_t, %%g_t};", SPAN_ARGS(result->text));
+      emit(r, "mov.u64 %%g_t, 0; %smov.b128 %.*s, {%%g_t, %%g_t};", condition,
+           SPAN_ARGS(result->text));
     else
-      emit(r, "mov.b%u %.*s, 0;", bits, SPAN_ARGS(result->text));
+      emit(r, "%smov.b%u %.*s, 0;", condition, bits, SPAN_ARGS(result->text));
   }
 }
 
@@ -229,7 +230,7 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
   }
   emit(r, "@!%%g_ok bra %s; %.*s bra %s;", refused, SPAN_ARGS(instr->text), done);
   emit(r, "%s:", refused);
-  zero_results(r, instr);
+  checks_zero_results(r, instr, "");
   emit(r, "%s:", done);
   return true;
 }

@@ -22,6 +22,35 @@ const char *emit_string(Rewriter *r, const char *format, ...) {
   return kept;
 }
 
+/* The first ".shared" that is in no comment, or NULL. */
+static const char *find_shared(const char *at, const char *to) {
+  while (at && at < to && strncmp(at, ".shared", strlen(".shared")) != 0) {
+    const char *closer = *at != '/' ? NULL : at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
+    at = closer ? strstr(at + 2, closer) : at;
+    if (at) at += closer ? strlen(closer) : 1;
+  }
+  return at && at < to ? at : NULL;
+}
+
+/* A function's shared variables are declared outside its
+ * twin instead, where the helpers can name them too. */
+void emit_gap(Rewriter *r, const char *from, const char *to) {
+  for (const char *at; (at = find_shared(from, to));) {
+    const char *end = memchr(at, ';', (size_t)(to - at));
+    if (!end) break;
+    text_add(r->out, from, (size_t)(at - from));
+    from = end + 1;
+  }
+  text_add(r->out, from, (size_t)(to - from));
+}
+
+void emit_tag(Rewriter *r, const char *to) {
+  if (r->function->is_kernel)
+    words_load(r, to, (GuardWord){.kind = WORD_TAG});
+  else
+    emit(r, "ld.local.u64 %s, [%%g_context+%zu];", to, offsetof(Context, tag));
+}
+
 const char *emit_label(Rewriter *r) { return emit_string(r, "$guard_%d", r->labels++); }
 
 void emit_skip(Rewriter *r, const PtxInstr *instr, const char *label) {
@@ -50,12 +79,13 @@ void emit_helper_call(Rewriter *r, const char *name, const char *result, ...) {
 
 int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   GuardedKernel *kernel = r->kernel;
-  site.at = ptx_user_line(r->module, instr->location, r->toolkit_folder);
+  site.at = ptx_user_line(r->module, instr->location, r->options->toolkit_folder);
   VEC_EACH (known, kernel->sites)
     if (known->at.line == site.at.line && known->at.file == site.at.file &&
         known->cause == site.cause && known->is_access == site.is_access &&
-        known->action == site.action && known->condition == site.condition &&
-        known->access_bytes == site.access_bytes && known->origin.kind == site.origin.kind &&
+        known->is_plain == site.is_plain && known->action == site.action &&
+        known->condition == site.condition && known->access_bytes == site.access_bytes &&
+        known->origin.kind == site.origin.kind &&
         known->origin.offset_bytes == site.origin.offset_bytes &&
         (site.origin.kind == ORIGIN_TRACKED || known->origin.id == site.origin.id))
       return (int)(known - kernel->sites.items);
@@ -67,39 +97,49 @@ int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site) {
   return (int)kernel->sites.count - 1;
 }
 
-static void load_faults(Rewriter *r) {
-  if (r->has_context)
-    emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
+void emit_share_faults(Rewriter *r) {
+  emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
 }
 
-static void store_faults(Rewriter *r) {
-  if (r->has_context)
-    emit(r, "st.local.u32 [%%g_context+%zu], %%g_faults;", offsetof(Context, faults));
+void emit_take_faults(Rewriter *r) {
+  emit(r, "ld.local.u32 %%g_faults, [%%g_context+%zu];", offsetof(Context, faults));
 }
 
-/* The count goes up in twos, and its lowest bit says that the thread has faulted itself. There is
- * no branch here, since each one slows the assembler. */
+/* There is no branch here, since each one slows both the kernel and the assembler. */
+void emit_fault_unless(Rewriter *r, const char *good, const char *record, const char *base,
+                       const char *size) {
+  const char *const details[] = {"%g_a", base, size};
+  emit(r,
+       good ? "setp.lt.and.u32 %%g_first, %%g_faults, %d, !%s;"
+            : "setp.lt.u32 %%g_first, %%g_faults, %d;",
+       FAULT_UNIT, good);
+  for (size_t i = 0; i < COUNT_OF(details) && details[i]; i++)
+    emit(r, "@%%g_first st.local.u64 [%%g_context+%zu], %s;",
+         offsetof(Context, first_fault) + 16 * i, details[i]);
+  if (*record == '%')
+    emit(r,
+         "@%%g_first mad.lo.u32 %%g_faults, %s, %d, %%g_faults; @%%g_first add.u32 %%g_faults, "
+         "%%g_faults, %d;",
+         record, FAULT_UNIT, FAULT_UNIT);
+  else
+    emit(r, "@%%g_first add.u32 %%g_faults, %%g_faults, %ld;",
+         (strtol(record, NULL, 10) + 1) * FAULT_UNIT);
+}
+
 void emit_fault(Rewriter *r, const char *record) {
-  const size_t kept = offsetof(Context, first_fault);
-  load_faults(r);
-  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0;");
-  emit(r, "add.u32 %%g_faults, %%g_faults, 2; or.b32 %%g_faults, %%g_faults, 1;");
-  store_faults(r);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %s;", kept, record);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_a;", kept + 16);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_b;", kept + 32);
-  emit(r, "@%%g_p st.local.u64 [%%g_context+%zu], %%g_s;", kept + 48);
+  emit_fault_unless(r, NULL, record, "%g_b", "%g_s");
 }
 
 void emit_leave(Rewriter *r) {
-  const size_t kept = offsetof(Context, first_fault);
-  emit(r, GUARD_LEAVE ":");
-  load_faults(r);
-  emit(r, "and.b32 %%g_w, %%g_faults, 1; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p exit;");
-  const char *const fields[] = {"%g_t", "%g_a", "%g_b", "%g_s"};
-  for (size_t i = 0; i < COUNT_OF(fields); i++)
-    emit(r, "ld.local.u64 %s, [%%g_context+%zu];", fields[i], kept + 16 * i);
-  emit_helper_call(r, "record", NULL, "%g_state", "%g_t", "%g_a", "%g_b", "%g_s", NULL);
+  emit(r, GUARD_LEAVE ": setp.lt.u32 %%g_p, %%g_faults, %d; @%%g_p exit;", FAULT_UNIT);
+  emit(r, "div.u32 %%g_w, %%g_faults, %d; sub.u32 %%g_w, %%g_w, 1; cvt.u64.u32 %%g_t, %%g_w;",
+       FAULT_UNIT);
+  const char *const details[] = {"%g_a", "%g_b", "%g_s"};
+  for (size_t i = 0; i < COUNT_OF(details); i++)
+    emit(r, "ld.local.u64 %s, [%%g_context+%zu];", details[i],
+         offsetof(Context, first_fault) + 16 * i);
+  emit_tag(r, "%g_n");
+  emit_helper_call(r, "record", NULL, "%g_state", "%g_t", "%g_a", "%g_b", "%g_s", "%g_n", NULL);
   emit(r, "exit;");
 }
 
@@ -110,34 +150,31 @@ void emit_stop(Rewriter *r, const PtxInstr *instr, GuardSite site) {
 }
 
 void emit_poll(Rewriter *r, const PtxInstr *instr) {
-  const char *goes_on = emit_label(r), *stays = emit_label(r);
+  const int site = emit_site(r, instr, (GuardSite){.cause = CAUSE_LOOP});
+  const size_t count_at =
+      offsetof(DeviceState, records) + offsetof(FaultRecord, count) +
+      2 * sizeof(FaultRecord) * (((size_t)site + r->kernel->first_site) % MAX_SITES);
+  emit_tag(r, "%g_t");
+  emit(r, "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_ok, %%g_w, 0;");
   emit(r,
-       "ld.volatile.global.v2.u32 {%%g_w, %%g_v}, [%%g_state]; setp.eq.u32 %%g_p, %%g_w, 0; @%%g_p "
-       "bra %s;",
-       stays);
-  const GuardSite site = {.cause = CAUSE_LOOP};
-  const size_t count_at = offsetof(DeviceState, records) +
-                          2 * sizeof(FaultRecord) * (size_t)emit_site(r, instr, site) +
-                          offsetof(FaultRecord, count);
+       "cvt.u32.u64 %%g_w, %%g_t; setp.eq.u32 %%g_p, %%g_v, %%g_w; @%%g_p add.u32 %%g_faults, "
+       "%%g_faults, 1;");
   emit(r,
-       "ld.volatile.global.u32 %%g_w, [%%g_state+%zu]; setp.gt.u32 %%g_p, %%g_w, %d; @%%g_p "
+       "setp.ge.u32 %%g_p, %%g_faults, %d; @%%g_p st.volatile.global.u32 [%%g_state+%zu], %%g_w;",
+       FAULT_UNIT, offsetof(StateHeader, faulted_tag));
+  emit(r, "@%%g_p add.u32 %%g_faults, %%g_faults, %d;", OWN_FAULT_POLLS);
+  emit(r, "mov.u32 %%g_w, 0; @!%%g_ok ld.volatile.global.u32 %%g_w, [%%g_state+%zu];", count_at);
+  emit(r, "setp.gt.or.u32 %%g_p, %%g_w, %d, %%g_ok; mov.u64 %%g_a, 0;", MAX_STOPPED_COUNT);
+  emit_fault_unless(r, "%g_p", emit_string(r, "%d", 2 * site), NULL, NULL);
+  emit(r,
+       "and.b32 %%g_w, %%g_faults, %d; setp.gt.or.u32 %%g_p, %%g_w, %d, !%%g_ok; @%%g_p "
        "bra " GUARD_LEAVE ";",
-       count_at, MAX_STOPPED_COUNT);
-  emit_stop(r, instr, site);
-  emit(r, "%s:", stays);
-  load_faults(r);
-  emit(r,
-       "and.b32 %%g_w, %%g_faults, 1; setp.ne.u32 %%g_p, %%g_w, 0; @%%g_p st.volatile.global.u32 "
-       "[%%g_state+%zu], 1;",
-       offsetof(StateHeader, has_fault));
-  emit(r,
-       "or.b32 %%g_v, %%g_v, %%g_w; setp.eq.u32 %%g_p, %%g_v, 0; @%%g_p bra %s; mad.lo.u32 %%g_v, "
-       "%%g_w, %d, 2;",
-       goes_on, 2 * FAULTS_PER_POLL);
-  emit(r, "add.u32 %%g_faults, %%g_faults, %%g_v;");
-  store_faults(r);
-  emit(r, "setp.gt.u32 %%g_p, %%g_faults, %d; @%%g_p bra " GUARD_LEAVE ";", 2 * MAX_FAULTS);
-  emit(r, "%s:", goes_on);
+       FAULT_UNIT - 1, MAX_POLLS);
+}
+
+void emit_refuel(Rewriter *r, const PtxInstr *instr) {
+  emit_poll(r, instr);
+  emit(r, "mov.u32 %%g_fuel, %d;", POLL_FUEL);
 }
 
 void emit_unchecked(Rewriter *r, const PtxInstr *instr) {

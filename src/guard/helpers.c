@@ -8,8 +8,9 @@
 
 static bool is_nameable(const Rewriter *r, size_t id) {
   const PtxVariable *variable = &r->module->variables.items[id];
-  return r->reach.variables[id] && (variable->space == SPACE_SHARED ||
-                                    (variable->function < 0 && variable->space != SPACE_PARAM));
+  if (variable->space == SPACE_SHARED) return r->reach.variables[id];
+  return variable->function < 0 && variable->space != SPACE_PARAM &&
+         (r->reach.variables[id] || (r->kernel->looks_up && r->is_pointed_at[id]));
 }
 
 static void variable_bounds(Rewriter *r, size_t id) {
@@ -23,17 +24,34 @@ static void raise_field(Rewriter *r, size_t offset_bytes, const char *value) {
        offset_bytes, value, offset_bytes, value);
 }
 
-/* record(state, number, offset, base, size): counts the thread, and keeps the details if it is the
- * lowest so far. */
+/* Returns from the helper unless the record is this launch's. Leaves the tag in %y4. */
+static void claim_record(Rewriter *r) {
+  emit(r, "ld.param.b64 %%x2, [p5]; cvt.u32.u64 %%y4, %%x2;");
+  if (!r->options->is_for_program) return;
+  const size_t tag = offsetof(FaultRecord, tag), latest = offsetof(FaultRecord, latest_tag);
+  emit(r, "ld.volatile.global.u32 %%y0, [%%x0+%zu]; setp.eq.u32 %%q0, %%y0, 0;", tag);
+  emit(r, "@%%q0 atom.global.cas.b32 %%y0, [%%x0+%zu], 0, %%y4;", tag);
+  emit(r, "setp.eq.u32 %%q0, %%y0, 0; setp.eq.or.u32 %%q0, %%y0, %%y4, %%q0; @%%q0 bra $claimed;");
+  emit(r, "ld.volatile.global.u32 %%y0, [%%x0+%zu]; setp.ge.u32 %%q0, %%y0, %%y4; @%%q0 ret;",
+       latest);
+  emit(r, "atom.global.max.u32 %%y0, [%%x0+%zu], %%y4; setp.lt.u32 %%q0, %%y0, %%y4;", latest);
+  emit(r, "@%%q0 red.global.add.u32 [%%x0+%zu], 1; ret; $claimed:", offsetof(FaultRecord, others));
+}
+
+/* record(state, number, offset, base, size, tag): counts the thread, and keeps the details if it is the
+ * lowest so far. If another launch has the record, it only counts the launch. */
 static void emit_record(Rewriter *r) {
   emit(r,
        ".func record$g%d(.param .b64 p0, .param .b64 p1, .param .b64 p2, .param .b64 p3, .param "
-       ".b64 p4) {",
+       ".b64 p4, .param .b64 p5) {",
        r->number);
   emit(r, REGISTERS
        " ld.param.b64 %%g_state, [p0]; ld.param.b64 %%x1, [p1]; ld.param.b64 %%g_a, [p2];");
+  emit(r, "add.u64 %%x1, %%x1, %u; and.b64 %%x1, %%x1, %d;", 2 * r->kernel->first_site,
+       2 * MAX_SITES - 1);
   emit(r, "mad.lo.u64 %%x0, %%x1, %zu, %%g_state; add.u64 %%x0, %%x0, %zu;", sizeof(FaultRecord),
        offsetof(DeviceState, records));
+  claim_record(r);
   emit(r,
        "activemask.b32 %%y0; cvt.u32.u64 %%y1, %%x1; match.any.sync.b32 %%y0, %%y1, %%y0; mov.u32 "
        "%%y1, %%lanemask_lt;");
@@ -76,9 +94,9 @@ static void emit_record(Rewriter *r) {
   emit(r, "st.volatile.global.u64 [%%x0+%zu], %%x6; st.volatile.global.u32 [%%x0+%zu], %%y3;",
        offsetof(FaultRecord, size), offsetof(FaultRecord, variable));
   emit(r,
-       "st.volatile.global.u32 [%%g_state+%zu], 1; ld.global.u64 %%x4, [%%g_state+%zu]; "
+       "st.volatile.global.u32 [%%g_state+%zu], %%y4; ld.global.u64 %%x4, [%%g_state+%zu]; "
        "st.volatile.global.u32 [%%x4], 1;",
-       offsetof(StateHeader, has_fault), offsetof(StateHeader, signal_address));
+       offsetof(StateHeader, faulted_tag), offsetof(StateHeader, signal_address));
   emit(r, "$unlock: membar.gl; atom.global.exch.b32 %%y0, [%%x0+%zu], 0; ret;\n}",
        offsetof(FaultRecord, lock));
 }
@@ -88,8 +106,8 @@ static void return_if_inside(Rewriter *r, const char *comparison) {
        comparison);
 }
 
-/* look_up(state, address, stack's base, stack's size) -> base, size. Both are 0 for an address
- * that is in nothing. */
+/* look_up(state, address, stack's base, stack's size) -> base, size. For an address that is in
+ * nothing, the base is 0. */
 static void emit_look_up(Rewriter *r) {
   emit(r,
        ".func (.param .align 16 .b8 bounds[16]) look_up$g%d(.param .b64 p0, .param .b64 p1, .param "
@@ -103,14 +121,17 @@ static void emit_look_up(Rewriter *r) {
     emit(r,
          "isspacep.shared::cluster %%q0, %%g_a; mov.u32 %%y0, %%cluster_ctarank; @%%q0 mapa.u64 "
          "%%g_a, %%g_a, %%y0;");
-  emit(r, "ld.global.v2.u64 {%%x1, %%x2}, [%%g_state+%zu];", offsetof(StateHeader, table_address));
+  emit(r, "ld.global.u64 %%x1, [%%g_state+%zu]; ld.global.u64 %%x2, [%%x1+8];",
+       offsetof(StateHeader, table_address));
   emit(r,
        "$search: shr.u64 %%x3, %%x2, 1; setp.eq.u64 %%q0, %%x3, 0; @%%q0 bra $searched; mad.lo.u64 "
        "%%x4, %%x3, 16, %%x1;");
   emit(r,
        "ld.global.u64 %%x5, [%%x4]; setp.le.u64 %%q0, %%x5, %%g_a; @%%q0 mov.u64 %%x1, %%x4; "
        "sub.u64 %%x2, %%x2, %%x3; bra $search;");
-  emit(r, "$searched: ld.global.v2.u64 {%%g_b, %%g_s}, [%%x1];");
+  emit(r,
+       "$searched: ld.global.v2.u64 {%%g_b, %%g_s}, [%%x1]; setp.eq.u64 %%q0, %%g_b, 0; @%%q0 "
+       "mov.u64 %%g_s, 0;");
   return_if_inside(r, "le");
   /* Variables may touch, so the end of one counts only if no other starts there. */
   for (int pass = 0; pass < 2; pass++) {
@@ -137,7 +158,8 @@ static void emit_look_up(Rewriter *r) {
   emit(r,
        "setp.ge.u64 %%q0, %%g_a, %%g_b; setp.le.and.u64 %%q0, %%g_a, %%g_s, %%q0; sub.u64 %%g_s, "
        "%%g_s, %%g_b; @%%q0 bra $found;");
-  emit(r, "mov.u64 %%g_b, 0; mov.u64 %%g_s, 0;");
+  emit(r, "mov.u64 %%g_b, 0; ld.global.u64 %%g_s, [%%g_state+%zu];",
+       offsetof(StateHeader, unknown_bytes));
   emit(r, "$found: st.param.v2.b64 [bounds], {%%g_b, %%g_s}; ret;\n}");
 }
 

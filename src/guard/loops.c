@@ -110,6 +110,66 @@ static int run_loop(const Rewriter *r, int head, Constant *known) {
   return 0;
 }
 
+/* The only instruction from `first` up to `end` that writes the register, or NULL. */
+static const PtxInstr *writer_among(const PtxInstr *first, const PtxInstr *end,
+                                    const PtxOperand *wanted) {
+  const PtxInstr *found = NULL;
+  for (const PtxInstr *instr = first; instr < end && wanted->kind == OPERAND_REGISTER; instr++) {
+    const PtxOperand *results = ptx_destination(instr);
+    for (int i = 0; results && i < ptx_item_count(results); i++) {
+      if (ptx_item(results, i)->kind != OPERAND_REGISTER || ptx_item(results, i)->id != wanted->id)
+        continue;
+      if (found || ptx_is_predicated(instr)) return NULL;
+      found = instr;
+    }
+  }
+  return found;
+}
+
+static bool is_with(const PtxInstr *instr, Opcode op, int64_t least, int64_t most) {
+  return instr && instr->op == op && instr->operand_count == 3 &&
+         instr->operands[2].kind == OPERAND_INTEGER && instr->operands[2].value >= least &&
+         instr->operands[2].value <= most;
+}
+
+/* What unrolling leaves over is `n &= 3; if (n) do ... while (--n)`. Returns the most turns of such a loop,
+ * or else 0. */
+static int leftover_turns(const Rewriter *r, int head) {
+  enum { MOST = 15 };
+  const PtxFlow *flow = &r->flow;
+  int last = head;
+  while (flow->blocks.items[last + 1].loop == head) last++;
+  const PtxInstr *instrs = r->function->instrs.items,
+                 *first = instrs + flow->blocks.items[head].first,
+                 *end = instrs + flow->blocks.items[last].end,
+                 *latch = instrs + flow->blocks.items[last].first;
+  const PtxInstr *test = end[-1].op == OP_BRA && !end[-1].predicate.negated
+                             ? writer_among(latch, end, &end[-1].predicate)
+                             : NULL;
+  if (!is_with(test, OP_SETP, 0, 0) || test->outcomes & IS_EQUAL ||
+      instrs + end[-1].operands->id != first)
+    return 0;
+  const PtxOperand *counter = &test->operands[1];
+  const PtxInstr *step = writer_among(first, end, counter),
+                 *mask = writer_among(instrs, first, counter);
+  if (!is_with(step, OP_ADD, -1, -1) || step < latch || step > test ||
+      step->operands[1].kind != OPERAND_REGISTER || step->operands[1].id != counter->id ||
+      !is_with(mask, OP_AND, 1, MOST))
+    return 0;
+  for (int b = 0; b < (int)flow->blocks.count; b++)
+    VEC_EACH (to, flow->blocks.items[b].successors)
+      if (ptx_in_loop(flow, b, head) &&
+          (b < head || b > last || (*to <= b && *to >= head && b != last)))
+        return 0;
+  for (const PtxInstr *skip = mask; skip < first; skip++) {
+    const PtxInstr *zero = skip->op == OP_BRA ? writer_among(mask, skip, &skip->predicate) : NULL;
+    if (is_with(zero, OP_SETP, 0, 0) && zero->outcomes == IS_EQUAL &&
+        zero->operands[1].id == counter->id && instrs + skip->operands->id >= end)
+      return (int)mask->operands[2].value;
+  }
+  return 0;
+}
+
 int *loops_fuel(const Rewriter *r) {
   const PtxFlow *flow = &r->flow;
   int *by_head = mem_alloc(flow->blocks.count, sizeof *by_head);
@@ -120,7 +180,8 @@ int *loops_fuel(const Rewriter *r) {
     by_head[block->loop] = MIN(by_head[block->loop] + block_fuel(r, block), POLL_FUEL);
     if (block->loop != b) continue;
     Constant *known = mem_alloc(r->function->registers.count, sizeof *known);
-    const int whole = run_loop(r, b, known);
+    const int turns = by_head[b] < POLL_FUEL ? leftover_turns(r, b) : 0,
+              whole = turns ? turns * by_head[b] : run_loop(r, b, known);
     free(known);
     if (whole) by_head[b] = 0;
     if (whole && block->outer_loop >= 0) by_head[block->outer_loop] += MIN(whole, POLL_FUEL);

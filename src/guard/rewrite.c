@@ -2,32 +2,11 @@
 #include <string.h>
 
 #include "guard/rewriter.h"
+#include "model/needs.h"
 
 static bool is_hoisted(const Rewriter *r, const PtxVariable *variable) {
   return variable->space == SPACE_SHARED && variable->function >= 0 &&
          r->reach.variables[variable - r->module->variables.items];
-}
-
-/* The first ".shared" that is in no comment, or NULL. */
-static const char *find_shared(const char *at, const char *to) {
-  while (at && at < to && strncmp(at, ".shared", strlen(".shared")) != 0) {
-    const char *closer = *at != '/' ? NULL : at[1] == '/' ? "\n" : at[1] == '*' ? "*/" : NULL;
-    at = closer ? strstr(at + 2, closer) : at;
-    if (at) at += closer ? strlen(closer) : 1;
-  }
-  return at && at < to ? at : NULL;
-}
-
-/* Copies the text between two instructions. A function's shared variables are declared outside its
- * twin instead, where the helpers can name them too. */
-static void copy_gap(Rewriter *r, const char *from, const char *to) {
-  for (const char *at; (at = find_shared(from, to));) {
-    const char *end = memchr(at, ';', (size_t)(to - at));
-    if (!end) break;
-    text_add(r->out, from, (size_t)(at - from));
-    from = end + 1;
-  }
-  text_add(r->out, from, (size_t)(to - from));
 }
 
 static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
@@ -41,13 +20,11 @@ static void emit_instruction(Rewriter *r, const PtxInstr *instr) {
     return emit(r, "%.*s bra " GUARD_LEAVE ";", (int)(instr->name.text - instr->text.text),
                 instr->text.text);
   if (instr->op == OP_RET) calls_emit_return(r);
+  if (instr == r->latch)
+    return emit(r, "%.*s bra %s; %s:", (int)(instr->name.text - instr->text.text), instr->text.text,
+                r->latch_target, r->after_latch);
   if (!checks_emit(r, instr)) emit(r, "%.*s", SPAN_ARGS(instr->text));
   bounds_follow(r, instr);
-}
-
-static void refuel(Rewriter *r, const PtxInstr *named) {
-  emit_poll(r, named);
-  emit(r, "mov.u32 %%g_fuel, %d;", POLL_FUEL);
 }
 
 /* At a backward branch, the test of the fuel joins the loop's own. */
@@ -57,17 +34,19 @@ static void burn_fuel(Rewriter *r, const PtxInstr *instr, int fuel) {
       instr->op == OP_BRA && ptx_is_predicated(instr) && instr->operands[0].kind == OPERAND_LABEL &&
       r->flow.blocks.items[r->flow.block_of[instr->operands[0].id]].rank <=
           r->flow.blocks.items[r->flow.block_of[instr - r->function->instrs.items]].rank;
+  const Span target = instr == r->latch ? span_of(r->latch_target)
+                      : joins           ? instr->operands[0].text
+                                        : (Span){0};
   emit(r, "sub.s32 %%g_fuel, %%g_fuel, %d;", fuel);
   if (joins) {
     emit(r, "setp.gt.and.s32 %%g_p, %%g_fuel, 0, %s%.*s; @%%g_p bra %.*s;",
-         instr->predicate.negated ? "!" : "", SPAN_ARGS(instr->predicate.text),
-         SPAN_ARGS(instr->operands[0].text));
+         instr->predicate.negated ? "!" : "", SPAN_ARGS(instr->predicate.text), SPAN_ARGS(target));
     emit_skip(r, instr, stays);
   } else {
     emit(r, "setp.gt.s32 %%g_p, %%g_fuel, 0; @%%g_p bra %s;", stays);
   }
-  refuel(r, instr);
-  if (joins) emit(r, "bra %.*s;", SPAN_ARGS(instr->operands[0].text));
+  emit_refuel(r, instr);
+  if (joins) emit(r, "bra %.*s;", SPAN_ARGS(target));
   emit(r, "%s:", stays);
 }
 
@@ -76,6 +55,7 @@ static void declare_registers(Rewriter *r) {
        ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
   emit(r,
        ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
+  emit(r, ".reg .b64 %%g_zero; .reg .pred %%g_first;");
   for (int id = 0; id < (int)r->function->registers.count; id++)
     if (ptx_is_tracked(r->traced, id)) emit(r, ".reg .b64 %%g_base%d, %%g_size%d;", id, id);
 }
@@ -103,9 +83,10 @@ static void emit_body(Rewriter *r, const int *fuel) {
     const PtxInstr *instr = &function->instrs.items[at];
     /* The entry code follows the function's declarations, and comes before any label or scope. */
     const char *start = at ? copied : function->first_statement;
-    copy_gap(r, copied, start);
+    emit_gap(r, copied, start);
     if (!at) calls_emit_entry(r), emit(r, "mov.u32 %%g_fuel, %d;", FIRST_FUEL);
-    copy_gap(r, start, instr->text.text);
+    emit_gap(r, start, instr->text.text);
+    hoist_emit(r, at, fuel);
     if (fuel[at]) burn_fuel(r, instr, fuel[at]);
     PtxCall call;
     const PtxInstr *around = call_around(r, instr, &call);
@@ -117,7 +98,7 @@ static void emit_body(Rewriter *r, const int *fuel) {
     at = MAX(next, at + 1);
     copied = function->instrs.items[at - 1].text.text + function->instrs.items[at - 1].text.len;
   }
-  copy_gap(r, copied, function->body.text + function->body.len);
+  emit_gap(r, copied, function->body.text + function->body.len);
 }
 
 static void emit_twin(Rewriter *r, int id) {
@@ -125,16 +106,18 @@ static void emit_twin(Rewriter *r, int id) {
   r->traced = r->origins[id];
   r->flow = ptx_flow(function);
   r->zero_bits = stretch_find_alignments(r);
+  r->sole_definitions = ranges_find_definitions(r);
   int *fuel = loops_fuel(r);
-  /* Only the body tells which limits the header must list. */
+  /* Only the body tells how many words the header must list. */
   Text body = {0}, *out = r->out;
   r->out = &body;
   if (function->is_kernel) emit(r, "%.*s", SPAN_ARGS(function->directives));
-  if (function->is_kernel && r->kernel->max_registers && !function->directives.len)
+  if (function->is_kernel && r->kernel->max_registers)
     emit(r, ".maxnreg %d", r->kernel->max_registers);
   emit(r, "{");
   declare_registers(r);
   emit_body(r, fuel);
+  if (!function->is_kernel) emit_share_faults(r);
   emit(r, "%s %s", function->is_kernel ? "bra " GUARD_LEAVE ";" : "ret;", text_span(&r->cold).text);
   free(r->cold.data);
   r->cold = (Text){0};
@@ -146,6 +129,7 @@ static void emit_twin(Rewriter *r, int id) {
   free(body.data);
   free(fuel);
   free(r->zero_bits);
+  free(r->sole_definitions);
   ptx_flow_free(&r->flow);
 }
 
@@ -159,6 +143,7 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
   r->reach = ptx_reach(module, r->kernel->original);
   r->origins = mem_alloc(count, sizeof(PtxOrigins *));
   r->out = out;
+  words_choose_home(r);
   r->kernel->has_children = r->reach.launches;
   if (r->reach.launches) r->kernel->unchecked = span_of("the launch of a child grid");
   VEC_EACH (variable, module->variables) {
@@ -195,7 +180,7 @@ static void emit_kernel(Rewriter *r, Text *out, Map *hoisted) {
 }
 
 /* The guard's code needs PTX 6.3 and sm_70, which still allow all that older PTX does. */
-static void copy_original(const PtxModule *ptx, Text *out) {
+static void copy_original(const PtxModule *ptx, bool keeps_kernels, Text *out) {
   const Span version = ptx->version, target = ptx->target;
   const char *copied = ptx->text.text;
   if (version.len && version.text < target.text && span_starts(target, "sm_")) {
@@ -212,6 +197,14 @@ static void copy_original(const PtxModule *ptx, Text *out) {
     text_add(out, new_target.text, new_target.len);
     copied = target.text + target.len;
   }
+  VEC_EACH (function, ptx->functions) {
+    if (keeps_kernels || !function->is_kernel || !function->is_defined ||
+        function->body.text < copied)
+      continue;
+    text_add(out, copied, (size_t)(function->body.text - copied));
+    text_put(out, " ret; ");
+    copied = function->body.text + function->body.len;
+  }
   text_add(out, copied, (size_t)(ptx->text.text + ptx->text.len - copied));
   text_put(out, "\n");
 }
@@ -226,22 +219,48 @@ static void forget_added_lines(PtxModule *ptx, size_t original_count) {
   }
 }
 
+/* Debug information names places in the kernels, and a child grid runs one as it is. */
+static bool needs_originals(const PtxModule *ptx) {
+  bool needs = false;
+  VEC_EACH (section, ptx->sections) needs |= !span_starts(*section, ".debug_str");
+  VEC_EACH (function, ptx->functions)
+    needs |= span_starts(span_of(function->name), PTX_DEVICE_RUNTIME);
+  return needs;
+}
+
+static const bool *find_pointed_at(const PtxModule *ptx, Arena *arena) {
+  bool *is = arena_alloc(arena, ptx->variables.count);
+  VEC_EACH (function, ptx->functions)
+    VEC_EACH (instr, function->instrs)
+      for (const PtxOperand *operand = instr->operands;
+           operand < instr->operands + instr->operand_count; operand++)
+        if (operand->kind == OPERAND_VARIABLE && !operand->is_address)
+          is[operand->id] = !ptx->variables.items[operand->id].is_extern;
+  return is;
+}
+
 Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
-                 const char *toolkit_folder, Diag *diag) {
+                 const GuardOptions *options, Diag *diag) {
   Guard *guard = mem_alloc(1, sizeof *guard);
   guard->original = ptx;
   Text text = {0};
   Map hoisted = {0};
-  copy_original(ptx, &text);
+  copy_original(ptx, options->keeps_originals || needs_originals(ptx), &text);
+  const bool *is_pointed_at = find_pointed_at(ptx, &guard->arena);
   for (size_t i = 0; i < count; i++) {
     const size_t params = (size_t)ptx->functions.items[targets[i].function].header.param_count;
     GuardedKernel kernel = {
         .original = targets[i].function,
-        .is_pointer = arena_alloc(&guard->arena, 2 * params + GUARD_MAX_LIMITS + 1),
+        .is_pointer = arena_alloc(&guard->arena, params + 1),
+        .first_site =
+            options->is_for_program
+                ? span_hash(span_of(ptx->functions.items[targets[i].function].name)) % MAX_SITES
+                : 0,
         .max_registers = targets[i].max_registers};
     memcpy(kernel.is_pointer, targets[i].is_pointer, params);
     emit_kernel(&(Rewriter){.module = ptx,
-                            .toolkit_folder = toolkit_folder,
+                            .options = options,
+                            .is_pointed_at = is_pointed_at,
                             .kernel = &kernel,
                             .number = (int)i,
                             .arena = &guard->arena},
@@ -268,11 +287,26 @@ Guard *guard_new(const PtxModule *ptx, const GuardTarget *targets, size_t count,
 
 void guard_free(Guard *guard) {
   if (!guard) return;
-  VEC_EACH (kernel, guard->kernels) free(kernel->sites.items);
+  VEC_EACH (kernel, guard->kernels) {
+    free(kernel->sites.items);
+    free(kernel->pointers.items);
+    free(kernel->words.items);
+  }
   free(guard->kernels.items);
   ptx_free(guard->ptx);
   arena_free(&guard->arena);
   free(guard);
+}
+
+/* Registers come in eights. A twin never takes so many that its largest block shrinks. */
+int guard_register_budget(const PtxFunction *original, int registers, bool spills) {
+  enum { FULL_OCCUPANCY = 32, UNIT = 8, MOST = 255, MAX_THREADS = 1024 };
+  if (!registers || original->directives.len) return 0;
+  const unsigned threads =
+      MIN(needs_resident_threads((Needs){.registers = registers}), MAX_THREADS);
+  const int budget = MIN(MAX(ROUND_UP(registers, UNIT), FULL_OCCUPANCY), MOST);
+  const int more = MIN(budget + UNIT, MOST);
+  return spills && needs_resident_threads((Needs){.registers = more}) >= threads ? more : budget;
 }
 
 const PtxModule *guard_ptx(const Guard *guard) { return guard->ptx; }

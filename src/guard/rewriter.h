@@ -5,7 +5,8 @@
  *
  *   %g_state            the DeviceState
  *   %g_context          a Context in the thread's local memory, untouched until a call or a fault
- *   %g_faults           how often the thread has faulted; kept in the Context if it makes calls
+ *   %g_faults           FAULT_UNIT times 1 more than the record of the thread's first fault, plus its count
+ *                       of looks. It is in the Context during a call
  *   %g_fuel             what loops may spend before the next look at the stop flag
  *   %g_baseN, %g_sizeN  the generic bounds that travel with register N
  *   %g_a, %g_b, %g_s    during a check: the offset, and the base and size that it is checked against
@@ -16,22 +17,9 @@
 #include "guard/layout.h"
 #include "ptx/flow.h"
 
-enum { RESULT_WORDS = 4 };
-
-/* What a thread's functions share. */
-typedef struct {
-  uint64_t state;
-  uint32_t faults, calls;
-  uint64_t stack[2]; /* where the kernel's own local arrays start and end */
-  /* Its record's number, offset, base and size, until the thread ends. The gaps keep the assembler
-   * from joining the stores, which would tie up runs of registers in the code around them. */
-  uint64_t first_fault[4][2];
-  uint64_t result_bounds[RESULT_WORDS][2];
-} Context;
-
-/* A loop ends its thread once that has faulted this often. Looking at the stop flag counts too, once anything
- * has faulted: that ends a loop whose bound was a refused load. */
-enum { MAX_FAULTS = 4096, FAULTS_PER_POLL = 16 };
+/* Once its launch has faulted, a thread counts its looks at the stop flag, and ends after so many: that ends
+ * a loop whose bound was a refused load. Each counts for more if the thread has faulted itself. */
+enum { MAX_POLLS = 4096, OWN_FAULT_POLLS = 16, FAULT_UNIT = 1 << 16 };
 /* In instructions. */
 enum { FIRST_FUEL = 2048, POLL_FUEL = 8192 };
 /* Threads that the host stops are counted up to about this many. */
@@ -39,7 +27,8 @@ enum { MAX_STOPPED_COUNT = 1 << 20 };
 
 typedef struct {
   const PtxModule *module;
-  const char *toolkit_folder;
+  const GuardOptions *options;
+  const bool *is_pointed_at; /* by variable: some function of the module takes its address */
   GuardedKernel *kernel;
   int number; /* of the kernel */
   PtxReach reach;
@@ -52,9 +41,13 @@ typedef struct {
   const PtxFunction *function;
   const PtxOrigins *traced;
   PtxFlow flow;
-  uint8_t *zero_bits; /* by register: how many low bits of its offset from its array are 0 */
-  Text cold;          /* code that runs only after a fault, kept out of the way at the end */
+  uint8_t *zero_bits;    /* by register: how many low bits of its offset from its array are 0 */
+  int *sole_definitions; /* by register: the one instruction that always writes it, or below 0 */
+  Text cold;             /* code that runs only after a fault, kept out of the way at the end */
   int labels;
+  /* The branch back round a loop that has a quick copy, and where it goes in place of that copy's test. */
+  const PtxInstr *latch;
+  const char *latch_target, *after_latch;
 } Rewriter;
 
 /* emit.c */
@@ -73,13 +66,38 @@ int emit_site(Rewriter *r, const PtxInstr *instr, GuardSite site);
  * waits until then so that no call costs the kernel's loops any registers. */
 void emit_leave(Rewriter *r);
 #define GUARD_LEAVE "$guard_leave"
-/* Keeps the thread's fault, if it is its first, from %g_a, %g_b and %g_s. */
+/* Keeps the thread's fault, if it is its first, from %g_a, %g_b and %g_s. `record` has 32 bits. */
 void emit_fault(Rewriter *r, const char *record);
+/* The same unless the predicate `good` holds. The bounds may be NULL, if the host knows them. */
+void emit_fault_unless(Rewriter *r, const char *good, const char *record, const char *base,
+                       const char *size);
+/* These move %g_faults to the Context, and back. */
+void emit_share_faults(Rewriter *r);
+void emit_take_faults(Rewriter *r);
 /* Records a fault that has no address, and ends the thread. */
 void emit_stop(Rewriter *r, const PtxInstr *instr, GuardSite site);
 /* Ends the thread if the host asks, or if the launch has faulted and it has gone on too long. */
 void emit_poll(Rewriter *r, const PtxInstr *instr);
+/* The same, and then the thread has fuel again. */
+void emit_refuel(Rewriter *r, const PtxInstr *instr);
 void emit_unchecked(Rewriter *r, const PtxInstr *instr);
+
+/* Copies the text between two instructions. */
+void emit_gap(Rewriter *r, const char *from, const char *to);
+/* Sets a 64-bit register to the launch's tag. */
+void emit_tag(Rewriter *r, const char *to);
+
+/* words.c. Only a kernel can load its words. */
+void words_choose_home(Rewriter *r);
+void words_load(Rewriter *r, const char *to, GuardWord word);
+void words_param_base(Rewriter *r, int param, const char *base);
+void words_param_size(Rewriter *r, int param, const char *size);
+/* These two return false, having written nothing, if the host does not supply that. The second is for a
+ * value that the instruction loads. */
+bool words_param_limit(Rewriter *r, int param, uint64_t extent_bytes, unsigned align_bytes,
+                       const char *limit);
+bool words_held_bounds(Rewriter *r, const PtxInstr *instr, const PtxOperand *value,
+                       const char *base, const char *size);
 
 /* helpers.c: the functions that record a fault, look up an address and measure a string. */
 void helpers_emit(Rewriter *r);
@@ -98,8 +116,38 @@ void bounds_follow(Rewriter *r, const PtxInstr *instr);
 /* checks.c: writes an instruction so that it runs only if each of its addresses is good. Returns
  * false, having written nothing, for one that has no address to check. */
 bool checks_emit(Rewriter *r, const PtxInstr *instr);
+/* Gives its results the value of a refused load. */
+void checks_zero_results(Rewriter *r, const PtxInstr *instr, const char *condition);
 /* Whether it is a load, store or atomic that needs a check. */
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr);
+
+/* quick.c: tests with no branch, for plain accesses whose arrays are known. */
+
+/* Accesses like `instr`, from `low` up to `high` bytes past an address. */
+typedef struct {
+  const PtxInstr *instr;
+  PtxOrigin origin;
+  int64_t low, high;
+} AccessRange;
+
+bool quick_is_possible(const Rewriter *r, const PtxInstr *instr);
+AccessRange quick_range(const Rewriter *r, const PtxInstr *instr);
+/* Widens the range to hold an access through the same address, if it is alike. */
+bool quick_widen(AccessRange *range, const PtxInstr *instr);
+/* Whether its accesses are aligned whenever their array is. */
+bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range);
+/* Clears %g_ok unless all of the range is good. */
+void quick_test(Rewriter *r, const AccessRange *range, const char *address);
+/* Writes the access with a test of its own. With `is_cold`, %g_zero is a 0 that the assembler cannot see
+ * through, which keeps it from moving the test into code that runs. */
+void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold);
+/* Whether it only computes an integer, and can do so again at any time. */
+bool quick_is_repeatable(const PtxInstr *instr);
+const char *quick_operand(Rewriter *r, const PtxOperand *operand);
+
+/* hoist.c: if a loop starts at this instruction and its range can be tested before it, writes that test and
+ * a copy of the loop with no checks, and sets the rewriter's `latch`. */
+void hoist_emit(Rewriter *r, int first, const int *fuel);
 
 /* stretch.c: if a stretch of straight code starts at this instruction, writes it, and returns the
  * instruction after it. Otherwise returns `first`. */
@@ -107,9 +155,10 @@ int stretch_emit(Rewriter *r, int first, const int *fuel);
 /* Returns `zero_bits` for the function at hand; the caller frees it. */
 uint8_t *stretch_find_alignments(const Rewriter *r);
 
-/* ranges.c: whether the bytes from `low` to `high` past the base of this access's address are
- * always inside its variable, and aligned. */
-bool ranges_prove(const Rewriter *r, const PtxInstr *instr, int64_t low, int64_t high);
+/* ranges.c: whether the range is always inside its variable, and aligned. */
+bool ranges_prove(const Rewriter *r, const AccessRange *range);
+/* Returns `sole_definitions` for the function at hand; the caller frees it. */
+int *ranges_find_definitions(const Rewriter *r);
 
 /* loops.c: returns the fuel that each instruction burns, which is 0 except where it goes back round a loop
  * that must poll. The caller frees it. */

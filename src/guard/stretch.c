@@ -6,13 +6,13 @@
 #include "guard/rewriter.h"
 
 enum { MAX_STRETCH = 160, MAX_GROUPS = 32, ALL_ZERO = 16 };
+/* Fewer are tested one by one, for less than a branch costs. */
+#define LEAST_ACCESSES (getenv("XLEAST") ? atoi(getenv("XLEAST")) : 3)
 
 /* Accesses of one width whose addresses differ by constants. */
 typedef struct {
-  const PtxInstr *instr;
-  const PtxOperand *address;
+  AccessRange range;
   int version; /* the instruction of the stretch that computes its base, or -1 */
-  int64_t low, high;
   bool is_implied;
 } Group;
 
@@ -23,7 +23,7 @@ typedef struct {
   bool is_early[MAX_STRETCH];  /* it can be computed before the stretch runs */
   bool is_needed[MAX_STRETCH]; /* and the test needs it */
   Group groups[MAX_GROUPS];
-  int group_count;
+  int group_count, tested_count;
 } Stretch;
 
 /* Alignment */
@@ -98,54 +98,25 @@ static int version_of(const Stretch *s, const PtxOperand *operand, int at) {
 
 static bool can_be_early(const Stretch *s, int at) {
   const PtxInstr *instr = &s->instrs[at];
-  if (!ptx_does(instr, DOES_COMPUTE) || ptx_is_predicated(instr) || ptx_has(instr, M_cc) ||
-      ptx_does(instr, DOES_CARRY) || !instr->operand_count || ptx_is_float(instr->types[0]))
-    return false;
-  for (int i = 0; i < instr->operand_count; i++) {
-    const PtxOperand *operand = &instr->operands[i];
-    const int version = i ? version_of(s, operand, at) : -1;
-    const bool is_clock = operand->kind == OPERAND_SPECIAL && operand->id >= SR_WARPID;
-    if (operand->kind == OPERAND_LIST || operand->kind <= OPERAND_SINK || is_clock ||
-        (version >= 0 && !s->is_early[version]))
-      return false;
+  bool can = quick_is_repeatable(instr);
+  for (int i = 1; can && i < instr->operand_count; i++) {
+    const int version = version_of(s, &instr->operands[i], at);
+    can = version < 0 || s->is_early[version];
   }
-  return true;
-}
-
-static bool is_quick_access(const Rewriter *r, const PtxInstr *instr) {
-  if (!checks_is_plain_access(r, instr) || ptx_is_predicated(instr) ||
-      instr->spaces[0] == SPACE_PARAM)
-    return false;
-  const PtxOperand *address = ptx_address(instr, 0);
-  if (address->value != (int32_t)address->value) return false; /* a group's extent could wrap */
-  const PtxOrigin origin = ptx_origin_of(r->traced, address);
-  const PtxEffect effect = ptx_effect(instr, 0);
-  const bool is_atomic = effect.reads && effect.writes;
-  if (!origin.kind || (!instr->spaces[0] && (is_atomic || address->kind != OPERAND_REGISTER)))
-    return false;
-  return !effect.writes || origin.kind != ORIGIN_VARIABLE ||
-         r->module->variables.items[origin.id].space != SPACE_CONST;
+  return can;
 }
 
 static bool add_access(Stretch *s, int at) {
   const PtxInstr *instr = &s->instrs[at];
-  const PtxOperand *address = ptx_address(instr, 0);
-  const int version = version_of(s, address, at);
-  const int64_t bytes = ptx_access_bytes(instr);
+  const AccessRange range = quick_range(s->r, instr);
+  if (ranges_prove(s->r, &range)) return true;
+  const int version = version_of(s, ptx_address(instr, 0), at);
   if (version >= 0 && !s->is_early[version]) return false;
-  for (Group *group = s->groups; group < s->groups + s->group_count; group++) {
-    if (group->address->kind != address->kind || group->address->id != address->id ||
-        group->version != version || ptx_access_bytes(group->instr) != bytes ||
-        group->instr->spaces[0] != instr->spaces[0] || (address->value - group->low) % bytes)
-      continue;
-    group->low = MIN(group->low, address->value);
-    group->high = MAX(group->high, address->value + bytes);
-    return true;
-  }
+  for (Group *group = s->groups; group < s->groups + s->group_count; group++)
+    if (group->version == version && quick_widen(&group->range, instr)) return ++s->tested_count;
   if (s->group_count == MAX_GROUPS) return false;
-  s->groups[s->group_count++] =
-      (Group){instr, address, version, address->value, address->value + bytes, false};
-  return true;
+  s->groups[s->group_count++] = (Group){range, version, false};
+  return ++s->tested_count;
 }
 
 /* A stretch is copied, so it can hold no label, scope or declaration. */
@@ -161,10 +132,10 @@ static void find_stretch(Stretch *s, int available) {
     PtxRule rules[PTX_MAX_RULES];
     const bool has_rules = ptx_rules(s->r->traced, instr, rules) > 0;
     s->is_early[at] = can_be_early(s, at);
-    if (is_quick_access(s->r, instr) && add_access(s, at))
-      s->count = at + 1;
-    else if (!at || !ptx_does(instr, DOES_COMPUTE))
-      return;
+    const bool is_access = quick_is_possible(s->r, instr);
+    if (is_access ? !add_access(s, at) : !at || !ptx_does(instr, DOES_COMPUTE)) return;
+    if (is_access) s->count = at + 1;
+    if (!s->group_count) return;
     if (has_rules) return;
   }
 }
@@ -180,25 +151,22 @@ static bool same_value(const Stretch *s, const PtxOperand *a, int a_at, const Pt
 /* If `to` is `from` plus a register, returns that register. */
 static const PtxOperand *step_between(const Stretch *s, const Group *from, const Group *to) {
   const PtxInstr *add = to->version < 0 ? NULL : &s->instrs[to->version];
-  if (!add || add->op != OP_ADD || add->operand_count != 3 || from->low != to->low ||
-      from->high != to->high)
+  if (!add || add->op != OP_ADD || add->operand_count != 3 || from->range.low != to->range.low ||
+      from->range.high != to->range.high)
     return NULL;
-  return same_value(s, &add->operands[1], to->version, from->address,
-                    (int)(from->instr - s->instrs))
+  return same_value(s, &add->operands[1], to->version, ptx_address(from->range.instr, 0),
+                    (int)(from->range.instr - s->instrs))
              ? &add->operands[2]
              : NULL;
 }
 
 /* Whether a register is always a 32-bit number times a constant, so that steps of it cannot wrap. */
 static bool is_modest(const Rewriter *r, int id) {
-  VEC_EACH (instr, r->function->instrs) {
-    const PtxOperand *result = ptx_destination(instr);
-    if (!result || result->kind != OPERAND_REGISTER || result->id != id) continue;
-    if (instr->op != OP_MUL || !ptx_has(instr, M_wide) ||
-        instr->operands[2].kind != OPERAND_INTEGER || (uint64_t)instr->operands[2].value > 1 << 16)
-      return false;
-  }
-  return true;
+  if (r->sole_definitions[id] < 0) return false;
+  const PtxInstr *instr = &r->function->instrs.items[r->sole_definitions[id]];
+  return instr->op == OP_MUL && ptx_has(instr, M_wide) &&
+         instr->operands[2].kind == OPERAND_INTEGER &&
+         (uint64_t)instr->operands[2].value <= 1 << 16;
 }
 
 /* Of addresses at equal steps, as an unrolled loop down a column makes, the ends tell for the rest. */
@@ -208,9 +176,10 @@ static void find_implied(Stretch *s) {
       const PtxOperand *step = step_between(s, before, middle);
       for (const Group *after = middle + 1; step && after < s->groups + s->group_count; after++) {
         const PtxOperand *next = step_between(s, middle, after);
-        middle->is_implied |= next && same_value(s, step, middle->version, next, after->version) &&
-                              is_modest(s->r, step->id) &&
-                              1u << s->r->zero_bits[step->id] >= ptx_access_bytes(middle->instr);
+        middle->is_implied |=
+            next && same_value(s, step, middle->version, next, after->version) &&
+            is_modest(s->r, step->id) &&
+            1u << s->r->zero_bits[step->id] >= ptx_access_bytes(middle->range.instr);
       }
     }
   }
@@ -218,11 +187,7 @@ static void find_implied(Stretch *s) {
 
 static const char *early_name(const Stretch *s, const PtxOperand *operand, int at) {
   const int version = version_of(s, operand, at);
-  if (version >= 0) return emit_string(s->r, "%%g_early%d", version);
-  const bool has_offset =
-      operand->kind == OPERAND_VARIABLE && !operand->is_address && operand->value;
-  return emit_string(s->r, has_offset ? "%s%.*s+%lld" : "%s%.*s", operand->negated ? "!" : "",
-                     SPAN_ARGS(operand->text), (long long)operand->value);
+  return version >= 0 ? emit_string(s->r, "%%g_early%d", version) : quick_operand(s->r, operand);
 }
 
 /* The assembler merges these with the instructions that they repeat. */
@@ -247,61 +212,6 @@ static void compute_early(Stretch *s) {
   }
 }
 
-/* Returns the number of the kernel's parameter that holds the limit, or -1 if there are too many. */
-static int limit_number(GuardedKernel *kernel, GuardLimit wanted) {
-  for (int i = 0; i < kernel->limit_count; i++) {
-    const GuardLimit *limit = &kernel->limits[i];
-    if (limit->param == wanted.param && limit->extent_bytes == wanted.extent_bytes &&
-        limit->align_bytes == wanted.align_bytes)
-      return i;
-  }
-  if (kernel->limit_count == GUARD_MAX_LIMITS) return -1;
-  kernel->limits[kernel->limit_count] = wanted;
-  return kernel->limit_count++;
-}
-
-static void test_group(const Stretch *s, const Group *group) {
-  Rewriter *r = s->r;
-  const PtxOrigin origin = ptx_origin_of(r->traced, group->address);
-  const PtxSpace space = group->instr->spaces[0];
-  const unsigned bytes = ptx_access_bytes(group->instr),
-                 bits = bounds_operand_bits(r, group->address);
-  const long long low = group->low, extent = group->high - group->low;
-  const PtxVariable *variable =
-      origin.kind == ORIGIN_VARIABLE ? &r->module->variables.items[origin.id] : NULL;
-  const char *address = early_name(s, group->address, (int)(group->instr - s->instrs));
-  const bool keeps_alignment =
-      origin.kind != ORIGIN_TRACKED && origin.kind != ORIGIN_LOCAL && low % bytes == 0 &&
-      (group->address->kind != OPERAND_REGISTER || 1u << r->zero_bits[group->address->id] >= bytes);
-  bounds_of_origin(r, origin, "%g_b", "%g_s");
-  const int limit = origin.kind == ORIGIN_PARAM
-                        ? limit_number(r->kernel, (GuardLimit){origin.id, (uint64_t)extent,
-                                                               keeps_alignment ? bytes : 1})
-                        : -1;
-  if (limit >= 0)
-    emit(r, "ld.param.u64 %%g_s, [g_limit%d];", limit);
-  else
-    emit(r, "sub.s64 %%g_s, %%g_s, %lld; max.s64 %%g_s, %%g_s, 0;", extent - 1);
-  emit(r, "%s %%g_a, %s;", bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
-  if (variable && variable->space == space)
-    emit(r, "mov.u64 %%g_b, %s;", variable->name);
-  else if (space > SPACE_GLOBAL)
-    emit(r, "cvta.to.%s.u64 %%g_b, %%g_b;", ptx_space_names[space]);
-  if (bytes > 1 &&
-      !(keeps_alignment && (limit >= 0 || (variable && variable->align_bytes >= bytes))))
-    emit(r,
-         "cvt.u32.u64 %%g_w, %s; add.u32 %%g_w, %%g_w, %lld; and.b32 %%g_w, %%g_w, %u; "
-         "setp.eq.and.u32 %%g_ok, %%g_w, 0, %%g_ok;",
-         keeps_alignment ? "%g_b" : "%g_a", low % bytes, bytes - 1);
-  emit(r, "sub.u64 %%g_b, %%g_b, %lld; sub.u64 %%g_a, %%g_a, %%g_b;", low);
-  if (space == SPACE_SHARED)
-    emit(r,
-         "cvt.u32.u64 %%g_w, %%g_a; cvt.u32.u64 %%g_v, %%g_s; setp.lt.and.u32 %%g_ok, %%g_w, "
-         "%%g_v, %%g_ok;");
-  else
-    emit(r, "setp.lt.and.u64 %%g_ok, %%g_a, %%g_s, %%g_ok;");
-}
-
 int stretch_emit(Rewriter *r, int first, const int *fuel) {
   Stretch s = {.r = r, .instrs = r->function->instrs.items + first};
   int available = 1;
@@ -310,14 +220,21 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
     available++;
   find_stretch(&s, available);
   if (!s.count) return first;
+  if (s.tested_count < LEAST_ACCESSES) {
+    quick_emit_access(r, s.instrs, false);
+    bounds_follow(r, s.instrs);
+    return first + 1;
+  }
   find_implied(&s);
-  for (Group *group = s.groups; group < s.groups + s.group_count; group++)
-    group->is_implied |= ranges_prove(r, group->instr, group->low, group->high);
+
   const char *exact = emit_label(r), *done = emit_label(r);
   emit(r, "{ mov.pred %%g_ok, 1;");
   compute_early(&s);
-  for (int i = 0; i < s.group_count; i++)
-    if (!s.groups[i].is_implied) test_group(&s, &s.groups[i]);
+  for (const Group *group = s.groups; group < s.groups + s.group_count; group++) {
+    const PtxInstr *instr = group->range.instr;
+    if (!group->is_implied)
+      quick_test(r, &group->range, early_name(&s, ptx_address(instr, 0), (int)(instr - s.instrs)));
+  }
   const Span last = s.instrs[s.count - 1].text;
   emit(r, "} @!%%g_ok bra %s; %.*s", exact, (int)(last.text + last.len - s.instrs->text.text),
        s.instrs->text.text);
@@ -327,8 +244,13 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
   else
     r->out = &r->cold;
   emit(r, "%s:", exact);
-  for (int at = 0; at < s.count; at++)
-    if (!checks_emit(r, &s.instrs[at])) emit(r, "%.*s", SPAN_ARGS(s.instrs[at].text));
+  emit(r, "activemask.b32 %%g_w; setp.eq.u32 %%g_p, %%g_w, 0; selp.b64 %%g_zero, 1, 0, %%g_p;");
+  for (const PtxInstr *instr = s.instrs; instr < s.instrs + s.count; instr++) {
+    if (quick_is_possible(r, instr))
+      quick_emit_access(r, instr, true);
+    else
+      emit(r, "%.*s", SPAN_ARGS(instr->text));
+  }
   emit(r, "bra %s;", done);
   r->out = out;
   emit(r, "%s:", done);

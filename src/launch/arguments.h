@@ -13,7 +13,7 @@ typedef struct {
   Kernel *kernel;
   ArrayArgument arrays[MAX_ARGUMENTS];
   bool is_indirect[MAX_ARGUMENTS];
-  _Alignas(16) uint8_t params[MAX_PARAM_BYTES + GUARD_EXTRA_BYTES(MAX_ARGUMENTS)];
+  _Alignas(16) uint8_t params[MAX_PARAM_BYTES];
 } Arguments;
 
 /* A run of elements in device memory. */

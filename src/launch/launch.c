@@ -134,7 +134,7 @@ static bool run_guarded(Launcher *launcher, const Kernel *kernel, const LaunchRe
   const Program *program = kernel->program;
   if (!launcher->guard && !(launcher->guard = guard_state_new(program->device, diag))) return false;
   return guard_launch(launcher->guard, program->guard, (size_t)(kernel - program->kernels),
-                      program->module, request, diag);
+                      program->twins, request, diag);
 }
 
 bool launch_run(Launcher *launcher, const Launch *launch, Arguments *arguments, Findings *findings,

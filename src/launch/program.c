@@ -44,6 +44,8 @@ Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Com
 
 void program_free(Program *program) {
   if (!program) return;
+  if (program->twins && program->twins != program->module)
+    program->device->ops->unload(program->twins);
   if (program->module) program->device->ops->unload(program->module);
   guard_free(program->guard);
   compile_free(program->compiled);
@@ -66,32 +68,47 @@ bool program_is_global(const PtxVariable *variable) {
          !span_starts(span_of(variable->name), "__");
 }
 
-static DeviceModule *load_guarded(Program *program, Diag *diag) {
+/* Whether kernels could leave one another the address of a function, or values in variables. */
+static bool has_shared_state(const Program *program, bool counts_functions) {
+  const PtxModule *ptx = program->compiled->ptx;
+  bool has = false;
+  VEC_EACH (variable, ptx->variables) has |= !program->is_builtin && program_is_global(variable);
+  VEC_EACH (function, ptx->functions)
+    VEC_EACH (instr, function->instrs)
+      has |= counts_functions && instr->op == OP_MOV && instr->operand_count == 2 &&
+             instr->operands[1].kind == OPERAND_FUNCTION;
+  return has;
+}
+
+/* Kernels that share state must be in one module, so then the guard's holds the unguarded ones too. */
+static bool load_twins(Program *program, Diag *diag) {
   const size_t count = program->compiled->kernels.count;
+  const GuardOptions options = {toolkit_headers(),
+                                .keeps_originals = has_shared_state(program, true)};
   GuardTarget *targets = mem_alloc(count, sizeof *targets);
   for (size_t i = 0; i < count; i++)
     targets[i] = (GuardTarget){program->kernels[i].function, program->kernels[i].is_pointer, 0};
-  DeviceModule *module = guard_load(program->device, program->compiled->ptx, targets, count,
-                                    toolkit_headers(), &program->assembly, &program->guard, diag);
+  program->twins = guard_load(program->device, program->compiled->ptx, program->module, targets,
+                              count, &options, &program->assembly, &program->guard, diag);
   free(targets);
-  return module;
+  if (program->twins && options.keeps_originals) {
+    program->device->ops->unload(program->module);
+    program->module = program->twins, program->loaded = guard_ptx(program->guard);
+  }
+  return program->twins != NULL;
 }
 
-/* The guard's PTX holds the unguarded kernels too, so that both see the same variables. A module
- * that has variables therefore starts out with it: loading again would lose their values. */
+/* A module that has variables starts out with its twins: loading again would lose their values. */
 bool program_load(Program *program, bool guarded, Diag *diag) {
-  const DeviceOps *ops = program->device->ops;
-  if (program->module && (!guarded || program->loaded != program->compiled->ptx)) return true;
-  VEC_EACH (variable, program->compiled->ptx->variables)
-    guarded |= !program->is_builtin && program_is_global(variable);
-  DeviceModule *module =
-      guarded ? load_guarded(program, diag)
-              : ops->load(program->device, program->compiled->ptx, &program->assembly, diag);
-  if (!module) return false;
-  if (program->module) ops->unload(program->module);
-  program->module = module;
-  program->loaded = guarded ? guard_ptx(program->guard) : program->compiled->ptx;
-  return true;
+  if (program->module) return !guarded || program->twins || load_twins(program, diag);
+  program->loaded = program->compiled->ptx;
+  program->module =
+      program->device->ops->load(program->device, program->loaded, &program->assembly, diag);
+  if (!program->module) return false;
+  if (!(guarded || has_shared_state(program, false)) || load_twins(program, diag)) return true;
+  program->device->ops->unload(program->module);
+  program->module = NULL;
+  return false;
 }
 
 Memory *program_variable(Program *program, int variable, Diag *diag) {

@@ -4,7 +4,7 @@
 
 #include "compile/compile.h"
 #include "device/device.h"
-#include "guard/guard.h"
+#include "guard/run.h"
 #include "model/needs.h"
 #include "source/subscripts.h"
 
@@ -41,6 +41,7 @@ struct Program {
   Kernel *kernels;       /* one for each of compiled->kernels */
   Guard *guard;          /* NULL until it is needed */
   DeviceModule *module;
+  DeviceModule *twins;     /* has the guarded kernels, and may be `module` */
   const PtxModule *loaded; /* the PTX of `module`: the compiler's, or the guard's */
   Arena arena;
 };
@@ -52,7 +53,7 @@ Program *program_new(Device *device, const CompileJob *job, bool is_builtin, Com
 /* Accepts NULL. */
 void program_free(Program *program);
 
-/* Makes sure that `module` is loaded, and with `guarded` that it has the guarded kernels. */
+/* Makes sure that `module` is loaded, and with `guarded` that `twins` is. */
 bool program_load(Program *program, bool guarded, Diag *diag);
 
 /* Whether the user declared the variable at file scope, as __device__ or __constant__. */

@@ -73,7 +73,8 @@ static void try_kernel(const PtxModule *ptx, int kernel) {
   if (function->param_bytes <= MAX_PARAM_BYTES) simulate(ptx, kernel, is_pointer);
 
   Diag diag;
-  Guard *guard = guard_new(ptx, &(GuardTarget){kernel, is_pointer, 0}, 1, TOOLKIT_FOLDER, &diag);
+  Guard *guard = guard_new(ptx, &(GuardTarget){kernel, is_pointer, 0}, 1,
+                           &(GuardOptions){.toolkit_folder = TOOLKIT_FOLDER}, &diag);
   if (guard && guard_twin(guard, 0) < 0) abort();
   guard_free(guard);
   free(is_pointer);

@@ -1,0 +1,166 @@
+/* Tests with no branch, for plain accesses whose arrays are known. They cost little to run, and little to
+ * assemble. */
+#include "guard/rewriter.h"
+
+bool quick_is_possible(const Rewriter *r, const PtxInstr *instr) {
+  if (!checks_is_plain_access(r, instr) || ptx_is_predicated(instr) ||
+      instr->spaces[0] == SPACE_PARAM)
+    return false;
+  if (instr->spaces[0] ? instr->is_in_cluster[0] : r->reach.has_peers) return false;
+  const PtxOperand *address = ptx_address(instr, 0);
+  if (address->value != (int32_t)address->value) return false; /* a group's extent could wrap */
+  const PtxOrigin origin = ptx_origin_of(r->traced, address);
+  const PtxEffect effect = ptx_effect(instr, 0);
+  const bool is_atomic = effect.reads && effect.writes;
+  if (!origin.kind || (!instr->spaces[0] && (is_atomic || address->kind != OPERAND_REGISTER)))
+    return false;
+  return !effect.writes || origin.kind != ORIGIN_VARIABLE ||
+         r->module->variables.items[origin.id].space != SPACE_CONST;
+}
+
+bool quick_is_repeatable(const PtxInstr *instr) {
+  if (!ptx_does(instr, DOES_COMPUTE) || ptx_is_predicated(instr) || ptx_has(instr, M_cc) ||
+      ptx_does(instr, DOES_CARRY) || !instr->operand_count || ptx_is_float(instr->types[0]))
+    return false;
+  for (const PtxOperand *operand = instr->operands;
+       operand < instr->operands + instr->operand_count; operand++)
+    if (operand->kind == OPERAND_LIST || operand->kind <= OPERAND_SINK || operand->part.len ||
+        (operand->kind == OPERAND_SPECIAL && operand->id >= SR_WARPID))
+      return false;
+  return true;
+}
+
+const char *quick_operand(Rewriter *r, const PtxOperand *operand) {
+  const bool has_offset =
+      operand->kind == OPERAND_VARIABLE && !operand->is_address && operand->value;
+  return emit_string(r, has_offset ? "%s%.*s+%lld" : "%s%.*s", operand->negated ? "!" : "",
+                     SPAN_ARGS(operand->text), (long long)operand->value);
+}
+
+AccessRange quick_range(const Rewriter *r, const PtxInstr *instr) {
+  const PtxOperand *address = ptx_address(instr, 0);
+  return (AccessRange){instr, ptx_origin_of(r->traced, address), address->value,
+                       address->value + ptx_access_bytes(instr)};
+}
+
+bool quick_widen(AccessRange *range, const PtxInstr *instr) {
+  const PtxOperand *known = ptx_address(range->instr, 0), *address = ptx_address(instr, 0);
+  const int64_t bytes = ptx_access_bytes(instr);
+  if (known->kind != address->kind || known->id != address->id ||
+      ptx_access_bytes(range->instr) != bytes || range->instr->spaces[0] != instr->spaces[0] ||
+      (address->value - range->low) % bytes)
+    return false;
+  range->low = MIN(range->low, address->value);
+  range->high = MAX(range->high, address->value + bytes);
+  return true;
+}
+
+bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range) {
+  const PtxOperand *address = ptx_address(range->instr, 0);
+  const unsigned bytes = ptx_access_bytes(range->instr);
+  return range->origin.kind != ORIGIN_TRACKED && range->origin.kind != ORIGIN_LOCAL &&
+         range->low % bytes == 0 &&
+         (address->kind != OPERAND_REGISTER || 1u << r->zero_bits[address->id] >= bytes);
+}
+
+/* Sets %g_b to the array's start in the access's own space, and %g_s to how many offsets leave room for the
+ * range. Returns whether that settles the alignment too. */
+static bool find_limit(Rewriter *r, const AccessRange *range) {
+  const PtxOrigin origin = range->origin;
+  const PtxSpace space = range->instr->spaces[0];
+  const unsigned bytes = ptx_access_bytes(range->instr);
+  const long long extent = range->high - range->low;
+  const bool keeps_alignment = quick_keeps_alignment(r, range);
+  const PtxVariable *variable =
+      origin.kind == ORIGIN_VARIABLE ? &r->module->variables.items[origin.id] : NULL;
+  if (origin.kind == ORIGIN_PARAM && space <= SPACE_GLOBAL &&
+      words_param_limit(r, origin.id, (uint64_t)extent, keeps_alignment ? bytes : 1, "%g_s")) {
+    words_param_base(r, origin.id, "%g_b");
+    return keeps_alignment || bytes == 1;
+  }
+  if (variable && variable->space == space && !variable->is_extern) {
+    emit(r, "mov.u64 %%g_b, %s; mov.u64 %%g_s, %lld;", variable->name,
+         MAX((long long)variable->bytes - extent + 1, 0));
+  } else {
+    bounds_of_origin(r, origin, "%g_b", "%g_s");
+    emit(r, "sub.s64 %%g_s, %%g_s, %lld; max.s64 %%g_s, %%g_s, 0;", extent - 1);
+    if (variable && variable->space == space)
+      emit(r, "mov.u64 %%g_b, %s;", variable->name);
+    else if (space > SPACE_GLOBAL)
+      emit(r, "cvta.to.%s.u64 %%g_b, %%g_b;", ptx_space_names[space]);
+  }
+  return bytes == 1 || (keeps_alignment && variable && variable->align_bytes >= bytes);
+}
+
+/* Leaves the range's offset in %g_a, whether it is inside in %g_q, and whether it is aligned too in the
+ * predicate that it returns. */
+static const char *locate(Rewriter *r, const AccessRange *range, const char *address, bool is_cold,
+                          bool *is_aligned) {
+  const unsigned bits = bounds_operand_bits(r, ptx_address(range->instr, 0)),
+                 bytes = ptx_access_bytes(range->instr);
+  *is_aligned = find_limit(r, range);
+  emit(r, "%s %%g_a, %s;", bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
+  if (is_cold) emit(r, "add.u64 %%g_a, %%g_a, %%g_zero;");
+  if (!*is_aligned)
+    emit(r,
+         "cvt.u32.u64 %%g_w, %%g_a; add.u32 %%g_w, %%g_w, %lld; and.b32 %%g_w, %%g_w, %u; "
+         "setp.eq.u32 %%g_p, %%g_w, 0;",
+         (long long)range->low % bytes, bytes - 1);
+  if (range->low)
+    emit(r, "sub.u64 %%g_t, %%g_b, %lld; sub.u64 %%g_a, %%g_a, %%g_t;", (long long)range->low);
+  else
+    emit(r, "sub.u64 %%g_a, %%g_a, %%g_b;");
+  if (range->instr->spaces[0] == SPACE_SHARED)
+    emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.u32.u64 %%g_v, %%g_s; setp.lt.u32 %%g_q, %%g_w, %%g_v;");
+  else
+    emit(r, "setp.lt.u64 %%g_q, %%g_a, %%g_s;");
+  if (*is_aligned) return "%g_q";
+  emit(r, "and.pred %%g_p, %%g_p, %%g_q;");
+  return "%g_p";
+}
+
+void quick_test(Rewriter *r, const AccessRange *range, const char *address) {
+  emit(r, "and.pred %%g_ok, %%g_ok, %s;", locate(r, range, address, false, &(bool){false}));
+}
+
+static bool reads_result(const PtxInstr *instr) {
+  const PtxOperand *results = ptx_destination(instr);
+  for (int i = 0; results && i < ptx_item_count(results); i++)
+    for (const PtxOperand *in = instr->operands + 1; in < instr->operands + instr->operand_count;
+         in++)
+      if (in->kind == OPERAND_LIST ||
+          (in->kind == OPERAND_REGISTER && in->id == ptx_item(results, i)->id))
+        return true;
+  return false;
+}
+
+void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold) {
+  AccessRange range = quick_range(r, instr);
+  if (ranges_prove(r, &range)) return emit(r, "%.*s", SPAN_ARGS(instr->text));
+  if (instr->op == OP_LD) range.high = range.low + ptx_needed_bytes(r->function, instr);
+  const PtxEffect effect = ptx_effect(instr, 0);
+  const int site = emit_site(r, instr,
+                             (GuardSite){.cause = CAUSE_RANGE,
+                                         .is_access = true,
+                                         .is_plain = true,
+                                         .action = !effect.writes ? ACCESS_READ
+                                                   : effect.reads ? ACCESS_ATOMIC
+                                                                  : ACCESS_WRITE,
+                                         .origin = range.origin,
+                                         .access_bytes = ptx_access_bytes(instr),
+                                         .align_bytes = ptx_access_bytes(instr)});
+  bool is_aligned;
+  const char *good =
+      locate(r, &range, quick_operand(r, ptx_address(instr, 0)), is_cold, &is_aligned);
+  const bool is_tracked = range.origin.kind == ORIGIN_TRACKED;
+  if (instr->spaces[0] == SPACE_SHARED) emit(r, "cvt.s64.s32 %%g_a, %%g_w;");
+  if (!is_aligned) emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
+  emit_fault_unless(r, good, is_aligned ? emit_string(r, "%d", 2 * site) : "%g_w",
+                    is_tracked ? emit_string(r, "%%g_base%d", range.origin.id) : NULL,
+                    emit_string(r, "%%g_size%d", range.origin.id));
+  /* A result that is cleared first needs no select, unless the instruction reads it. */
+  const bool clears_first = !reads_result(instr);
+  if (clears_first) checks_zero_results(r, instr, "");
+  emit(r, "@%s %.*s", good, SPAN_ARGS(instr->text));
+  if (!clears_first) checks_zero_results(r, instr, emit_string(r, "@!%s ", good));
+}
