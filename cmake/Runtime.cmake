@@ -16,7 +16,9 @@ if(CUSH_SANITIZE OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   return()
 endif()
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c src/source/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c src/runtime/gpu/*.c src/source/*.c
+     src/guard/*.c)
+list(FILTER runtime_sources EXCLUDE REGEX "/guard/(load|run)\\.c$")
 add_library(cush_runtime SHARED ${runtime_sources})
 target_include_directories(cush_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(cush_runtime PRIVATE CUSH_SHELL_FROM_RUNTIME="${to_shell}")
@@ -25,11 +27,23 @@ target_link_options(cush_runtime PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,d
 # With no soname, a program remembers the library's whole path, whoever links it.
 set_target_properties(cush_runtime PROPERTIES LINKER_LANGUAGE CXX NO_SONAME ON
                                               LIBRARY_OUTPUT_DIRECTORY runtime)
+
+# On a GPU the shell preloads this, so that the program's calls reach NVIDIA's libraries.
+add_custom_command(
+  OUTPUT runtime/libcush_gpu.so
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DRUNTIME=$<TARGET_FILE:cush_runtime> -DOUTPUT=forwarders.s
+          -P ${PROJECT_SOURCE_DIR}/cmake/Forwarders.cmake
+  COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -o runtime/libcush_gpu.so forwarders.s
+  DEPENDS cush_runtime cmake/Forwarders.cmake
+  VERBATIM)
+add_custom_target(cush_gpu ALL DEPENDS runtime/libcush_gpu.so)
+
 foreach(header crt/host_runtime.h cush_host.h cush_removed.h)
   configure_file(src/runtime/include/${header} runtime/include/${header} COPYONLY)
 endforeach()
 # Of the paths in nvcc's link step, CMake keeps only those of archives.
 file(CREATE_LINK libcush_runtime.so ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a SYMBOLIC)
-install(FILES ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
+install(FILES ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a ${PROJECT_BINARY_DIR}/runtime/libcush_gpu.so
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
 install(TARGETS cush_runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
 install(DIRECTORY src/runtime/include DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)

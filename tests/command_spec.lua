@@ -3,6 +3,10 @@ local process = require("tests.process")
 
 local NVCC = process.quote(process.CUSH:match("^(.*)/") .. "/cush-nvcc")
 
+--- What the last line adds on a GPU.
+local UNCHECKED = gpu.device().kind == "sim" and ""
+  or "; on the GPU, races, unwritten memory and unread results were not checked, as they are with --check full"
+
 local ECHO = [[
 #include <cstdio>
 #include <cstdlib>
@@ -34,7 +38,7 @@ describe("#unsanitized", function()
 
   describe("cush FILE.cu", function()
     it("gives the program its streams, arguments and status, prints one line, and leaves no file", function()
-      assert.same({ out = "3 echo x\n", err = "cush: no findings in 1 launch\n", status = 0 },
+      assert.same({ out = "3 echo x\n", err = "cush: no findings in 1 launch" .. UNCHECKED .. "\n", status = 0 },
         echo({ "echo.cu", stdin = "x" }))
       local failed = echo({ "echo.cu", "--", "7", stdin = "y" })
       assert.same({ "3 7 y\n", 7 }, { failed.out, failed.status })
@@ -50,7 +54,7 @@ error: out-of-bounds write in fill, echo.cu line 4
   thread 4 of block 0 wrote x[4], but x holds 4 int (0 to 3)
   x is d_out, allocated on line 7; launched on line 8 as <<<1, 5>>>
   hint: the grid (5 threads) is larger than the data; let threads from 4 on skip this write
-cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
+cush: 1 error in 1 launch]] .. UNCHECKED .. [[; cush -i echo.cu stops there, at the prompt
 ]], text.err)
       assert.matches("^echo.cu:4: error: [^\n]*\ncush: 1 error",
         echo({ "--format", "oneline", "echo.cu", "0", "0" }).err)
@@ -70,7 +74,8 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
 
     it("prints for the README's example what the README shows", function()
       local shown = assert(io.open("README.md")):read("a"):match("%$ cush scripts/examples/squares.cu\n(.-)```")
-      assert.equal(shown, (process.shell(process.quote(process.CUSH) .. " scripts/examples/squares.cu 2>&1")))
+      local printed = process.shell(process.quote(process.CUSH) .. " scripts/examples/squares.cu 2>&1")
+      assert.equal(shown:gsub("1 launch", "%0" .. UNCHECKED), printed)
     end)
 
     it("builds again when a header changes, or when a new one comes before it", function()
@@ -129,7 +134,7 @@ cush: 1 error in 1 launch; cush -i echo.cu stops there, at the prompt
     end)
 
     local function assert_checked(program)
-      assert.same({ "6\ncush: no findings in 1 launch\n", 0 }, { box:shell(program .. " 2>&1") })
+      assert.same({ "6\ncush: no findings in 1 launch" .. UNCHECKED .. "\n", 0 }, { box:shell(program .. " 2>&1") })
       local output, status = box:shell("CUSH_FORMAT=oneline " .. program .. " more 2>&1")
       assert.matches("^table.cu:2: error: out%-of%-bounds read in show: thread 0 of block 0 read table%[2%]", output)
       assert.equal(1, status)

@@ -28,10 +28,13 @@ describe("a program #unsanitized", function()
   for _, name in ipairs({ "children", "clusters", "tensors", "textures" }) do
     it("prints what an H100 does of " .. name .. ", and draws nothing", function()
       local path = "tests/programs/hardware/" .. name
-      local run = gpu.run(path .. ".cu", { flags = FLAGS .. (name == "children" and " -rdc=true" or "") })
-      local recorded <close> = assert(io.open(path .. ".txt"))
-      assert.same(helpers.lines(recorded:read("a")), helpers.lines(run.stdout))
-      assert(#run.findings == 0, tostring(run))
+      local flags = FLAGS .. (name == "children" and " -rdc=true" or "")
+      for _, check in ipairs({ "full", gpu.device().arch == 90 and gpu.device().kind == "cuda" and "guard" or nil }) do
+        local run = gpu.run(path .. ".cu", { flags = flags, check = check })
+        local recorded <close> = assert(io.open(path .. ".txt"))
+        assert.same(helpers.lines(recorded:read("a")), helpers.lines(run.stdout), tostring(run))
+        assert(#run.findings == 0, tostring(run))
+      end
     end)
   end
 
@@ -44,7 +47,8 @@ describe("a program #unsanitized", function()
   }) do
     it("is told of a child's mistake: " .. name, function()
       local function run(...)
-        return gpu.run("tests/programs/child_mistakes.cu", { flags = "-arch=sm_90 -rdc=true", args = { name, ... } })
+        return gpu.run("tests/programs/child_mistakes.cu",
+          { flags = "-arch=sm_90 -rdc=true", args = { name, ... }, check = "full" })
       end
       local wrong, right = run(), run("mended")
       local finding = wrong.findings[1]

@@ -18,7 +18,7 @@ end
 
 describe("the C code", function()
   local rank = ranks_of({
-    "base", "ptx", "model", "source", "compile", "sim", "check", "runtime", "device", "guard", "launch", "debug",
+    "base", "ptx", "model", "source", "compile", "sim", "check", "device", "guard", "runtime", "launch", "debug",
     "bind", "module", "shell",
   })
   local function rank_of(path) return assert(rank[path:match("^src/(%a+)")], path) end

@@ -1,73 +1,10 @@
--- gpu.run on the programs of tests/programs/.
+-- gpu.run on the programs of tests/programs/, in the simulator.
 local gpu = require("cush")
 local helpers = require("tests.helpers")
+local mistakes = require("tests.program_mistakes")
 require("cush.busted")
 
-local MISTAKES, LIBRARIES = "tests/programs/mistakes.cu", "-lcublas -lcurand"
-
-local function run_case(name, is_wrong, options)
-  options = options or {}
-  options.args, options.flags = { name, is_wrong and "wrong" or nil }, LIBRARIES
-  options.timeout = options.timeout or 60
-  return gpu.run(MISTAKES, options)
-end
-
--- A case, the kind of its finding, and what the message says. Where it has a hint, the right case takes it.
-local CASES = {
-  { "element_count", "out-of-bounds", "out is d_out, allocated on line", "96 bytes is 24 floats; is `sizeof(float)`" },
-  { "freed", "out-of-bounds", "memory that was freed", "out is d_zeros" },
-  { "host_pointer", "out-of-bounds", "through out", "cannot reach the host's memory" },
-  { "interior", "out-of-bounds", "read in[-3], but in reaches only from -2 to 93", "in points into d_zeros" },
-  { "in_struct", "out-of-bounds", "wrote d_values[96]" },
-  { "past_stack", "out-of-bounds", "wrote 384 bytes of local, which holds 380 bytes" },
-  { "past_global", "out-of-bounds", "read 384 bytes at byte 4 of global_values, which holds 384" },
-  { "short_device", "out-of-bounds", "that is 4 times its size" },
-  { "past_heap", "out-of-bounds", "of values, which holds 96 bytes" },
-  { "past_vector", "out-of-bounds", "which holds 380 bytes" },
-  { "past_device", "out-of-bounds", "would write 384 bytes at byte 4", "the program ended after that" },
-  { "host_loop", "out-of-bounds", "the host wrote 4 bytes at byte 384 of values" },
-  { "host_after_free", "out-of-bounds", "which was freed" },
-  { "blank_heap", "uninitialized", "read by[95]", "the host had never written" },
-  { "blank_stack", "uninitialized", "read by[0]" },
-  { "short_copy", "uninitialized", "read by[24]", "is `sizeof(float)` missing from a cudaMemcpy" },
-  { "blank_managed", "uninitialized", "read by[1]" },
-  { "blank_download", "uninitialized", "fetched 128 bytes of x", "the host read byte 256" },
-  { "short_download", "uninitialized", "fetched only 96 of the 384 bytes", "is a sizeof missing" },
-  { "counted_download", "api", "fetches 96 bytes, where both arrays have 384" },
-  { "early_time", "api", "cudaErrorNotReady" },
-  { "stripes", "race", "wrote byte 8 of d_zeros", "in another stream" },
-  { "nonblocking", "race", "cudaMemcpy on line", "fill on line" },
-  { "stale_event", "race", "cudaMemsetAsync" },
-  { "early_free", "race", "cudaFreeAsync" },
-  { "graph_edge", "race", "cudaGraphAddMemsetNode" },
-  { "early_read", "race", "read byte 0 of pinned", "may still have been writing it" },
-  { "managed_variable", "race", "of counter" },
-  { "on_host", "host-access", "byte 12 of d_zeros" },
-  { "wrong_free", "bad-free", "CUDA's pinned memory", "free it with cudaFreeHost" },
-  { "deleted", "bad-free", "free it with cudaFree" },
-  { "unchecked_launch", "api", "blocks along x; got 0", "never looked" },
-  { "unchecked_call", "api", "cudaErrorMemoryAllocation", "1125899906842624 bytes" },
-  { "byte_value", "api", "an int becomes 0" },
-  { "piling_up", "leak", "8 allocations of d_scratch pile up, 3072 bytes" },
-  { "never_fetched", "unread", "fill wrote to d_zeros" },
-  { "lost_output", "api", "may lose what it printed" },
-  { "assertion", "assert", "n > 0" },
-  { "blas_size", "out-of-bounds", "cublasSaxpy read 388 bytes of d_zeros for x" },
-  { "rand_target", "out-of-bounds", "curandGenerateUniform was given the host's memory" },
-  { "other_library", "api", "does not support cublasGetProperty" },
-  { "null_pointer", "crash", "null pointer" },
-  { "unset_pointer", "out-of-bounds", "that pointer was never given a value" },
-  { "never_cleared", "uninitialized", "CUDA does not clear what it allocates" },
-  { "pitch", "uninitialized", "its rows are 512 bytes apart" },
-  { "large_local", "crash", "look for a large local array" },
-  { "full_heap", "out-of-bounds", "found the heap full", "raise cudaLimitMallocHeapSize" },
-  { "row", "out-of-bounds", "but that row holds 8" },
-  { "late_nan", "nan", "thread 0 of block 30 computed 0 / 0" },
-  { "in_header", "overflow", "computed 40000 + 40000" },
-  { "in_place", "alias", "remove __restrict__ from" },
-  { "certain_hang", "timeout", "no thread is left that could change it" },
-  { "registers", "api", "cudaErrorLaunchOutOfResources" },
-}
+local MISTAKES, LIBRARIES, CASES, run_case = mistakes.PATH, mistakes.LIBRARIES, mistakes.CASES, mistakes.run
 
 describe("a whole program", function()
   local told = {}
@@ -87,7 +24,9 @@ describe("a whole program", function()
 
   it("has a case for each hint", function()
     for line in io.lines("lua/cush/program/explain.lua") do
-      for start in line:gmatch('"(hint: [%a_ ]+)') do assert.matches(start, table.concat(told), 1, true) end
+      for start in line:gmatch('"(hint: [%a_ ]+)') do
+        assert.matches(start, table.concat(told), 1, true)
+      end
     end
   end)
 
@@ -98,14 +37,14 @@ describe("a whole program", function()
   end)
 
   it("gets the statuses that an H100 gives, and no finding for those that it looks at", function()
-    local run = gpu.run("tests/programs/statuses.cu", { flags = LIBRARIES })
+    local run = gpu.run("tests/programs/statuses.cu", { flags = LIBRARIES, check = "full" })
     local recorded <close> = assert(io.open("tests/programs/statuses.txt"))
     assert.same(helpers.lines(recorded:read("a")), helpers.lines(run.stdout))
     assert.same({}, run.findings)
   end)
 
   it("computes what a GPU does, with every check or none", function()
-    for _, check in ipairs({ "full", "off" }) do
+    for _, check in ipairs({ "full", gpu.device().kind == "sim" and "off" or nil }) do
       local run = gpu.run("tests/programs/right.cu", { flags = LIBRARIES, check = check, timeout = 60 })
       assert(#run.findings == 0, tostring(run))
       assert.same({ "ok\n", 0 }, { run.stdout, run.status })

@@ -44,8 +44,9 @@ local function arguments_of(list)
   return words
 end
 
---- Builds a CUDA program and runs it under the checkers, with no GPU. Returns its report, which also has
---- `status`, `stdout`, `stderr` and `launches`. `ok` means no error, and status 0. Only a failed build
+--- Builds a CUDA program and runs it: on a GPU under the guard, or with `check = "full"` or no GPU in the
+--- simulator. Returns its report, which also has `status`, `stdout`, `stderr`, `launches` and `device`.
+--- `ok` means no error, and status 0. Only a failed build
 --- raises an error.
 ---
 ---     local path = os.tmpname()
@@ -70,11 +71,12 @@ function program.run(paths, options)
   local words = system.extend({ (paths[1]:gsub("%.%w+$", "")) }, arguments_of(options.args))
   local _ <close>, temporary = system.temporary_folder()
   system.write(temporary .. "/stdin", args.string(options.stdin or "", "run: stdin"))
-  local product, reason = require("cush.program.build").program(paths, flags_of(options), temporary)
+  local how = require("cush.program.setting").settle({ check = check, strict = options.strict, timeout = options.timeout })
+  local product, reason = require("cush.program.build").program(paths, flags_of(options), temporary, how.gpu)
   if not product then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
   local w = require("cush.program.watch").run({
     path = assert(product).path, words = words, temporary = temporary, input = temporary .. "/stdin", captures = true,
-    check = check, strict = options.strict, timeout = options.timeout, keeps_arguments = true,
+    setting = how, keeps_arguments = not how.gpu,
   })
   local run = require("cush.program.result").of(w)
   if w.stop_cause == "interrupt" then error(run) end

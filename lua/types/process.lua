@@ -86,4 +86,13 @@ function core.own_file() end
 ---@return {device: string?, check: string?, timeout: number, strict: boolean}
 function core.settings() end
 
+---@class cush.FoundGpu
+---@field index integer among the visible ones
+---@field arch integer such as 90
+---@field is_needed boolean the user asked for a GPU
+
+--- The GPU that the device's setting chooses, if any. It is not opened.
+---@return cush.FoundGpu?
+function core.find_gpu() end
+
 return core

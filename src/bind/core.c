@@ -220,6 +220,25 @@ static int core_device(lua_State *L) {
   return 1;
 }
 
+/* core.find_gpu() -> {index, arch, is_needed} or nil */
+static int core_find_gpu(lua_State *L) {
+  const Context *context = context_of(L);
+  const char *choice = setting(context->settings.device, "CUSH_DEVICE");
+  int arch;
+  bool is_needed;
+  Diag diag;
+  int index = device_find_gpu(choice ? choice : "auto", &arch, &is_needed, &diag);
+  if (context->device) index = context->device->info.checks_fully ? -1 : context->device->info.index, arch = context->device->info.arch;
+  if (index < 0 && is_needed) bind_fail(L, "%s", diag.message);
+  if (index < 0 && *diag.message && !context->device) fprintf(stderr, "cush: %s; using the simulator\n", diag.message);
+  if (index < 0) return 0;
+  lua_newtable(L);
+  bind_set_integer(L, "index", index);
+  bind_set_integer(L, "arch", arch);
+  bind_set_boolean(L, "is_needed", is_needed);
+  return 1;
+}
+
 /* core.sync() */
 static int core_sync(lua_State *L) {
   Device *device = bind_context(L)->device;
@@ -275,7 +294,7 @@ static int core_terminal(lua_State *L) {
 static int open_core(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller},
                                        {"device", core_device},
-                                       {"sync", core_sync},
+                                       {"sync", core_sync}, {"find_gpu", core_find_gpu},
                                        {"toolkit", core_toolkit},
                                        {"clock", core_clock},
                                        {"entropy", core_entropy},

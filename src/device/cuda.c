@@ -243,12 +243,6 @@ static bool start(CudaDevice *cuda, int index, Diag *diag) {
                        .max_shared_bytes = properties.sharedMemPerBlockOptin};
   snprintf(info->name, sizeof info->name, "%s", properties.name);
   cuda->reads_pageable = properties.pageableMemoryAccessUsesHostPageTables;
-  if (!error && info->arch < OLDEST_ARCH)
-    return diag_fail(diag, 0,
-                     "GPU %d cannot be used: %s has compute capability %d.%d, and this cush needs "
-                     "%d.%d or later",
-                     index, info->name, properties.major, properties.minor, OLDEST_ARCH / 10,
-                     OLDEST_ARCH % 10);
   if (!error) error = make_current(index);
   if (!error && properties.memoryPoolsSupported) error = find_pool(cuda);
   if (!error) error = cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking);
@@ -280,13 +274,26 @@ static bool find_gpu(int index, Diag *diag) {
                    count);
 }
 
+int device_probe_cuda(int index, Diag *diag) {
+  int major = 0, minor = 0;
+  if (!find_gpu(index, diag)) return 0;
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index);
+  cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index);
+  if (10 * major + minor >= OLDEST_ARCH) return 10 * major + minor;
+  struct cudaDeviceProp properties = {0};
+  cudaGetDeviceProperties(&properties, index);
+  return diag_fail(diag, 0,
+                   "GPU %d cannot be used: %s has compute capability %d.%d, and this cush needs %d.%d or later",
+                   index, properties.name, major, minor, OLDEST_ARCH / 10, OLDEST_ARCH % 10);
+}
+
 Device *device_open_cuda(int index, Diag *diag) {
   static const DeviceOps OPS = {
       close_device,  allocate,        release,       free_bytes,    write_bytes, read_bytes,
       peek,          cuda_upload,     copy,          fill,          cuda_sort,   cuda_scan,
       cuda_multiply, count_unwritten, wait_for_work, signal_word,   cuda_load,   cuda_unload,
       cuda_variable, cuda_limits,     cuda_launch,   cuda_simulate, reset_heap,  fetch};
-  if (!find_gpu(index, diag)) return NULL;
+  if (!device_probe_cuda(index, diag)) return NULL;
   CudaDevice *cuda = mem_alloc(1, sizeof *cuda);
   cuda->base.ops = &OPS;
   cuda->base.natives = &cuda_natives;

@@ -13,23 +13,36 @@ bool device_choice_is_valid(const char *choice) {
   return !strcmp(choice, "auto") || !strcmp(choice, "sim") || !strcmp(choice, "cuda");
 }
 
+static int count_gpus(void) {
+  int count = 0;
+  return cudaGetDeviceCount(&count) || !count ? 1 : count;
+}
+
 /* The ranks of one machine take the visible GPUs in turn. If none opens, `diag` is the first's. */
 static Device *open_any_gpu(Diag *diag) {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) || !count) count = 1;
-  const int first = ranks_find().local_rank % count;
+  const int count = count_gpus(), first = ranks_find().local_rank % count;
   Device *gpu = device_open_cuda(first, diag);
   for (int i = 1; !gpu && i < count; i++) gpu = device_open_cuda((first + i) % count, &(Diag){0});
   if (gpu) *diag = (Diag){0};
   return gpu;
 }
 
-Device *device_open(const char *choice, Diag *diag) {
+static bool check_choice(const char *choice, Diag *diag) {
   *diag = (Diag){0};
-  if (!device_choice_is_valid(choice)) {
-    diag_fail(diag, 0, "the device must be auto, sim, cuda or cuda:N; got '%s'", choice);
-    return NULL;
-  }
+  return device_choice_is_valid(choice) ||
+         diag_fail(diag, 0, "the device must be auto, sim, cuda or cuda:N; got '%s'", choice);
+}
+
+int device_find_gpu(const char *choice, int *arch, bool *is_needed, Diag *diag) {
+  *is_needed = strcmp(choice, "auto") != 0 && strcmp(choice, "sim") != 0;
+  if (!check_choice(choice, diag) || !strcmp(choice, "sim") || (!*is_needed && !device_has_driver())) return -1;
+  const char *colon = strchr(choice, ':');
+  const int index = colon ? (int)strtol(colon + 1, NULL, 10) : ranks_find().local_rank % count_gpus();
+  return (*arch = device_probe_cuda(index, diag)) ? index : -1;
+}
+
+Device *device_open(const char *choice, Diag *diag) {
+  if (!check_choice(choice, diag)) return NULL;
   if (!strcmp(choice, "sim")) return device_open_sim();
   const char *colon = strchr(choice, ':');
   Device *gpu =

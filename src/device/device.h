@@ -121,6 +121,10 @@ bool device_choice_is_valid(const char *choice);
  * installed, `diag` says why; otherwise success leaves its message empty. */
 Device *device_open(const char *choice, Diag *diag);
 
+/* The GPU that device_open would try first, with its `arch`, or -1. It makes no context there. `diag` is set
+ * as by device_open; `*is_needed` says whether the simulator will not do. */
+int device_find_gpu(const char *choice, int *arch, bool *is_needed, Diag *diag);
+
 /* Returns memory with one reference, or NULL. */
 Memory *device_allocate(Device *device, size_t bytes, Diag *diag);
 Memory *device_variable(Device *device, uint64_t address, size_t bytes);
@@ -139,5 +143,7 @@ bool device_has_driver(void);
 /* The two implementations. */
 Device *device_open_cuda(int index, Diag *diag);
 Device *device_open_sim(void);
+/* The `arch` of a GPU that can be used, or 0. */
+int device_probe_cuda(int index, Diag *diag);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/map.h"
 #include "base/room.h"
+#include "runtime/gpu.h"
 #include "runtime/hazards.h"
 #include "runtime/marks.h"
 #include "runtime/report.h"
@@ -31,7 +32,7 @@ static struct {
   Map by_slot;
   _Atomic uintptr_t arena;
   size_t arena_used_bytes, count_on_host;
-  uint64_t now, last_result_at;
+  uint64_t now, last_result_at, all_used_at;
 } state;
 
 SimMemory *allocations_memory(void) {
@@ -46,6 +47,7 @@ size_t allocations_device_bytes(void) {
 bool allocations_any_on_host(void) { return state.count_on_host; }
 
 bool allocations_is_cudas(uint64_t address) {
+  if (gpu_is_used()) return gpu_has_address(address);
   return allocations_is_device_address(address) ||
          (state.arena && address - state.arena < ARENA_BYTES);
 }
@@ -64,18 +66,27 @@ static void *take_from_arena(size_t bytes) {
   return start;
 }
 
-static Allocation *add(MemoryKind kind, SimRegion *region) {
-  Allocation *allocation = region->owner = mem_alloc(1, sizeof *allocation);
-  *allocation = (Allocation){.kind = kind,
-                             .address = region->address,
-                             .bytes = region->bytes,
-                             .region = region,
-                             .version = ++state.now,
-                             .made_at = state.now};
-  if (kind == MEMORY_DEVICE)
-    map_set(&state.by_slot, (Span){0}, region->address >> SLOT_SHIFT, (int)state.all.count);
+Allocation *allocations_record(MemoryKind kind, uint64_t address, size_t bytes) {
+  Allocation *allocation = mem_alloc(1, sizeof *allocation);
+  state.now++;
+  *allocation = (Allocation){.kind = kind, .address = address, .bytes = bytes, .is_live = true, .version = state.now, .made_at = state.now};
   VEC_PUSH(state.all, allocation);
   state.count_on_host += kind != MEMORY_DEVICE;
+  return allocation;
+}
+
+void allocations_note_freed(Allocation *allocation) {
+  allocation->is_live = false;
+  state.count_on_host -= allocation->kind != MEMORY_DEVICE;
+  allocation->freed = calls_current();
+  allocation->version = ++state.now;
+}
+
+static Allocation *add(MemoryKind kind, SimRegion *region) {
+  if (kind == MEMORY_DEVICE)
+    map_set(&state.by_slot, (Span){0}, region->address >> SLOT_SHIFT, (int)state.all.count);
+  Allocation *allocation = region->owner = allocations_record(kind, region->address, region->bytes);
+  allocation->region = region;
   return allocation;
 }
 
@@ -108,9 +119,7 @@ void allocations_free(Allocation *allocation) {
   hazards_forget(allocation);
   sim_free(state.memory, allocation->region);
   allocation->region = NULL;
-  state.count_on_host -= allocation->kind != MEMORY_DEVICE;
-  allocation->freed = calls_current();
-  allocation->version = ++state.now;
+  allocations_note_freed(allocation);
   allocation->blank_end = 0;
   VEC_EACH (entry, state.registered)
     if (*entry == allocation) *entry = state.registered.items[--state.registered.count];
@@ -122,7 +131,7 @@ void allocations_free(Allocation *allocation) {
 
 Allocation *allocations_next(size_t *position) {
   while (*position < state.all.count)
-    if (state.all.items[(*position)++]->region) return state.all.items[*position - 1];
+    if (state.all.items[(*position)++]->is_live) return state.all.items[*position - 1];
   return NULL;
 }
 
@@ -133,6 +142,7 @@ void allocations_reset(void) {
 }
 
 Allocation *allocations_near(uint64_t address) {
+  if (gpu_is_used()) return gpu_allocation_near(address);
   if (allocations_is_device_address(address)) {
     const int number = map_get(&state.by_slot, (Span){0}, address >> SLOT_SHIFT);
     return number < 0 ? NULL : state.all.items[number];
@@ -152,7 +162,7 @@ Allocation *allocations_near(uint64_t address) {
 
 bool allocations_holds(const Allocation *allocation, uint64_t address, size_t bytes) {
   const uint64_t offset = address - allocation->address;
-  return allocation->region && offset <= allocation->bytes && bytes <= allocation->bytes - offset;
+  return allocation->is_live && offset <= allocation->bytes && bytes <= allocation->bytes - offset;
 }
 
 void allocations_use(Allocation *allocation, bool reads, bool changes) {
@@ -161,6 +171,8 @@ void allocations_use(Allocation *allocation, bool reads, bool changes) {
   allocation->was_read_since_written |= reads;
   if (changes) allocation->version = state.now;
 }
+
+void allocations_use_all(void) { state.all_used_at = ++state.now; }
 
 void allocations_note_result(void) { state.last_result_at = ++state.now; }
 
@@ -263,7 +275,7 @@ static void report_leaks(void) {
     assert(piles.items);
     Pile *pile = &piles.items[number];
     pile->left_behind += pile->latest && pile->latest->holder == allocation->holder &&
-                         pile->latest->used_at < allocation->made_at;
+                         pile->latest->used_at < allocation->made_at && state.all_used_at < allocation->made_at;
     *pile = (Pile){allocation, pile->count + 1, pile->left_behind, pile->bytes + allocation->bytes};
   }
   VEC_EACH (pile, piles) {
@@ -287,7 +299,7 @@ void allocations_conclude(Text *out) {
           (*entry)->short_download, "count",
           "it fetches %zu bytes, where both arrays have %zu, and the rest is never fetched",
           (*entry)->short_bytes, (*entry)->bytes);
-    if ((*entry)->region && is_programs(*entry)) count++, bytes += (int64_t)(*entry)->bytes;
+    if ((*entry)->is_live && is_programs(*entry)) count++, bytes += (int64_t)(*entry)->bytes;
   }
   report_leaks();
   record_integer(out, "live_count", count);

@@ -18,7 +18,8 @@ typedef struct Allocation {
   uint64_t address;
   size_t bytes, pitch_bytes;
   unsigned flags;
-  SimRegion *region;  /* NULL once it is freed */
+  bool is_live;
+  SimRegion *region;  /* NULL once it is freed, and on a GPU */
   const char *symbol; /* of a variable, in the PTX */
   bool is_borrowed;   /* a graph or a texture object owns it, so no cudaFree ends it */
   Call made, freed;
@@ -39,12 +40,19 @@ typedef struct Allocation {
   size_t short_bytes;
 
   VEC(Hazard) hazards;
+
+  /* On a GPU: */
+  bool is_pooled, is_foreign; /* the latter was made by a library */
+  const void *backup;         /* its bytes from before the launch that is running */
 } Allocation;
 
 SimMemory *allocations_memory(void);
 
 /* Returns NULL if there is no room. For MEMORY_REGISTERED, `host` is the memory. */
 Allocation *allocations_new(MemoryKind kind, size_t bytes, void *host);
+/* These two only keep the books, for memory that is made and freed elsewhere. */
+Allocation *allocations_record(MemoryKind kind, uint64_t address, size_t bytes);
+void allocations_note_freed(Allocation *allocation);
 /* For a variable of a module. */
 Allocation *allocations_adopt(SimRegion *region, const char *symbol);
 void allocations_free(Allocation *allocation);
@@ -66,6 +74,8 @@ bool allocations_is_cudas(uint64_t address);
 
 /* Notes that a copy or a kernel used it. */
 void allocations_use(Allocation *allocation, bool reads, bool changes);
+/* Notes that something may have used any of them. */
+void allocations_use_all(void);
 /* Notes that a result has reached the host. */
 void allocations_note_result(void);
 /* Before kernels run: tells the engine what the host has yet to write of the memory that both reach. */

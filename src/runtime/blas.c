@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+#include "runtime/gpu.h"
+
 static const struct {
   int status;
   const char *name, *text;
@@ -82,10 +84,12 @@ int blas_submit(const Blas *handle, const BlasWork *work) {
   bool waits = false;
   for (const Operand *operand = work->operands;
        operand < work->operands + MAX_OPERANDS && operand->name; operand++) {
-    if (!operands_element_bytes(operand->type))
+    if (gpu_is_used() && !operands_all_fit(operand, work->batch, calls_current())) gpu_limit_call(0);
+    if (!gpu_is_used() && !operands_element_bytes(operand->type))
       calls_refuse("cush does not support type %d, which %s has", operand->type, operand->name);
     waits |= operand->is_on_host && operand->is_written;
   }
+  if (gpu_is_used()) return calls_refusal() ? BLAS_EXECUTION_FAILED : BLAS_SUCCESS;
   if (calls_refusal() || streams_find(handle->stream, &stream)) return BLAS_EXECUTION_FAILED;
   BlasWork *copy = work_new(sizeof *copy, cudaGraphNodeTypeHost, run);
   const Work head = copy->work;

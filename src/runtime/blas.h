@@ -41,6 +41,7 @@ struct BlasWork {
 #define blas_fail(status, ...) calls_fail_library(status, cublasGetStatusName(status), __VA_ARGS__)
 
 EXPORTED const char *cublasGetStatusName(int status);
+EXPORTED const char *cublasGetStatusString(int status);
 
 /* The host's routine of that Fortran name, with `prefix` before it. */
 void *blas_routine(const char *prefix, const char *name);

@@ -1,11 +1,11 @@
 #include "runtime/calls.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <link.h>
 #include <pthread.h>
 #include <string.h>
 #include <time.h>
+#include <unwind.h>
 
 #include "base/map.h"
 #include "runtime/report.h"
@@ -77,10 +77,55 @@ const Stack *calls_stack_of(void *const *frames, size_t depth) {
   return stack;
 }
 
-Call calls_current(void) {
+/* A stack that has been unwound, with where each of its return addresses lay. While those words are the same,
+ * so is the stack, and reading them takes a hundredth of the time. */
+typedef struct {
+  const void *bottom;
+  const Stack *stack;
+  size_t depth;
+  void *const *slots[MAX_FRAMES];
+} Trail;
+
+typedef struct {
+  Trail *trail;
   void *frames[MAX_FRAMES];
-  if (!own.call.stack)
-    own.call.stack = calls_stack_of(frames, (size_t)backtrace(frames, MAX_FRAMES));
+} Unwinding;
+
+/* In the context of a frame, the frame address is that of the one that it called. */
+static _Unwind_Reason_Code note_frame(struct _Unwind_Context *context, void *data) {
+  Unwinding *unwinding = data;
+  Trail *trail = unwinding->trail;
+  void *address = (void *)_Unwind_GetIP(context);
+  if (!address) return _URC_END_OF_STACK;
+  trail->slots[trail->depth] = (void *const *)_Unwind_GetCFA(context) - 1;
+  /* The first is where the unwinder was called. */
+  if ((const void *)trail->slots[trail->depth] < trail->bottom) return _URC_NO_REASON;
+  unwinding->frames[trail->depth++] = address;
+  return trail->depth == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+static bool is_current(const Trail *trail, const void *bottom) {
+  size_t same = 0;
+  if (trail->bottom != bottom) return false;
+  while (same < trail->depth && *trail->slots[same] == trail->stack->frames[same]) same++;
+  return same == trail->depth;
+}
+
+__attribute__((noinline)) static const Stack *current_stack(void) {
+  enum { KEPT_TRAILS = 256 };
+  static Trail trails[KEPT_TRAILS];
+  static size_t count;
+  const void *bottom = __builtin_frame_address(0);
+  for (size_t age = 1; age <= MIN(count, KEPT_TRAILS); age++)
+    if (is_current(&trails[(count - age) % KEPT_TRAILS], bottom)) return trails[(count - age) % KEPT_TRAILS].stack;
+  Unwinding unwinding = {.trail = &trails[count++ % KEPT_TRAILS]};
+  *unwinding.trail = (Trail){.bottom = bottom};
+  _Unwind_Backtrace(note_frame, &unwinding);
+  return unwinding.trail->stack = calls_stack_of(unwinding.frames, unwinding.trail->depth);
+}
+
+Call calls_current(void) {
+  if (!own.call.stack) own.call.stack = current_stack();
   return own.call;
 }
 
@@ -155,7 +200,7 @@ void calls_refuse(const char *format, ...) {
   report_exit(EXIT_FAILURE);
 }
 
-/* The build sends here each function that this library lacks. */
+/* Programs that an earlier cush-nvcc built send here each function that this library lacks. */
 EXPORTED void __cushRefuse(const char *name) {
   LOCKED(name);
   calls_refuse("cush does not support %s", name);
@@ -186,10 +231,12 @@ cudaError_t cudaGetLastError(void) {
 }
 
 void *calls_load(const char *file, const char *purpose) {
+  /* On a GPU it frees what the C library allocates for it, and so must use the program's free. */
+  const int binding = RTLD_LAZY | (report_settings()->is_on_gpu ? 0 : RTLD_DEEPBIND);
   char *path = text_printf("%s/%s", report_settings()->library_folder, file);
-  void *library = dlopen(path, RTLD_LAZY | RTLD_DEEPBIND);
+  void *library = dlopen(path, binding);
   free(path);
-  if (!library && !(library = dlopen(file, RTLD_LAZY | RTLD_DEEPBIND)))
+  if (!library && !(library = dlopen(file, binding)))
     calls_refuse("%s needs %s, which is not installed; scripts/run --libraries installs it",
                  purpose, file);
   return library;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/kernels.h"
+#include "runtime/report.h"
 
 static cudaError_t check_shape(Kernel *kernel, const LaunchShape *shape, bool is_cooperative) {
   static const uint32_t MAX_GRID[] = {INT32_MAX, UINT16_MAX, UINT16_MAX},
@@ -53,9 +54,8 @@ static unsigned most_cluster_blocks(const Kernel *kernel) {
 }
 
 /* The attributes that are passed over only tune a launch, or let it start sooner. */
-cudaError_t kernels_configure(Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
-                              bool *is_cooperative) {
-  NEED(config);
+bool kernels_read_shape(const Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
+                        bool *is_cooperative, Diag *diag) {
   const dim3 grid = config->gridDim, block = config->blockDim;
   *shape = (LaunchShape){.grid = {grid.x, grid.y, grid.z},
                          .block = {block.x, block.y, block.z},
@@ -66,17 +66,22 @@ cudaError_t kernels_configure(Kernel *kernel, const cudaLaunchConfig_t *config, 
     *is_cooperative |= a->id == cudaLaunchAttributeCooperative && a->val.cooperative;
     if (a->id == cudaLaunchAttributeClusterDimension)
       memcpy(shape->cluster, &a->val.clusterDim, sizeof shape->cluster);
-    if (a->id == cudaLaunchAttributeProgrammaticEvent ||
-        a->id == cudaLaunchAttributeLaunchCompletionEvent)
+    if (!report_settings()->is_on_gpu && (a->id == cudaLaunchAttributeProgrammaticEvent ||
+        a->id == cudaLaunchAttributeLaunchCompletionEvent))
       calls_refuse("cush does not support a launch that records an event");
   }
-  TRY(check_shape(kernel, shape, *is_cooperative));
   PtxFunction wanted = *kernel->source;
   memcpy(wanted.cluster, kernel->cluster, sizeof wanted.cluster);
+  return shape_settle_cluster(shape, &wanted, most_cluster_blocks(kernel), diag);
+}
+
+cudaError_t kernels_configure(Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
+                              bool *is_cooperative) {
+  NEED(config);
   Diag diag;
-  return shape_settle_cluster(shape, &wanted, most_cluster_blocks(kernel), &diag)
-             ? cudaSuccess
-             : calls_fail(cudaErrorInvalidClusterSize, "%s", diag.message);
+  const bool has_cluster = kernels_read_shape(kernel, config, shape, is_cooperative, &diag);
+  TRY(check_shape(kernel, shape, *is_cooperative));
+  return has_cluster ? cudaSuccess : calls_fail(cudaErrorInvalidClusterSize, "%s", diag.message);
 }
 
 cudaError_t cudaOccupancyMaxPotentialClusterSize(int *clusterSize, const void *func,

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "runtime/arrays.h"
-#include "runtime/hazards.h"
-#include "runtime/kernels.h"
+#include "runtime/gpu.h"
 #include "runtime/marks.h"
 #include "runtime/report.h"
 
@@ -60,6 +59,7 @@ static cudaError_t check_side(Layout layout, struct cudaExtent size, bool is_tar
   const char *role = is_target ? "destination" : "source";
   const Allocation *allocation = allocations_near(layout.address);
   if (!layout.address) return calls_fail(cudaErrorInvalidValue, "the %s is a null pointer", role);
+  if (!allocation && gpu_has_unknown_memory()) return cudaSuccess;
   if (!allocation && (needs_device || allocations_is_cudas(layout.address)))
     return calls_fail(cudaErrorInvalidValue, "the %s is not device memory", role);
   if (!allocation || allocations_holds(allocation, layout.address, span_of_rows(layout, size)))
@@ -77,7 +77,7 @@ static cudaError_t check_direction(Layout to, Layout from, enum cudaMemcpyKind k
     return calls_fail(cudaErrorInvalidMemcpyDirection, "%d is no direction", kind);
   const bool is_wrong =
       kind && kind != cudaMemcpyDefault && ((kind & 1 && !to_device) || (kind & 2 && !from_device));
-  if (!is_wrong || !to.address || !from.address) return cudaSuccess;
+  if (!is_wrong || !to.address || !from.address || gpu_has_unknown_memory()) return cudaSuccess;
   if (!to_device && !from_device)
     return calls_fail(cudaErrorInvalidValue,
                       "it says cudaMemcpy%s, but neither pointer is to device memory", KINDS[kind]);
@@ -268,6 +268,7 @@ static cudaError_t locate(const Array *array, struct cudaPitchedPtr memory, stru
 
 cudaError_t copies_new_3d(const struct cudaMemcpy3DParms *p, Work **out) {
   NEED(p);
+  if (gpu_is_used() && (p->srcArray || p->dstArray)) return cudaSuccess;
   if (p->srcArray) TRY(arrays_check(p->srcArray, HANDLE_ARRAY));
   if (p->dstArray) TRY(arrays_check(p->dstArray, HANDLE_ARRAY));
   const Array *array = p->srcArray ? p->srcArray : p->dstArray;
@@ -298,12 +299,25 @@ static bool is_on_device(Layout layout) {
   return !layout.address || (allocation && allocation->kind == MEMORY_DEVICE);
 }
 
+/* On a GPU, all that is left is to check the host's arrays. */
+static void check_ends(const Copy *copy) {
+  for (int is_target = copy->work.type != cudaGraphNodeTypeMemcpy; is_target < 2; is_target++) {
+    const Layout layout = is_target ? copy->to : copy->from;
+    const size_t bytes = span_of_rows(layout, copy->size);
+    Allocation *allocation = allocations_near(layout.address);
+    if (allocation) allocations_use(allocation, !is_target, is_target);
+    const size_t valid_bytes = allocation ? bytes : copies_check_host((void *)layout.address, bytes, is_target ? "write" : "read", copy->work.call);
+    if (valid_bytes < bytes) gpu_limit_call(valid_bytes);
+  }
+}
+
 /* Within the device no copy makes the host wait. The host's own memory is read before the call returns,
  * and written before it returns, even by an asynchronous one. */
 cudaError_t copies_submit(Work *work, cudaStream_t handle, bool is_async) {
   Stream *stream;
   const cudaError_t status = streams_find(handle, &stream);
-  if (status || !work) return free(work), status;
+  if (!status && work && gpu_is_used()) check_ends((const Copy *)work);
+  if (status || !work || gpu_is_used()) return free(work), status;
   const Copy copy = *(const Copy *)work;
   TRY(streams_submit(stream, work));
   if (stream->capture && is_async) return cudaSuccess;

@@ -38,5 +38,9 @@ size_t copies_check_host(const void *start, size_t bytes, const char *action, Ca
 
 /* memory.c: the allocation or the free of stream-ordered memory. */
 Work *memory_lifetime(Allocation *allocation, cudaGraphNodeType type);
+cudaError_t memory_refuse_size(size_t bytes, size_t free_bytes);
+/* Sets `*out` to what the pointer is the start of, if a function for the device's or for the host's
+ * memory may free that. */
+cudaError_t memory_find_to_free(void *pointer, bool is_for_host, Allocation **out);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "runtime/allocations.h"
+#include "runtime/gpu.h"
 #include "runtime/marks.h"
 #include "runtime/report.h"
 
@@ -38,7 +38,7 @@ static bool is_marked(const void *block) {
 }
 
 static bool is_programs(const void *caller) {
-  return marks_are_started() && !report_is_own_code(caller);
+  return marks_are_started() && !report_is_own_code(caller) && !gpu_is_calling();
 }
 
 static void *mark(void *block, size_t bytes, const void *caller, bool is_blank) {
@@ -108,6 +108,12 @@ static void refuse_free(void *block) {
   report_send(&message, REPORT_FINDING, calls_current(), 0);
 }
 
+/* The simulator's addresses have no marks to read. On a GPU the question takes a lock, which this library's
+ * own calls may hold. */
+static bool is_cudas(const void *block, const void *caller) {
+  return (!gpu_is_used() || (!is_marked(block) && is_programs(caller))) && allocations_is_cudas((uintptr_t)block);
+}
+
 static void release(void *block) {
   if (!block) return;
   marks_set((char *)block - GRANULE_BYTES, GRANULE_BYTES + malloc_usable_size(block), 0);
@@ -118,7 +124,7 @@ EXPORTED void free(void *block) {
   static void *_Atomic quarantine[QUARANTINE_BLOCKS];
   static atomic_size_t turn;
   if (!block) return;
-  if (allocations_is_cudas((uintptr_t)block)) return refuse_free(block);
+  if (is_cudas(block, CALLER)) return refuse_free(block);
   if (!is_marked(block)) return __libc_free(block);
   if (*marks_of(block) == MARK_FREED) return refuse_free(block);
   const size_t bytes = malloc_usable_size(block);
@@ -129,7 +135,7 @@ EXPORTED void free(void *block) {
 
 EXPORTED void *realloc(void *block, size_t bytes) {
   if (!block) return allocate(bytes, CALLER);
-  if (allocations_is_cudas((uintptr_t)block)) return refuse_free(block), NULL;
+  if (is_cudas(block, CALLER)) return refuse_free(block), NULL;
   if (!is_marked(block)) return __libc_realloc(block, bytes);
   void *moved = bytes ? allocate(bytes, CALLER) : NULL;
   if (moved) memcpy(moved, block, MIN(bytes, marks_extent(block, malloc_usable_size(block), true)));

@@ -7,6 +7,18 @@
 
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
 
+typedef struct Unit Unit;
+typedef struct CUkern_st Kernel;
+
+typedef struct {
+  const void *shadow; /* the host's stand-in; for a managed variable, the pointer to it */
+  const char *symbol;
+  Unit *unit;
+  size_t bytes;
+  bool is_managed, is_constant;
+  Allocation *allocation;
+} Variable;
+
 /* The PTX of one file, or of all that were compiled with -rdc. */
 typedef struct {
   PtxModule *ptx;
@@ -16,15 +28,22 @@ typedef struct {
   bool is_relocatable;
   bool was_built_again;
   struct DebugBuild *debug; /* NULL until it is needed, and if it fails */
+  VEC(Kernel *) kernels;
+  VEC(Variable *) variables;
+
+  /* On a GPU: */
+  struct Guard *guard;
+  const void *fatbin; /* in place of `ptx`, for a file that cush did not build */
+  bool is_prepared;
 } Module;
 
-typedef struct Unit Unit;
 typedef struct Repeat Repeat;
 
-typedef struct CUkern_st {
+struct CUkern_st {
   const void *stub; /* on the host */
   const char *symbol;
   Unit *unit;
+  bool unit_has_ptx;
   size_t max_dynamic_bytes;
   int carveout, cluster_policy;
   bool allows_large_clusters;
@@ -48,10 +67,23 @@ typedef struct CUkern_st {
   uint64_t looked_steps;    /* of its unoptimised build */
   int looked_blocks;        /* that stored a number which had gone wrong */
   VEC(Repeat *) repeats;
-} Kernel;
+
+  /* On a GPU: */
+  bool is_guarded, is_known_unchecked;
+  size_t target; /* of its module's guard */
+  struct Tagged *latest;
+};
 
 /* units.c: finds a loaded kernel by its stub or its handle. */
 cudaError_t kernels_find(const void *function, Kernel **out);
+/* NULL for what is no kernel's stub or handle. It may not be loaded. */
+Kernel *units_kernel_at(const void *function);
+void units_alias(const void *handle, const void *stub);
+/* Loads the file that has this kernel or variable, if it is one. */
+void units_load_for(const void *address);
+/* Loads the first few megabytes of PTX, so that the program does not time that with its kernels. */
+void units_load_early(void);
+
 /* Begins a function of the API that is about `kernel`. */
 #define KERNEL_CALL(function) \
   API_CALL;                   \
@@ -70,6 +102,10 @@ int kernels_occupancy(const Kernel *kernel, size_t threads, size_t dynamic_bytes
 cudaError_t kernels_configure(Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
                               bool *is_cooperative);
 
+/* Only reads the configuration. Fails if its cluster does not suit the kernel. */
+bool kernels_read_shape(const Kernel *kernel, const cudaLaunchConfig_t *config, LaunchShape *shape,
+                        bool *is_cooperative, Diag *diag);
+
 /* launch.c */
 typedef struct {
   Work work;
@@ -79,6 +115,8 @@ typedef struct {
   _Alignas(16) uint8_t params[];
 } Launch;
 
+/* The first checks nothing. */
+Launch *kernels_describe_launch(Kernel *kernel, const cudaLaunchConfig_t *config, void **args);
 cudaError_t kernels_new_launch(const void *function, const cudaLaunchConfig_t *config, void **args,
                                Work **out);
 static inline const PtxVariable *kernels_param(const Kernel *kernel, int index) {

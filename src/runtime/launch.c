@@ -3,18 +3,17 @@
 #include <string.h>
 
 #include "base/interrupt.h"
+#include "runtime/launch_report.h"
 #include "runtime/looks.h"
 #include "runtime/repeats.h"
 #include "runtime/report.h"
 #include "runtime/snapshot.h"
 #include "sim/events.h"
 
-enum { MAX_CONFIGURATIONS = 16, MAX_HELD_OUTPUT_BYTES = 8 << 20, MAX_PLACES = 10000 };
+enum { MAX_CONFIGURATIONS = 16, MAX_HELD_OUTPUT_BYTES = 8 << 20 };
 
 static struct {
-  Map place_numbers;
-  VEC(int64_t) place_counts;
-  int64_t count, skipped;
+  int64_t skipped;
   Text output;
   Call printer; /* the last launch that added to it */
 } state;
@@ -38,87 +37,9 @@ void kernels_flush_output(void) {
 void kernels_conclude(Text *out, bool is_whole) {
   const bool is_unseen = state.output.len && is_whole;
   kernels_flush_output();
-  if (is_unseen)
-    report_doubt(
-        state.printer, "output",
-        "the program ended without waiting for this kernel, so a GPU may lose what it printed");
-  record_integer(out, "launch_count", state.count);
+  if (is_unseen) launch_report_lost_output(state.printer);
+  launch_report_conclude(out);
   record_integer(out, "skipped_count", state.skipped);
-  record_open(out, "place_counts");
-  VEC_EACH (count, state.place_counts) record_integer(out, NULL, *count);
-  record_close(out);
-}
-
-/* Findings */
-
-static void describe_launch(Text *out, const Launch *launch) {
-  record_string(out, "name", launch->kernel->name);
-  launch_describe_shape(&launch->shape, out);
-}
-
-static void count_launch(const Launch *launch) {
-  const uint64_t key[] = {(uintptr_t)launch->kernel, (uintptr_t)launch->work.call.stack,
-                          span_hash((Span){(const char *)&launch->shape, sizeof launch->shape})};
-  const uint64_t hash = span_hash((Span){(const char *)key, sizeof key});
-  const int number = map_get(&state.place_numbers, (Span){0}, hash);
-  state.count++;
-  if (number >= 0) state.place_counts.items[number]++;
-  if (number >= 0 || state.place_counts.count == MAX_PLACES) return;
-  map_set(&state.place_numbers, (Span){0}, hash, (int)state.place_counts.count);
-  VEC_PUSH(state.place_counts, 1);
-  Text message = {0};
-  describe_launch(&message, launch);
-  calls_describe(&message, launch->work.call);
-  report_tell("launch", &message);
-}
-
-static uint64_t key_of(const Launch *launch, const Finding *finding) {
-  const uint64_t key[] = {
-      (uintptr_t)launch->kernel, finding_kind(finding),
-      (uint64_t)finding->first.at.line << 2 | finding->is_warning << 1 | finding->is_waived,
-      span_hash(span_of(finding->array.name ? finding->array.name : ""))};
-  return span_hash((Span){(const char *)key, sizeof key});
-}
-
-/* The parameter that an address in no live allocation most likely came from, or -1. */
-static int nearest_param(const Launch *launch, uint64_t address) {
-  int nearest = -1;
-  uint64_t least = (uint64_t)1 << 30;
-  for (int i = 0; i < launch->kernel->source->header.param_count; i++) {
-    const uint64_t distance =
-        launch->kernel->is_pointer[i] ? address - kernels_pointer(launch, i) : UINT64_MAX;
-    if (distance < least) nearest = i, least = distance;
-  }
-  return nearest;
-}
-
-static int send_finding(const Launch *launch, const Finding *finding, const Text *snapshot) {
-  const Kernel *kernel = launch->kernel;
-  Text message = {0};
-  if (report_is_known(launch->work.call, key_of(launch, finding)))
-    return report_send(&message, REPORT_FINDING, launch->work.call, key_of(launch, finding));
-  const bool is_stray = finding->cause == CAUSE_FREED || finding->cause == CAUSE_WILD;
-  const uint64_t address = is_stray ? (uint64_t)finding->offset_bytes : finding->array.region;
-  const char *name = finding->array.name;
-  const int param = name && *name == '#' ? (int)strtol(name + 1, NULL, 10) - 1
-                    : is_stray           ? nearest_param(launch, address)
-                                         : -1;
-  launch_describe_finding(&launch->shape, finding, &message);
-  if (allocations_near(address)) allocations_describe(&message, allocations_near(address));
-  if (param >= 0) {
-    record_integer(&message, "param", param + 1);
-    record_integer(&message, "pointer", (int64_t)kernels_pointer(launch, param));
-  }
-  record_open(&message, "launched");
-  describe_launch(&message, launch);
-  record_string(&message, "symbol", kernel->symbol);
-  text_format(&message, "recipes={%s,", kernel->recipe);
-  VEC_EACH (recipe, kernel->module->recipes)
-    if (*recipe != kernel->recipe) text_format(&message, "%s,", *recipe);
-  record_close(&message);
-  record_close(&message);
-  text_put(&message, text_span(snapshot).text);
-  return report_send(&message, REPORT_FINDING, launch->work.call, key_of(launch, finding));
 }
 
 /* Running */
@@ -138,9 +59,9 @@ static bool has_news(const Run *run) {
   const Launch *launch = run->reach.launch;
   bool has = false;
   VEC_EACH (finding, run->findings.list)
-    has |= !report_is_known(launch->work.call, key_of(launch, finding));
+    has |= launch_report_is_new(launch, finding);
   VEC_EACH (finding, run->looked.list)
-    has |= !report_is_known(launch->work.call, key_of(launch, finding));
+    has |= launch_report_is_new(launch, finding);
   return has && report_settings()->keeps_arguments;
 }
 
@@ -201,7 +122,12 @@ static void attempt_again(Run *run, Text *snapshot) {
   Kernel *kernel = run->reach.launch->kernel;
   if (run->reach.odd_block && !interrupt_pending())
     looks_at_block(kernel, &run->request, &run->options, run->reach.odd_block - 1, &run->looked);
-  if (has_news(run)) snapshot_launch(snapshot, &run->reach);
+  if (has_news(run)) {
+    VEC(Allocation *) touched = {0};
+    VEC_EACH (touch, run->reach.touches) VEC_PUSH(touched, touch->allocation);
+    snapshot_launch(snapshot, run->reach.launch, touched.items, touched.count, true);
+    free(touched.items);
+  }
   if (interrupt_pending()) return;
   findings_free(&run->findings);
   run->options.takes_back = NULL;
@@ -254,10 +180,8 @@ static void execute(const Launch *launch, Repeat *repeat, Run *run) {
   repeat->findings.count = 0;
   bool hangs = false;
   VEC_EACH (finding, run->findings.list) {
-    const int id = send_finding(launch, finding, &snapshot);
+    const int id = launch_report_finding(launch, finding, &snapshot);
     VEC_PUSH(repeat->findings, id);
-    if (finding_kind(finding) == FINDING_ASSERT)
-      calls_doom(finding->cause == CAUSE_TRAP ? cudaErrorLaunchFailure : cudaErrorAssert);
     hangs |= finding->cause == CAUSE_HANG;
   }
   if (interrupt_pending()) signals_end_stopped();
@@ -290,7 +214,7 @@ static void note_touches(const Launch *launch, const Repeat *repeat, bool change
 
 static void run_launch(const Work *work, const Turn *turn) {
   const Launch *launch = (const Launch *)work;
-  count_launch(launch);
+  launch_report_count(launch_report_place(launch));
   /* While the lock is given up, the kernel's records may change. */
   Repeat own = {.launch = (Launch *)launch}, *repeat = work->may_wait ? &own : repeats_find(launch);
   bool changes = false;
@@ -313,20 +237,24 @@ static void run_launch(const Work *work, const Turn *turn) {
 
 /* The API */
 
+Launch *kernels_describe_launch(Kernel *kernel, const cudaLaunchConfig_t *config, void **args) {
+  Launch *launch =
+      work_new(sizeof *launch + kernel->source->param_bytes, cudaGraphNodeTypeKernel, run_launch);
+  launch->kernel = kernel;
+  kernels_read_shape(kernel, config, &launch->shape, &launch->is_cooperative, &(Diag){0});
+  for (int i = 0; i < kernel->source->header.param_count; i++)
+    memcpy(launch->params + kernels_param(kernel, i)->offset_bytes, args[i], kernels_param(kernel, i)->bytes);
+  return launch;
+}
+
 cudaError_t kernels_new_launch(const void *function, const cudaLaunchConfig_t *config, void **args,
                                Work **out) {
   Kernel *kernel;
-  LaunchShape shape;
-  bool is_cooperative;
   TRY(kernels_find(function, &kernel));
-  TRY(kernels_configure(kernel, config, &shape, &is_cooperative));
+  TRY(kernels_configure(kernel, config, &(LaunchShape){0}, &(bool){false}));
   if (kernel->source->header.param_count) NEED(args);
-  Launch *launch =
-      work_new(sizeof *launch + kernel->source->param_bytes, cudaGraphNodeTypeKernel, run_launch);
-  launch->kernel = kernel, launch->shape = shape, launch->is_cooperative = is_cooperative;
+  Launch *launch = kernels_describe_launch(kernel, config, args);
   for (int i = 0; i < kernel->source->header.param_count; i++) {
-    const PtxVariable *param = kernels_param(kernel, i);
-    memcpy(launch->params + param->offset_bytes, args[i], param->bytes);
     const Allocation *allocation = kernel->polls && kernel->is_pointer[i]
                                        ? allocations_near(kernels_pointer(launch, i))
                                        : NULL;

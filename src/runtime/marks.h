@@ -38,7 +38,8 @@ static inline uintptr_t marks_subject(uintptr_t mark) {
   return (mark - SHADOW_OFFSET) * GRANULE_BYTES;
 }
 
-bool marks_start(void);
+/* `leaves_room` is for a GPU. */
+bool marks_start(bool leaves_room);
 bool marks_are_started(void);
 /* For whole granules. */
 void marks_set(const void *start, size_t bytes, uint8_t mark);

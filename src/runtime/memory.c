@@ -8,16 +8,17 @@
 
 enum { PITCH_BYTES = 512 };
 
+cudaError_t memory_refuse_size(size_t bytes, size_t free_bytes) {
+  return calls_fail(cudaErrorMemoryAllocation, "it asked for %zu bytes, and the device has %zu free%s", bytes,
+                    free_bytes, (ptrdiff_t)bytes < 0 ? "; the size may have overflowed an int" : "");
+}
+
 static cudaError_t allocate(void **pointer, MemoryKind kind, size_t bytes, unsigned flags) {
   NEED(pointer);
   *pointer = NULL;
   if (!bytes) return cudaSuccess;
   Allocation *allocation = allocations_new(kind, bytes, NULL);
-  if (!allocation)
-    return calls_fail(cudaErrorMemoryAllocation,
-                      "it asked for %zu bytes, and the device has %zu free%s", bytes,
-                      DEVICE_BYTES - allocations_device_bytes(),
-                      (ptrdiff_t)bytes < 0 ? "; the size may have overflowed an int" : "");
+  if (!allocation) return memory_refuse_size(bytes, DEVICE_BYTES - allocations_device_bytes());
   allocation->holder = pointer;
   allocation->flags = flags;
   *pointer = (void *)allocation->address;
@@ -70,13 +71,11 @@ cudaError_t cudaMallocHost(void **ptr, size_t size) {
   return cudaHostAlloc(ptr, size, 0);
 }
 
-/* Sets `*out` to what the pointer is the start of, if a function for the device's or for the host's
- * memory may free that. */
-static cudaError_t find_to_free(void *pointer, bool is_for_host, Allocation **out) {
+cudaError_t memory_find_to_free(void *pointer, bool is_for_host, Allocation **out) {
   const Allocation *allocation = *out = allocations_near((uintptr_t)pointer);
   const char *cause = !allocation || allocation->symbol                    ? "foreign"
                       : allocation->kind == MEMORY_REGISTERED              ? "foreign"
-                      : !allocation->region                                ? "twice"
+                      : !allocation->is_live                                ? "twice"
                       : (allocation->kind == MEMORY_PINNED) != is_for_host ? "function"
                       : allocation->address != (uintptr_t)pointer          ? "inside"
                                                                            : NULL;
@@ -92,7 +91,7 @@ static cudaError_t free_now(void *pointer, bool is_for_host) {
   Allocation *allocation;
   if (!pointer) return cudaSuccess;
   TRY(capture_forbid(false));
-  TRY(find_to_free(pointer, is_for_host, &allocation));
+  TRY(memory_find_to_free(pointer, is_for_host, &allocation));
   const cudaError_t status = streams_wait_for_all();
   if (allocation->region && !allocation->is_borrowed) allocations_free(allocation);
   return status;
@@ -147,7 +146,7 @@ cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream) {
   Allocation *allocation;
   if (!devPtr) return cudaSuccess;
   TRY(streams_find(hStream, &stream));
-  TRY(find_to_free(devPtr, false, &allocation));
+  TRY(memory_find_to_free(devPtr, false, &allocation));
   return streams_submit(stream, memory_lifetime(allocation, cudaGraphNodeTypeMemFree));
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
-#include "runtime/report.h"
+#include "runtime/gpu.h"
 
 static bool dtype_of(cudaDataType type, Dtype *out) {
   static const struct {
@@ -73,13 +73,18 @@ static void report(const char *kind, const char *name, uint64_t address, size_t 
   report_send(&message, REPORT_FINDING, call, span_hash(span_of(name)) ^ (uint64_t)*kind);
 }
 
+bool operands_fit(const char *name, uint64_t address, size_t bytes, UseKind kind, Call call) {
+  const Allocation *allocation = allocations_near(address);
+  if (allocation ? allocations_holds(allocation, address, bytes) : gpu_has_unknown_memory()) return true;
+  report("out-of-bounds", name, address, bytes, kind, call);
+  return false;
+}
+
 /* `count` pieces of `bytes`, with `step_bytes` from each to the next. */
 static uint8_t *open_pieces(const char *name, uint64_t address, size_t bytes, size_t count,
                             size_t step_bytes, UseKind kind, Call call, const Turn *turn) {
   Allocation *allocation = allocations_near(address);
-  const size_t whole_bytes = (count - 1) * step_bytes + bytes;
-  if (!allocation || !allocations_holds(allocation, address, whole_bytes))
-    return report("out-of-bounds", name, address, whole_bytes, kind, call), NULL;
+  if (!operands_fit(name, address, (count - 1) * step_bytes + bytes, kind, call)) return NULL;
   const size_t offset = address - allocation->address;
   Ranges *ranges = ranges_new();
   for (size_t i = 0; i < count; i++)
@@ -124,6 +129,20 @@ static uint64_t address_of(const Operand *operand, int64_t nth) {
 static size_t column_offset(const Operand *operand, int64_t column) {
   const int64_t from_start = operand->step < 0 ? operand->columns - 1 - column : column;
   return (size_t)(from_start * llabs(operand->step)) * operands_element_bytes(operand->type);
+}
+
+bool operands_all_fit(const Operand *operand, int64_t batch, Call call) {
+  const size_t element_bytes = operands_element_bytes(operand->type);
+  if (operand->is_on_host || !operand->rows || !operand->columns || batch < 1 || !element_bytes) return true;
+  if (operand->is_table) return operands_fit(operand->name, operand->address, (size_t)batch * sizeof(uint64_t), USE_READ, call);
+  const size_t bytes = (size_t)((operand->columns - 1) * llabs(operand->step) + operand->rows) * element_bytes;
+  const UseKind kind = operand->is_read && !operand->is_scaled ? USE_READ : USE_WRITE;
+  const Allocation *first = allocations_near(operand->address);
+  int64_t nth = batch - 1;
+  /* The first that does not fit is the one to name. */
+  if (!first || !allocations_holds(first, address_of(operand, nth), bytes) || !allocations_holds(first, operand->address, bytes))
+    for (nth = 0; first && allocations_holds(first, address_of(operand, nth), bytes);) nth++;
+  return operands_fit(operand->name, address_of(operand, nth), bytes, kind, call);
 }
 
 double *operands_load(const Operand *operand, int64_t nth, Call call, const Turn *turn) {

@@ -37,6 +37,10 @@ void operands_take_from_host(Operand *operand);
 double *operands_load(const Operand *operand, int64_t nth, Call call, const Turn *turn);
 void operands_store(const Operand *operand, int64_t nth, const double *values);
 
+/* These only check bounds, and report what is outside them. The second is for a whole batch. */
+bool operands_fit(const char *name, uint64_t address, size_t bytes, UseKind kind, Call call);
+bool operands_all_fit(const Operand *operand, int64_t batch, Call call);
+
 /* Checks and notes a use of bytes of device memory, and returns them or NULL. */
 uint8_t *operands_open(const char *name, uint64_t address, size_t bytes, UseKind kind, Call call,
                        const Turn *turn);

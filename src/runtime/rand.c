@@ -1,5 +1,7 @@
 /* cuRAND's host API. NVIDIA's own generator for the host makes the numbers, which are then put where the
  * program asked. */
+#include "runtime/rand.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
@@ -19,7 +21,7 @@ static void *real_function(const char *name) {
   return dlsym(library, name);
 }
 
-static int passed_on(int status) {
+int rand_passed_on(int status) {
   static const struct {
     int status;
     const char *name, *why;
@@ -40,7 +42,7 @@ static int passed_on(int status) {
 
 #define GENERATOR_CALL(generator) \
   LOCKED(__func__);               \
-  if (!handle_is(generator, HANDLE_GENERATOR)) return passed_on(RAND_NOT_INITIALIZED)
+  if (!handle_is(generator, HANDLE_GENERATOR)) return rand_passed_on(RAND_NOT_INITIALIZED)
 /* NVIDIA's function of the same name and type. */
 #define REAL(name) ((__typeof__(name) *)real_function(#name))
 #define LIST(...) __VA_ARGS__
@@ -52,7 +54,7 @@ EXPORTED int curandCreateGeneratorHost(Generator **generator, int type) {
   if (!status)
     *(*generator = handle_new(HANDLE_GENERATOR, sizeof **generator)) =
         (Generator){real, .is_on_host = true};
-  return passed_on(status);
+  return rand_passed_on(status);
 }
 
 EXPORTED int curandCreateGenerator(Generator **generator, int type) {
@@ -77,7 +79,7 @@ EXPORTED int curandSetStream(Generator *generator, cudaStream_t stream) {
 #define SETTER(name, Type)                                \
   EXPORTED int name(Generator *generator, Type value) {   \
     GENERATOR_CALL(generator);                            \
-    return passed_on(REAL(name)(generator->real, value)); \
+    return rand_passed_on(REAL(name)(generator->real, value)); \
   }
 SETTER(curandSetPseudoRandomGeneratorSeed, unsigned long long)
 SETTER(curandSetGeneratorOffset, unsigned long long)
@@ -86,13 +88,13 @@ SETTER(curandSetQuasiRandomGeneratorDimensions, unsigned)
 
 EXPORTED int curandGenerateSeeds(Generator *generator) {
   GENERATOR_CALL(generator);
-  return passed_on(REAL(curandGenerateSeeds)(generator->real));
+  return rand_passed_on(REAL(curandGenerateSeeds)(generator->real));
 }
 
 #define QUESTION(name, parameters, arguments) \
   EXPORTED int name parameters {              \
     LOCKED(__func__);                         \
-    return passed_on(REAL(name) arguments);   \
+    return rand_passed_on(REAL(name) arguments);   \
   }
 QUESTION(curandGetVersion, (int *out), (out))
 QUESTION(curandGetDirectionVectors32, (void **out, int set), (out, set))
@@ -120,7 +122,7 @@ static void deliver(const Work *work, const Turn *turn) {
 static int submit(const Generator *generator, Delivery *delivery, int status) {
   Stream *stream;
   if (status || streams_find(generator->stream, &stream))
-    return free(delivery), status ? passed_on(status) : RAND_LAUNCH_FAILURE;
+    return free(delivery), status ? rand_passed_on(status) : RAND_LAUNCH_FAILURE;
   if (stream->capture)
     calls_refuse("cush does not support cuRAND in a stream that is being captured");
   streams_submit(stream, &delivery->work);
@@ -131,8 +133,8 @@ static int submit(const Generator *generator, Delivery *delivery, int status) {
   EXPORTED int name(Generator *generator, void *out, size_t count LIST parameters) {          \
     GENERATOR_CALL(generator);                                                                \
     if (generator->is_on_host)                                                                \
-      return passed_on(REAL(name)(generator->real, out, count LIST arguments));               \
-    if (count > DEVICE_BYTES) return passed_on(RAND_ALLOCATION_FAILED);                       \
+      return rand_passed_on(REAL(name)(generator->real, out, count LIST arguments));               \
+    if (count > DEVICE_BYTES) return rand_passed_on(RAND_ALLOCATION_FAILED);                       \
     Delivery *delivery =                                                                      \
         work_new(sizeof *delivery + count * sizeof(Element), cudaGraphNodeTypeHost, deliver); \
     delivery->address = (uintptr_t)out;                                                       \

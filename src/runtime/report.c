@@ -210,9 +210,13 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
   const char *options = take_variable("CUSH_RUN_OPTIONS");
   state.settings = (Settings){take_variable("CUSH_RUN_FOLDER"), take_variable("CUSH_RUN_LIBRARIES"),
                               strstr(options, "full") != NULL, strstr(options, "arguments") != NULL,
-                              strstr(options, "strict") != NULL};
-  if (strstr(options, "preloaded")) unsetenv("LD_PRELOAD");
-  if (!marks_start())
+                              strstr(options, "strict") != NULL, strstr(options, "gpu") != NULL, strstr(options, "guard") != NULL};
+  const char *preloads = take_variable("CUSH_RUN_PRELOADS");
+  if (*preloads)
+    setenv("LD_PRELOAD", preloads, true);
+  else
+    unsetenv("LD_PRELOAD");
+  if (!marks_start(state.settings.is_on_gpu))
     give_up("cannot reserve addresses for the host's checks; is `ulimit -v` set?");
   signals_install();
 }

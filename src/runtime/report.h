@@ -12,6 +12,7 @@ typedef struct {
   bool checks_fully;
   bool keeps_arguments; /* of a launch that has findings */
   bool is_strict;
+  bool is_on_gpu, is_guarded;
 } Settings;
 
 const Settings *report_settings(void);
@@ -49,6 +50,8 @@ void report_finish(bool is_whole);
 void signals_install(void);
 /* While a kernel runs, it is the engine that stops. */
 void signals_count_kernel(int change);
+/* Tells where the host was. */
+void signals_report_stop(Call call);
 __attribute__((noreturn)) void signals_end_stopped(void);
 
 #endif

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/interrupt.h"
-#include "runtime/allocations.h"
+#include "runtime/gpu.h"
 #include "runtime/marks.h"
 #include "runtime/report.h"
 
@@ -40,6 +40,11 @@ static Call interrupted_call(const ucontext_t *context) {
  * code faults sooner, at the address's shadow. */
 static const Allocation *touched_allocation(const siginfo_t *info, const ucontext_t *context,
                                             uint64_t *address) {
+  if (gpu_is_used()) {
+    *address = (uintptr_t)info->si_addr;
+    const Allocation *allocation = gpu_has_address(*address) ? allocations_near(*address) : NULL;
+    return allocation && allocation->kind == MEMORY_DEVICE ? allocation : NULL;
+  }
   const uint64_t granule = *address = marks_subject((uintptr_t)info->si_addr);
   for (int i = REG_R8; i < REG_RSP; i++) {
     const uint64_t held = (uint64_t)context->uc_mcontext.gregs[i];
@@ -80,6 +85,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
   if (!atomic_exchange(&is_ending, true)) {
     signal(SIGALRM, SIG_DFL);
     alarm(HANG_S);
+    gpu_conclude();
     Text message = describe_crash(number, info, context);
     report_send(&message, REPORT_FINDING, interrupted_call(context), 0);
     report_finish(false);
@@ -88,12 +94,18 @@ static void on_crash(int number, siginfo_t *info, void *context) {
   raise(number);
 }
 
+void signals_report_stop(Call call) {
+  Text message = report_begin("timeout", "error", "interrupt");
+  report_send(&message, REPORT_FINDING, call, 0);
+}
+
 static void on_stop(int number, siginfo_t *info, void *context) {
   (void)number, (void)info;
   interrupt_set(true);
   if (running_kernels || atomic_exchange(&is_ending, true)) return;
-  Text message = report_begin("timeout", "error", "interrupt");
-  report_send(&message, REPORT_FINDING, interrupted_call(context), 0);
+  const Call call = interrupted_call(context);
+  if (gpu_stop(call)) return;
+  signals_report_stop(call);
   signals_end_stopped();
 }
 

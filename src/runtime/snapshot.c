@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "runtime/report.h"
+#include "base/room.h"
+#include "runtime/gpu.h"
 
-/* In all, for one program. */
+/* In all, for one program. On a GPU, where programs run at full size, a part of the host's memory is allowed too. */
 #define MAX_SAVED_BYTES ((size_t)1 << 30)
+enum { HOST_MEMORY_RATIO = 4 };
 /* With more stretches than this, the rest of an allocation counts as written. */
 enum { MAX_STRETCHES = 1 << 14, MAX_POINTERS = 1 << 16 };
 
@@ -29,7 +31,7 @@ static void list_pointers(Text *out, const uint8_t *data, size_t start, size_t e
   for (size_t at = ROUND_UP(start, sizeof(uint64_t));
        at + sizeof(uint64_t) <= end && *count < MAX_POINTERS; at += sizeof(uint64_t)) {
     const uint64_t word = *(const uint64_t *)(data + at);
-    const Allocation *target = allocations_is_cudas(word) ? allocations_near(word) : NULL;
+    const Allocation *target = word >> 32 && allocations_is_cudas(word) ? allocations_near(word) : NULL;
     if (target && allocations_holds(target, word, 0))
       record_integer(out, NULL, (int64_t)at), ++*count;
   }
@@ -37,24 +39,26 @@ static void list_pointers(Text *out, const uint8_t *data, size_t start, size_t e
 
 /* The file has the written stretches, one after another. */
 static void save(Text *out, const Allocation *allocation) {
+  const size_t most_bytes = MAX(MAX_SAVED_BYTES, gpu_is_used() ? room_measure().total_bytes / HOST_MEMORY_RATIO : 0);
+  SimRegion *region = !gpu_is_used() ? allocation->region : allocation->bytes <= most_bytes - saved_bytes ? gpu_fetch(allocation) : NULL;
   Text pointers = {0};
   record_open(out, NULL);
   allocations_describe_fields(out, allocation);
   const int file = create(out, "path");
-  bool ok = file >= 0;
+  bool ok = file >= 0 && region;
   int count = 0, pointer_count = 0;
   record_open(out, "written");
   for (size_t at = 0, len;
-       ok && (len = sim_find_stretch(allocation->region, true, &at, allocation->bytes));
+       ok && (len = sim_find_stretch(region, true, &at, allocation->bytes));
        at += len) {
     if (++count == MAX_STRETCHES) len = allocation->bytes - at;
-    ok = len <= MAX_SAVED_BYTES - saved_bytes &&
-         file_write_all(file, allocation->region->data + at, len);
+    ok = len <= most_bytes - saved_bytes &&
+         file_write_all(file, region->data + at, len);
     if (!ok) break;
     saved_bytes += len;
     record_integer(out, NULL, (int64_t)at);
     record_integer(out, NULL, (int64_t)len);
-    list_pointers(&pointers, allocation->region->data, at, at + len, &pointer_count);
+    list_pointers(&pointers, region->data, at, at + len, &pointer_count);
   }
   record_close(out);
   record_open(out, "pointers");
@@ -63,26 +67,30 @@ static void save(Text *out, const Allocation *allocation) {
   record_boolean(out, "is_whole", ok);
   record_close(out);
   if (file >= 0) close(file);
+  if (region && !allocation->region) sim_free(allocations_memory(), region);
   free(pointers.data);
 }
 
-void snapshot_launch(Text *out, const Reach *reach) {
-  const Kernel *kernel = reach->launch->kernel;
+void snapshot_write_text(Text *out, const char *key, Span text) {
+  const int file = create(out, key);
+  if (file >= 0) file_write_all(file, text.text, text.len), close(file);
+}
+
+void snapshot_launch(Text *out, const Launch *launch, Allocation *const *allocations, size_t count, bool has_arguments) {
+  const Kernel *kernel = launch->kernel;
   record_open(out, "snapshot");
   record_open(out, "params");
   for (int i = 0; i < kernel->source->header.param_count; i++) {
     const PtxVariable *param = kernels_param(kernel, i);
     record_bytes(out, NULL,
-                 (Span){(const char *)reach->launch->params + param->offset_bytes, param->bytes});
+                 (Span){(const char *)launch->params + param->offset_bytes, param->bytes});
   }
   record_close(out);
-  const int file = create(out, "ptx_path");
-  if (file >= 0)
-    file_write_all(file, kernel->module->ptx->text.text, kernel->module->ptx->text.len),
-        close(file);
+  snapshot_write_text(out, "ptx_path", kernel->module->ptx->text);
+  record_boolean(out, "has_arguments", has_arguments);
   record_open(out, "allocations");
-  VEC_EACH (touch, reach->touches)
-    if (touch->allocation->region) save(out, touch->allocation);
+  for (size_t i = 0; i < count; i++)
+    if (allocations[i]->is_live) save(out, allocations[i]);
   record_close(out);
   record_close(out);
 }

@@ -2,10 +2,13 @@
 #ifndef CUSH_RUNTIME_SNAPSHOT_H
 #define CUSH_RUNTIME_SNAPSHOT_H
 
-#include "runtime/reach.h"
+#include "runtime/kernels.h"
 
-/* Writes the field `snapshot`: the launch's parameters, its PTX, and all that it can reach. */
-void snapshot_launch(Text *out, const Reach *reach);
+/* Writes the field `snapshot`: the launch's parameters, its PTX, and with `has_arguments` the allocations that it can
+ * reach. */
+void snapshot_launch(Text *out, const Launch *launch, Allocation *const *allocations, size_t count, bool has_arguments);
+/* Writes the path of a new file that has the text, if it can make one. */
+void snapshot_write_text(Text *out, const char *key, Span text);
 /* Sends the live allocations. */
 void snapshot_send_live(void);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/interrupt.h"
+#include "runtime/gpu.h"
 #include "runtime/graphs.h"
 #include "runtime/hazards.h"
 #include "runtime/kernels.h"
@@ -88,10 +89,13 @@ void streams_end(Stream *stream) {
 
 void streams_use_thread_defaults(void) { state.has_thread_defaults = true; }
 
+bool streams_are_per_thread(void) { return state.has_thread_defaults; }
+
 void streams_expect_company(void) { state.has_had_nonblocking = true; }
 
 cudaError_t streams_find(cudaStream_t handle, Stream **out) {
   if (!state.legacy) state.legacy = new_stream(cudaStreamDefault);
+  if (gpu_is_used() && !gpu_was_destroyed(handle)) return *out = state.legacy, cudaSuccess;
   if (!handle) handle = state.has_thread_defaults ? cudaStreamPerThread : cudaStreamLegacy;
   if (handle == cudaStreamPerThread && !thread_stream)
     thread_stream = new_stream(cudaStreamDefault);

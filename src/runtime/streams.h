@@ -66,6 +66,7 @@ cudaError_t streams_find(cudaStream_t handle, Stream **out);
 Stream *streams_new_hidden(void);
 void streams_end(Stream *stream);
 void streams_use_thread_defaults(void);
+bool streams_are_per_thread(void);
 /* Says that work may run beside the legacy stream's from now on. */
 void streams_expect_company(void);
 

@@ -4,28 +4,22 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "runtime/kernels.h"
-#include "runtime/report.h"
+#include "runtime/gpu.h"
 
-typedef struct {
-  const void *shadow; /* the host's stand-in; for a managed variable, the pointer to it */
-  const char *symbol;
-  Unit *unit;
-  bool is_managed;
-  Allocation *allocation;
-} Variable;
+enum { EARLY_PTX_BYTES = 8 << 20 };
 
 struct Unit {
   const char *ptx, *recipe; /* NULL for a file that cush did not build */
   int version;
   bool is_relocatable;
   Module *module;
+  const void *fatbin; /* of such a file */
 };
 
 static struct {
   VEC(Unit *) units;
   VEC(Kernel *) kernels;
-  VEC(Variable) variables;
+  VEC(Variable *) variables;
   Map kernel_numbers, variable_numbers;
 } state;
 
@@ -33,14 +27,16 @@ EXPORTED void **__cushRegisterUnit(const char *ptx, const char *recipe, int vers
                                    bool is_relocatable, bool has_thread_streams) {
   LOCKED(__func__);
   Unit *unit = mem_alloc(1, sizeof *unit);
-  *unit = (Unit){ptx, recipe, version, is_relocatable, NULL};
+  *unit = (Unit){ptx, recipe, version, is_relocatable, NULL, NULL};
   VEC_PUSH(state.units, unit);
   if (has_thread_streams) streams_use_thread_defaults();
   return (void **)unit;
 }
 
-EXPORTED void **__cudaRegisterFatBinary(void) {
-  return __cushRegisterUnit(NULL, NULL, 0, false, false);
+EXPORTED void **__cudaRegisterFatBinary(const void *fatbin) {
+  Unit *unit = (Unit *)__cushRegisterUnit(NULL, NULL, 0, false, false);
+  unit->fatbin = fatbin;
+  return (void **)unit;
 }
 EXPORTED void __cudaRegisterFatBinaryEnd(void) {}
 EXPORTED void __cudaUnregisterFatBinary(void) {}
@@ -50,33 +46,33 @@ EXPORTED void __cudaRegisterFunction(Unit *unit, const void *stub,
   LOCKED(__func__);
   Kernel *kernel = mem_alloc(1, sizeof *kernel);
   *kernel = (Kernel){
-      .stub = stub, .symbol = symbol, .unit = unit, .max_dynamic_bytes = SIZE_MAX, .carveout = -1};
+      .stub = stub, .symbol = symbol, .unit = unit, .unit_has_ptx = unit->ptx != NULL, .max_dynamic_bytes = SIZE_MAX, .carveout = -1};
   map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)stub, (int)state.kernels.count);
   map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)kernel, (int)state.kernels.count);
   VEC_PUSH(state.kernels, kernel);
 }
 
-EXPORTED void __cudaRegisterVar(Unit *unit, const void *shadow,
-                                __attribute__((unused)) char *address, const char *symbol) {
+EXPORTED void __cudaRegisterVar(Unit *unit, const void *shadow, __attribute__((unused)) char *address,
+                                const char *symbol, __attribute__((unused)) int is_extern, size_t bytes, int is_constant) {
   LOCKED(__func__);
+  Variable *variable = mem_alloc(1, sizeof *variable);
+  *variable = (Variable){shadow, symbol, unit, bytes, .is_constant = is_constant};
   map_set(&state.variable_numbers, (Span){0}, (uintptr_t)shadow, (int)state.variables.count);
-  VEC_PUSH(state.variables, (Variable){.shadow = shadow, .symbol = symbol, .unit = unit});
+  VEC_PUSH(state.variables, variable);
 }
 
 EXPORTED void __cudaRegisterManagedVar(Unit *unit, const void *pointer, char *address,
-                                       const char *symbol) {
+                                       const char *symbol, int is_extern, size_t bytes) {
   LOCKED(__func__);
-  __cudaRegisterVar(unit, pointer, address, symbol);
-  VEC_LAST(state.variables).is_managed = true;
+  __cudaRegisterVar(unit, pointer, address, symbol, is_extern, bytes, false);
+  VEC_LAST(state.variables)->is_managed = true;
 }
 
 /* Loading */
 
 static SimRegion *bind_managed(void *module, const PtxVariable *declared) {
-  VEC_EACH (variable, state.variables) {
-    if (variable->unit->module != module || !variable->is_managed ||
-        strcmp(variable->symbol, declared->name) != 0)
-      continue;
+  VEC_EACH (variable, ((Module *)module)->variables) {
+    if (!(*variable)->is_managed || strcmp((*variable)->symbol, declared->name) != 0) continue;
     Allocation *allocation = allocations_new(MEMORY_MANAGED, declared->bytes, NULL);
     if (!allocation) return NULL;
     memset(allocation->region->data, 0, declared->bytes);
@@ -109,8 +105,20 @@ static void read_sources(Module *module) {
   }
 }
 
+static void gather(Module *module) {
+  VEC_EACH (kernel, state.kernels)
+    if ((*kernel)->unit->module == module) VEC_PUSH(module->kernels, *kernel);
+  VEC_EACH (variable, state.variables)
+    if ((*variable)->unit->module == module) VEC_PUSH(module->variables, *variable);
+}
+
 static void load(Unit *unit) {
   if (unit->module) return;
+  if (!unit->ptx && gpu_is_used()) {
+    (unit->module = mem_alloc(1, sizeof(Module)))->fatbin = unit->fatbin;
+    gather(unit->module);
+    return gpu_load(unit->module);
+  }
   if (!unit->ptx)
     calls_refuse(
         "this kernel or variable is in a file that was compiled without cush; compile that file "
@@ -131,15 +139,35 @@ static void load(Unit *unit) {
     VEC_PUSH(module->recipes, part->recipe);
     part->module = module;
   }
+  if (gpu_is_used() && module->recipes.count > 1) {
+    const Text linked = gpu_link(text_span(&text));
+    free(text.data);
+    text = linked;
+  }
   Diag diag;
   if (!(module->ptx = ptx_parse(text.data, text.len, &diag)))
     calls_refuse("cush cannot read line %d of the program's PTX: %s", diag.line, diag.message);
   free(text.data);
   read_sources(module);
+  gather(module);
+  if (gpu_is_used()) return gpu_load(module);
   module->sim = sim_module_new(allocations_memory(), module->ptx,
                                &(SimBuild){.bind = bind_managed, .bind_context = module});
-  VEC_EACH (variable, state.variables)
-    if (variable->unit->module == module) place_variable(variable);
+  VEC_EACH (variable, module->variables) place_variable(*variable);
+}
+
+void units_load_for(const void *address) {
+  const Kernel *kernel = units_kernel_at(address);
+  const int number = kernel ? -1 : map_get(&state.variable_numbers, (Span){0}, (uintptr_t)address);
+  if (kernel || number >= 0) load(kernel ? kernel->unit : state.variables.items[number]->unit);
+}
+
+void units_load_early(void) {
+  static size_t count, bytes;
+  for (; count < state.units.count; count++) {
+    Unit *unit = state.units.items[count];
+    if (unit->ptx && (bytes += strlen(unit->ptx)) <= EARLY_PTX_BYTES) load(unit);
+  }
 }
 
 EXPORTED char __cudaInitModule(Unit *unit) {
@@ -150,14 +178,22 @@ EXPORTED char __cudaInitModule(Unit *unit) {
 
 /* Kernels */
 
-cudaError_t kernels_find(const void *function, Kernel **out) {
+Kernel *units_kernel_at(const void *function) {
   const int number = map_get(&state.kernel_numbers, (Span){0}, (uintptr_t)function);
-  if (number < 0) return calls_fail(cudaErrorInvalidResourceHandle, "the function is not a kernel");
-  Kernel *kernel = *out = state.kernels.items[number];
-  if (kernel->module) return cudaSuccess;
+  return number < 0 ? NULL : state.kernels.items[number];
+}
+
+void units_alias(const void *handle, const void *stub) {
+  map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)handle, map_get(&state.kernel_numbers, (Span){0}, (uintptr_t)stub));
+}
+
+cudaError_t kernels_find(const void *function, Kernel **out) {
+  Kernel *kernel = *out = units_kernel_at(function);
+  if (!kernel) return calls_fail(cudaErrorInvalidResourceHandle, "the function is not a kernel");
   load(kernel->unit);
+  if (kernel->module) return cudaSuccess;
   const PtxModule *ptx = kernel->unit->module->ptx;
-  kernel->function = ptx_find_function(ptx, kernel->symbol);
+  kernel->function = ptx ? ptx_find_function(ptx, kernel->symbol) : -1;
   if (kernel->function < 0)
     return calls_fail(cudaErrorInvalidDeviceFunction,
                       "the device's code has no such kernel, as when it depends on __CUDA_ARCH__");
@@ -184,9 +220,12 @@ cudaError_t cudaGetKernel(cudaKernel_t *kernelPtr, const void *entryFuncAddr) {
 /* The program names a managed variable by its own address. */
 static cudaError_t find_variable(const void *symbol, const Allocation **out) {
   const int number = map_get(&state.variable_numbers, (Span){0}, (uintptr_t)symbol);
-  if (number >= 0) load(state.variables.items[number].unit);
-  *out =
-      number >= 0 ? state.variables.items[number].allocation : allocations_near((uintptr_t)symbol);
+  const Variable *variable = number >= 0 ? state.variables.items[number] : NULL;
+  if (variable) load(variable->unit);
+  VEC_EACH (entry, state.variables)
+    if (gpu_is_used() && (variable ? *entry == variable : (*entry)->is_managed && (*entry)->unit->module))
+      gpu_find_variables((*entry)->unit->module);
+  *out = variable ? variable->allocation : allocations_near((uintptr_t)symbol);
   if (*out && (*out)->symbol && (number >= 0 || (*out)->kind == MEMORY_MANAGED)) return cudaSuccess;
   calls_fail(cudaErrorInvalidSymbol,
              "the symbol is no __device__ or __constant__ variable; pass the variable itself, with "

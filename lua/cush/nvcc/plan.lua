@@ -52,17 +52,19 @@ local FOREIGN = set_of([[V h help M MM E ptx cubin fatbin cuda optix-ir dryrun
 local INPUT_ENDINGS = set_of("cu c cc cpp cxx C o a so obj")
 local OLDEST_ARCH, SIMULATED_ARCH = 75, 90
 
---- The newest that the simulator's H100 runs.
+--- The newest that the device runs.
 ---@param wanted string every option that names one
+---@param newest integer the device's
 ---@return string
-local function choose_arch(wanted)
-  if wanted:find("_90a") then return "90a" end
+local function choose_arch(wanted, newest)
+  local special = wanted:match("_(" .. newest .. "[af])")
+  if special then return special end
   local best
   for digits in wanted:gmatch("_(%d+)") do
     local arch = tonumber(digits)
-    if arch >= OLDEST_ARCH and arch <= SIMULATED_ARCH then best = math.max(best or 0, arch) end
+    if arch >= OLDEST_ARCH and arch <= newest then best = math.max(best or 0, arch) end
   end
-  return tostring(best or SIMULATED_ARCH)
+  return tostring(best or math.min(newest, SIMULATED_ARCH))
 end
 
 ---@param text string
@@ -82,8 +84,9 @@ end
 local IN_FLAG, IN_TOOL_FLAG = "[^%w_./=+:@%%,-]", "[^%w_./=+:@%%, \"'-]"
 
 ---@param words string[]
+---@param gpu_arch? integer of the GPU that it is for, if not the simulator
 ---@return cush.NvccCommand
-function plan.parse(words)
+function plan.parse(words, gpu_arch)
   local command, arches, at = { flags = {}, inputs = {}, dependencies = {} }, {}, 1
   words = system.extend({}, words)
   while words[at] do
@@ -121,7 +124,7 @@ function plan.parse(words)
     at = at + 1
   end
   command.is_foreign = command.is_foreign or command.is_verbose and #command.inputs == 0
-  command.arch = choose_arch(table.concat(arches, " "))
+  command.arch = choose_arch(table.concat(arches, " "), gpu_arch or SIMULATED_ARCH)
   return command --[[@as cush.NvccCommand]]
 end
 

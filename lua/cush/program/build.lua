@@ -2,6 +2,7 @@
 local cache = require("cush.nvcc.cache")
 local core = require("cush.core")
 local library = require("cush.program.library")
+local link = require("cush.program.link")
 local plan = require("cush.nvcc.plan")
 local removed = require("cush.program.removed")
 local steps = require("cush.program.steps")
@@ -45,11 +46,12 @@ end
 ---@param paths string[]
 ---@param flags string[]
 ---@param temporary string
+---@param gpu? cush.FoundGpu on which it will run
 ---@return cush.Product? product
 ---@return string reason why there is none
 ---@return boolean? lacks_main
-function build.program(paths, flags, temporary)
-  local job = { command = plan.parse(flags), temporary = temporary }
+function build.program(paths, flags, temporary, gpu)
+  local job = { command = plan.parse(flags, gpu and gpu.arch), temporary = temporary }
   local command = job.command
   if command.mode or command.is_foreign then return nil, "the flags ask nvcc for something other than a program" end
   for i, path in ipairs(paths) do
@@ -92,9 +94,6 @@ local function debug_ptx(recipe)
   return product and product.bytes
 end
 
---- As src/ptx/ptx.h spells it.
-local PTX_LINK = '\n.pragma "cush_link";\n'
-
 --- The same for files that are linked. Only the first keeps its names.
 ---@param recipes cush.Recipe[]
 ---@return string? ptx
@@ -105,7 +104,7 @@ function build.debug_module(recipes)
     if not texts[i] then return nil end
     if i > 1 then texts[i] = texts[i]:gsub("%.section%s+%.debug[%w_]*%s*%b{}", "") end
   end
-  return table.concat(texts, PTX_LINK)
+  return table.concat(texts, link.SEPARATOR)
 end
 
 return build

@@ -6,6 +6,7 @@ local findings = require("cush.program.findings")
 local plan = require("cush.nvcc.plan")
 local replay = require("cush.program.replay")
 local result = require("cush.program.result")
+local setting = require("cush.program.setting")
 local steps = require("cush.program.steps")
 local style = require("cush.base.style")
 local system = require("cush.base.system")
@@ -81,7 +82,7 @@ local function offer_run(w)
   local listed = table.concat(names, ", ", 1, math.min(#names, SHOWN_NAMES)) .. (#names > SHOWN_NAMES and ", ..." or "")
   tell(("cush: stopped %s; `run` is the report, and `vars` holds %s")
     :format(w.was_stopped and "at that error" or "at the end", #names > 0 and listed or "no live allocation"))
-  if _G.launch and finding.thread then
+  if _G.launch and _G.args and finding.thread then
     tell("cush: try launch:trace(finding, table.unpack(args)), or :debug likewise; ?why asks about an element")
   end
 end
@@ -89,7 +90,8 @@ end
 ---@param path string
 ---@param name string
 ---@param has_runtime boolean it is known to load cush's
-local function check_binary(path, name, has_runtime)
+---@param chosen cush.RunSetting
+local function check_binary(path, name, has_runtime, chosen)
   local bytes = system.read(path) or ""
   if not has_runtime and not bytes:find("/libcush_runtime.", 1, true) then
     args.fail("%s was built without cush. Give cush its sources, as in cush main.cu, or build it again with "
@@ -98,16 +100,19 @@ local function check_binary(path, name, has_runtime)
   if bytes:find("libcudart_static_", 1, true) then
     args.fail("%s holds NVIDIA's static runtime, which hides cush's; link it without cudart_static", name)
   end
+  local note = setting.suit(chosen, bytes)
+  if note then tell("cush: " .. note) end
 end
 
 --- Returns the path of the program, or nil once it has said why there is none.
 ---@param sources string[]
 ---@param options cush.CommandOptions
 ---@param temporary string
+---@param gpu? cush.FoundGpu
 ---@return string?
-local function prepare(sources, options, temporary)
+local function prepare(sources, options, temporary, gpu)
   local flags = system.split(table.concat(options --[[@as string[] ]], " "))
-  local product, reason, lacks_main = build.program(sources, flags, temporary)
+  local product, reason, lacks_main = build.program(sources, flags, temporary, gpu)
   if lacks_main and options.is_interactive then return offer_kernels(sources[1], flags) end
   if not product then return tell(reason:find("\n") and reason .. "\ncush: the build failed" or "cush: " .. reason) end
   if product.warnings and product.warnings:find("%S") then tell((product.warnings:gsub("%s+$", ""))) end
@@ -142,12 +147,14 @@ function command.run(words, options)
   local _ <close>, temporary = system.temporary_folder()
   local sources, arguments = split_words(words)
   if options.built then sources, arguments = {}, { table.unpack(words, 2) } end
-  local path = #sources == 0 and core.real_path(options.built or words[1]) or prepare(sources, options, temporary)
+  local how = setting.settle({})
+  local path = #sources == 0 and core.real_path(options.built or words[1])
+    or prepare(sources, options, temporary, how.gpu)
   if not path then return 1 end
-  if #sources == 0 then check_binary(path, words[1], options.built ~= nil) end
+  if #sources == 0 then check_binary(path, words[1], options.built ~= nil, how) end
   local w = watch.run({
     path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments),
-    temporary = temporary, is_foreign = #sources == 0,
+    temporary = temporary, setting = how, is_foreign = #sources == 0,
     stops = options.is_interactive, keeps_arguments = options.is_interactive,
     show = function(finding)
       if format ~= "json" then tell(format == "text" and tostring(finding) or finding:oneline()) end

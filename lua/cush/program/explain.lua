@@ -108,6 +108,9 @@ local DOUBTS = {
 function SENTENCES.api(m)
   local call = explain.call_name(m.call)
   if m.cause == "unsupported" then return m.reason, "the program was stopped there" end
+  if m.cause == "fault" then
+    return ("%s failed: %s"):format(call, m.reason), "hint: --check full runs the kernels in the simulator"
+  end
   if DOUBTS[m.cause] then return ("%s succeeds, but %s"):format(call, m.reason), DOUBTS[m.cause] end
   if m.cause == "output" then return m.reason, "hint: call cudaDeviceSynchronize() before main returns" end
   return ("%s failed with %s: %s"):format(call, m.status, m.reason)

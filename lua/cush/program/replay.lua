@@ -62,6 +62,7 @@ end
 
 ---@class cush.Snapshot
 ---@field params string[]
+---@field has_arguments boolean
 ---@field allocations cush.Saved[]
 ---@field ptx_path? string
 ---@field ptx_file? file*
@@ -155,6 +156,8 @@ end
 function replay.launch(launched, snapshot)
   local k = replay.kernel(launched, true) or snapshot.ptx_file and kernel_in(snapshot.ptx_file:read("a"), launched)
   if not k then return {} end
+  local launch = kernel.launch(k, launched.grid, launched.block, launched.shared, { cluster = launched.cluster })
+  if not snapshot.has_arguments then return { launch = launch } end
   local homes, values = {}, {}
   for name, id in pairs((core.globals(k.unit.program))) do
     homes[name:match("[^:]*$")] = core.variable(k.unit.program, id)
@@ -162,8 +165,7 @@ function replay.launch(launched, snapshot)
   restore(snapshot.allocations, homes)
   for i, param in ipairs(k.params) do values[i] = argument_of(param, snapshot.params[i], snapshot.allocations) end
   -- What the arguments point into must last as long as they do.
-  return { launch = kernel.launch(k, launched.grid, launched.block, launched.shared, { cluster = launched.cluster }),
-    args = setmetatable(values, { snapshot }) }
+  return { launch = launch, args = setmetatable(values, { snapshot }) }
 end
 
 --- The type of an allocation's elements, by the declaration of its pointer or the sizeof in its size.

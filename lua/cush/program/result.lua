@@ -14,6 +14,7 @@ local result = {}
 ---@field stderr string
 ---@field launches {name: string, grid: integer[], block: integer[], file: string?, line: integer?, count: integer}[]
 ---@field summary string one line
+---@field device "cuda"|"sim" on which it ran
 local methods = setmetatable({}, { __index = reports.methods })
 local Run = { __name = "cush.run", noun = "a report", __index = methods, is_report = true }
 
@@ -63,7 +64,12 @@ function result.summary(w)
   local function say(is_so, format, ...) parts[#parts + 1] = is_so and format:format(...) or nil end
   say(next(w.waived), "%d waived", count_waived(w))
   say(w.status ~= 0 and not w.stop_cause and not w.live, "the program's status is %d", w.status)
-  say(w.options.check ~= "full", "races and unwritten memory were not checked")
+  local setting, unchecked = w.options.setting, w.unchecked[1]
+  say(not setting.gpu and setting.check ~= "full", "races and unwritten memory were not checked")
+  say(setting.gpu, "on the GPU, %s were not checked, as they are with --check full",
+    setting.check == "off" and "kernels" or "races, unwritten memory and unread results")
+  say(unchecked, "the guard cannot check %s%s%s", unchecked and unchecked.part and unchecked.part .. " in " or "",
+    unchecked and unchecked.name, #w.unchecked > 1 and (", nor all of %d more"):format(#w.unchecked - 1) or "")
   say((ending.skipped_count or 0) > 0, "skipped %s that could change nothing",
     layout.plural(ending.skipped_count or 0, "repeat"))
   say(ending.has_times, "event times are not a GPU's")
@@ -84,7 +90,7 @@ function result.of(w)
   end
   return setmetatable({
     ok = result.count_errors(w) == 0 and w.status == 0, findings = sorted, status = w.status,
-    summary = result.summary(w), waived = count_waived(w),
+    summary = result.summary(w), waived = count_waived(w), device = w.options.setting.gpu and "cuda" or "sim",
     stdout = table.concat(w.stdout), stderr = table.concat(w.stderr), launches = watch.launches(w),
   }, Run --[[@as metatable]])
 end

@@ -1,5 +1,5 @@
---- Stand-ins for the functions of NVIDIA's libraries that cush's runtime lacks. A program that names one
---- still links, and is stopped with that name if it calls it.
+--- Stand-ins for the functions of NVIDIA's libraries that cush's runtime lacks. On a GPU they lead to the real
+--- ones, through src/runtime/gpu/forward.c. In the simulator a program that calls one is stopped with its name.
 local core = require("cush.core")
 local library = require("cush.program.library")
 local system = require("cush.base.system")
@@ -49,8 +49,9 @@ local function symbols_of(words)
   return symbols
 end
 
-local STUB = ".weak %s\n.hidden %s\n.type %s, @function\n%s: %s\n"
-local REFUSAL = 'lea 1f(%%rip), %%rdi\njmp __cushRefuse@PLT\n1: .asciz "%s"'
+local STUB = ".text\n.weak %s\n.hidden %s\n.type %s, @function\n%s: %s\n"
+local FORWARD = 'lea 1f(%%rip), %%r11\njmp *__cushForward@GOTPCREL(%%rip)\n'
+  .. '.data\n.balign 8\n1: .quad 2f, 0\n2: .asciz "%s"'
 
 --- Returns assembly for what the objects lack, if they lack anything. The twins for per-thread default
 --- streams go to the plain functions.
@@ -64,7 +65,7 @@ function stubs.source_for(objects)
   for _, symbol in ipairs(symbols_of(system.extend({ "-u", "--" }, objects))) do
     local plain = symbol:match("^(.*)_pt[sd][sz]$")
     local code = is_defined[plain] and ("jmp %s@PLT"):format(plain)
-      or not is_defined[symbol] and is_nvidias(symbol) and REFUSAL:format(plain or symbol)
+      or not is_defined[symbol] and is_nvidias(symbol) and FORWARD:format(plain or symbol)
     if code and not is_defined[symbol] then lines[#lines + 1] = STUB:format(symbol, symbol, symbol, symbol, code) end
     is_defined[symbol] = is_defined[symbol] or code ~= false
   end

@@ -1,14 +1,15 @@
 --- Runs a built program, and gathers what its runtime tells. src/runtime/report.c is the other end.
-local args = require("cush.base.args")
+local assembly = require("cush.program.assembly")
 local build = require("cush.program.build")
 local core = require("cush.core")
 local explain = require("cush.program.explain")
 local findings = require("cush.program.findings")
 local flags = require("cush.cuda.flags")
-local library = require("cush.program.library")
+local link = require("cush.program.link")
 local places = require("cush.program.places")
 local plan = require("cush.nvcc.plan")
 local replay = require("cush.program.replay")
+local setting = require("cush.program.setting")
 local system = require("cush.base.system")
 
 local watch = {}
@@ -19,9 +20,7 @@ local watch = {}
 ---@field temporary string a folder
 ---@field input? string a file; by default this process's own input
 ---@field captures? boolean
----@field check? string
----@field strict? boolean
----@field timeout? number
+---@field setting cush.RunSetting
 ---@field keeps_arguments? boolean
 ---@field stops? boolean at the first error, with the live allocations
 ---@field is_foreign? boolean another linker may have put NVIDIA's libraries first
@@ -38,6 +37,7 @@ local watch = {}
 ---@field by_id table<integer, cush.Finding>
 ---@field failures table[] that are not yet judged
 ---@field launches table[]
+---@field unchecked {name: string, part: string?}[] kernels that the guard cannot check wholly
 ---@field ending table the runtime's last message, or an empty one
 ---@field stdout string[]
 ---@field stderr string[]
@@ -55,7 +55,7 @@ local MAX_OUTPUT_BYTES, GRACE_S, LOOK_S = 64 << 20, 2, 0.05
 ---@param w cush.Watch
 ---@return string
 local function when_stopped(w)
-  return w.stop_cause == "time" and ("after %g s"):format(w.options.timeout)
+  return w.stop_cause == "time" and ("after %g s"):format(w.options.setting.timeout)
     or w.stop_cause == "output" and ("when it had printed %d MiB"):format(MAX_OUTPUT_BYTES >> 20) or "at Ctrl-C"
 end
 
@@ -73,7 +73,7 @@ local function add(w, m)
   end
   local id, is_waived = m.id, m.is_waived
   m.is_waived = nil
-  local finding = findings.complete(m, w.places, w.options.timeout)
+  local finding = findings.complete(m, w.places, w.options.setting.timeout)
   local key = table.concat({ finding.kind, finding.file or "", finding.line or id or "", finding.buffer or "",
     finding.kernel or "", finding.kind == "api" and finding.call or "", finding.severity }, "\0")
   local is_hosts = finding.found_by == "runtime" and finding.kind ~= "timeout"
@@ -137,6 +137,23 @@ local function answer_with(m, text)
 end
 
 function HANDLERS.rebuild(_, m) return answer_with(m, build.debug_module(m.recipes)) end
+
+--- Returns the text of a file that the runtime wrote, and removes that.
+---@param path? string
+---@return string
+local function take_file(path)
+  local text = path and system.read(path) or ""
+  if path then os.remove(path) end
+  return text
+end
+
+function HANDLERS.link(_, m) return answer_with(m, link.join(take_file(m.ptx_path))) end
+
+function HANDLERS.load(w, m)
+  return answer_with(m, assembly.load(take_file(m.ptx_path), m.recipe, w.options.setting.gpu.arch))
+end
+
+function HANDLERS.unchecked(w, m) w.unchecked[#w.unchecked + 1] = m end
 
 function HANDLERS.assemble(_, m)
   local given = {}
@@ -222,46 +239,17 @@ local function explain_end(w, signal)
 end
 
 ---@param options cush.WatchOptions
----@return string[]
-local function variables_for(options)
-  local runtime = library.path()
-  local preloads = options.is_foreign and not os.getenv("LD_PRELOAD") and not runtime:find("[%s:]")
-  local modes = (options.check == "full" and "full " or "") .. (options.keeps_arguments and "arguments " or "")
-    .. (options.strict and "strict " or "") .. (preloads and "preloaded" or "")
-  return {
-    "CUSH_RUN_CHANNEL=3", "CUSH_RUN_FOLDER=" .. options.temporary, "CUSH_RUN_OPTIONS=" .. modes,
-    "CUSH_RUN_LIBRARIES=" .. core.toolkit().nvrtc:match("^(.*)/"), preloads and "LD_PRELOAD=" .. runtime or nil,
-  }
-end
-
---- Fills in what the command line and the environment chose.
----@param options cush.WatchOptions
-local function settle(options)
-  local settings = core.settings()
-  local function variable(name) return os.getenv(name) ~= "" and os.getenv(name) or nil end
-  local limit = variable("CUSH_TIMEOUT")
-  if limit and (tonumber(limit) or 0) <= 0 then
-    args.fail("CUSH_TIMEOUT must be a number of seconds above 0; got '%s'", limit)
-  end
-  options.check = args.choice(options.check or settings.check or variable("CUSH_CHECK"), "CUSH_CHECK",
-    { "full", "guard", "off" })
-  if options.strict == nil then options.strict = settings.strict end
-  options.timeout = options.timeout or settings.timeout > 0 and settings.timeout or tonumber(limit)
-end
-
----@param options cush.WatchOptions
 ---@return cush.Watch
 function watch.run(options)
-  settle(options)
   local process <close> = core.spawn({
-    path = options.path, words = options.words, variables = variables_for(options), input = options.input,
+    path = options.path, words = options.words, variables = setting.variables(options), input = options.input,
     captures = options.captures, has_channel = true,
   })
   ---@type cush.Watch
   local w = {
     options = options, process = process, places = places.new(options.path), findings = {}, by_place = {}, by_id = {},
-    waived = {}, failures = {}, launches = {}, ending = {}, stdout = {}, stderr = {}, output_bytes = 0,
-    status = 0, deadline_s = core.clock() + (options.timeout or math.huge),
+    waived = {}, failures = {}, launches = {}, unchecked = {}, ending = {}, stdout = {}, stderr = {},
+    output_bytes = 0, status = 0, deadline_s = core.clock() + (options.setting.timeout or math.huge),
   }
   local status, signal = listen(w)
   w.status = status
@@ -284,8 +272,11 @@ function watch.launches(w)
     local entry = { name = m.name, grid = m.grid, block = m.block, cluster = m.cluster, shared = m.shared,
       file = at.file, line = at.line }
     local key = system.encode(entry)
-    if not by_key[key] then by_key[key], list[#list + 1] = entry, entry end
-    by_key[key].count = (by_key[key].count or 0) + ((w.ending.place_counts or {})[i] or 1)
+    local count = (w.ending.place_counts or {})[i] or 1
+    if count > 0 then
+      if not by_key[key] then by_key[key], list[#list + 1] = entry, entry end
+      by_key[key].count = (by_key[key].count or 0) + count
+    end
   end
   return list
 end
