@@ -125,7 +125,7 @@ struct Planes {
 //           read and written 16 bytes a lane, and there is one barrier.
 // Limit     Memory bandwidth. Neighbouring tiles overlap by the window, which the cache supplies.
 template <class T, class Result, class Op, int WIDTH, int THREADS, int ROUNDS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, THREADS > 256 ? 3 : 5)
     tiled(Result *__restrict__ out, const T *__restrict__ in, Geometry shape, unsigned tiles) {
   using Total = typename Op::Total;
   constexpr int N = per_vector<Result>, TILE = THREADS * ROUNDS * N, REACH = WIDTH - 1;
@@ -214,7 +214,7 @@ __global__ void __launch_bounds__(THREADS)
 //           the middle that its windows share.
 // Limit     Memory bandwidth. The input is read twice, the second time from the cache if that holds a window.
 template <class T, class Result, class Op, int ROUNDS>
-__global__ void __launch_bounds__(256)
+__global__ void __launch_bounds__(256, sizeof(typename Op::Total) > 4 ? 2 : 4)
     wide(Result *__restrict__ out, const T *__restrict__ in, Geometry shape, unsigned tiles,
          Post<typename Op::Total> *posts) {
   using Total = typename Op::Total;

@@ -68,12 +68,12 @@ describe("a whole program on a GPU #gpu #unsanitized", function()
   end)
 
   it("is stopped at its time limit, in a kernel or on the host", function()
-    local run = run_own("concurrent", true, { timeout = 3 })
+    local run = run_own("concurrent", true, { timeout = 2 })
     assert.same({ "timeout", 124 }, { run.findings[1].kind, run.status })
-    assert.matches("// relay", run.findings[1].source, 1, true)
+    assert.matches("// relay", tostring(run), 1, true)
     for _, name in ipairs({ "kernel_hang", "host_hang" }) do
-      run = mistakes.run(name, true, { timeout = 3, check = "guard" })
-      assert.matches("// " .. name, run.findings[1].source, 1, true)
+      run = mistakes.run(name, true, { timeout = 2, check = "guard" })
+      assert.matches("// " .. name, tostring(run), 1, true)
     end
   end)
 

@@ -105,9 +105,9 @@ function random.random_words(count, length, options)
   for i = 2, size do is_range = is_range and alphabet:byte(i) == lowest + i - 1 end
   local letters = not is_range and alphabet or nil
   if layout == "rows" then
-    local is_skewed = first * length % 16 ~= 0
-    local k = builtin.kernel("random.cu", "word_rows", { size, is_range, is_skewed, ROUNDS })
-    local launch = builtin.cover(k, out.count, 8 * ROUNDS * 16 * (is_skewed and 31 or 32))
+    local skew = first * length % 16
+    local k = builtin.kernel("random.cu", "word_rows", { size, is_range, skew, ROUNDS })
+    local launch = builtin.cover(k, out.count, 8 * ROUNDS * 16 * (skew > 0 and 31 or 32))
     launch(out, out.count, seed, first * length, letters, lowest)
     return out
   end
@@ -119,11 +119,10 @@ function random.random_words(count, length, options)
   elseif count >= FEW_WORDS then
     local batches, longest = length <= 64 and 32 or length <= 128 and 16 or 8, TILE_BYTES // FEW_WORDS
     local parts = length <= longest and 1 or (length - 1) // (longest - 16) + 1
-    local rows = parts == 1 and length or ((length - 1) // (16 * parts) + 1) * 16
-    local pitch, tiles = parts == 1 and rows or rows + 16, (words - 1) // (16 * (batches - lost)) + 1
-    local k = builtin.kernel("random.cu", "word_columns", { size, is_range, is_skewed, batches, parts > 1 })
-    local launch = builtin.cover(k, tiles * parts, 1, nil, batches * (16 * pitch + 4))
-    launch(out, count, length, rows, pitch, parts, seed, first, letters, lowest)
+    local pitch = parts == 1 and length or ((length - 1) // (16 * parts) + 2) * 16
+    local tiles, slip = (words - 1) // (16 * (batches - lost)) + 1, parts == 1 and -1 or length % 16
+    local k = builtin.kernel("random.cu", "word_columns", { size, is_range, is_skewed, batches, pitch, slip })
+    builtin.cover(k, tiles * parts, 1)(out, count, length, parts, seed, first, letters, lowest)
   else
     local k = builtin.kernel("random.cu", "few_word_columns", { size, is_range })
     builtin.cover(k, count * (length // 16 + 2))(out, count, length, seed, first, letters, lowest)

@@ -279,6 +279,9 @@ static void note_allocation(Rewriter *r, const PtxInstr *instr, const PtxCall *c
        SPAN_ARGS(instr[1].operands[0].text));
   if (ptx_is_tracked(r->traced, word))
     emit(r, "mov.u64 %%g_base%d, %%g_b; mov.u64 %%g_size%d, %%g_s;", word, word);
+  emit_tag(r, "%g_t");
+  emit(r, "@!%%g_p st.volatile.global.u64 [%%g_state+%zu], %%g_t;",
+       offsetof(StateHeader, full_heap_tag));
   emit(r, "not.b64 %%g_t, %%g_b; @%%g_p red.global.max.u64 [%%g_state+%zu], %%g_t;",
        offsetof(StateHeader, inverted_heap_start));
   emit(r,

@@ -9,19 +9,18 @@ typedef struct {
   PtxSpace space;
   AccessKind action;
   unsigned bytes, align_bytes; /* with no bytes, %g_n holds how many */
-  const char *refused;         /* where a fault goes on; with NULL, it clears %g_ok instead */
+  const char *is_exempt;       /* NULL, or a predicate for the lanes that give no address */
 } Target;
 
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr) {
   return ptx_does(instr, DOES_MOVE) && !ptx_named_param(r->module, instr);
 }
 
-static void refuse(Rewriter *r, const Target *target, const char *record, const char *checked) {
-  emit_fault(r, record);
-  if (target->refused)
-    emit(r, "bra %s;", target->refused);
-  else
-    emit(r, "mov.pred %%g_ok, 0; bra %s;", checked);
+AccessKind checks_action(const PtxInstr *instr) {
+  const PtxEffect effect = ptx_effect(instr, 0);
+  return !effect.writes                               ? ACCESS_READ
+         : effect.reads && ptx_does(instr, DOES_MOVE) ? ACCESS_ATOMIC
+                                                      : ACCESS_WRITE;
 }
 
 /* The blocks of a cluster are laid out alike, so %g_a is checked as the same place in this one. An index
@@ -40,7 +39,8 @@ static void bring_home(Rewriter *r, const PtxInstr *instr, const Target *target,
   emit(r, "setp.ge.u32 %%g_p, %%g_v, %d; @%%g_p bra %s;", LEAST_VAST_RANK, home);
   emit(r, "cvt.u64.u32 %%g_a, %%g_v; mov.u64 %%g_b, 0; cvt.u64.u32 %%g_s, %%g_w;");
   const GuardSite site = {.cause = CAUSE_RANK, .is_access = true, .action = target->action};
-  refuse(r, target, emit_string(r, "%d", 2 * emit_site(r, instr, site)), checked);
+  emit_fault(r, emit_string(r, "%d", 2 * emit_site(r, instr, site)));
+  emit(r, "mov.pred %%g_ok, 0; bra %s;", checked);
   emit(r, "%s: mov.u32 %%g_w, %%cluster_ctarank; mapa%s.u64 %%g_a, %%g_a, %%g_w; %s:", peer, space,
        home);
 }
@@ -80,15 +80,29 @@ static PtxOrigin locate(Rewriter *r, const PtxInstr *instr, const Target *target
   return origin;
 }
 
+/* Clears %g_ok if the address is bad. */
 static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
-  const char *good = emit_label(r);
-  const PtxOrigin origin = locate(r, instr, target, good);
+  const PtxOperand *address = target->address;
+  if (target->bytes && (target->space || target->action != ACCESS_ATOMIC) &&
+      quick_knows(r, instr, address, target->space, target->action != ACCESS_READ)) {
+    const AccessRange range = {instr,
+                               address,
+                               target->space,
+                               target->align_bytes,
+                               ptx_origin_of(r->traced, address),
+                               address->value,
+                               address->value + target->bytes};
+    if (!ranges_prove(r, &range))
+      emit(r, "and.pred %%g_ok, %%g_ok, %s;",
+           quick_check(r, &range, target->action, target->is_exempt, false));
+    return;
+  }
+  const char *checked = emit_label(r);
+  if (target->is_exempt) emit(r, "@%s bra %s;", target->is_exempt, checked);
+  const PtxOrigin origin = locate(r, instr, target, checked);
   const bool is_constant = target->action != ACCESS_READ && origin.kind == ORIGIN_VARIABLE &&
                            r->module->variables.items[origin.id].space == SPACE_CONST;
-  if (target->bytes)
-    emit(r, "mov.u64 %%g_n, %u;", target->bytes);
-  else
-    emit(r, "setp.eq.u64 %%g_p, %%g_n, 0; @%%g_p bra %s;", good);
+  if (target->bytes) emit(r, "mov.u64 %%g_n, %u;", target->bytes);
   emit(r,
        "sub.u64 %%g_t, %%g_s, %%g_n; setp.le.u64 %%g_q, %%g_a, %%g_t; setp.le.and.u64 %%g_q, "
        "%%g_n, %%g_s, %%g_q;");
@@ -97,8 +111,9 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
     emit(r, "isspacep.local %%g_p, %%g_b; not.pred %%g_p, %%g_p; and.pred %%g_q, %%g_q, %%g_p;");
   emit(r,
        "add.u64 %%g_t, %%g_a, %%g_b; and.b64 %%g_t, %%g_t, %u; setp.eq.and.u64 %%g_p, %%g_t, 0, "
-       "%%g_q; @%%g_p bra %s;",
-       target->align_bytes - 1, good);
+       "%%g_q;",
+       target->align_bytes - 1);
+  if (!target->bytes) emit(r, "setp.eq.or.u64 %%g_p, %%g_n, 0, %%g_p;");
   const int site = emit_site(r, instr,
                              (GuardSite){.cause = is_constant ? CAUSE_CONSTANT : CAUSE_RANGE,
                                          .is_access = true,
@@ -107,8 +122,8 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
                                          .access_bytes = target->align_bytes,
                                          .align_bytes = target->align_bytes});
   emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
-  refuse(r, target, "%g_w", good);
-  emit(r, "%s:", good);
+  emit_fault_unless(r, "%g_p", "%g_w", "%g_b", "%g_s");
+  emit(r, "and.pred %%g_ok, %%g_ok, %%g_p; %s:", checked);
 }
 
 static void set_count(Rewriter *r, const PtxOperand *count) {
@@ -121,17 +136,23 @@ static void check_copy(Rewriter *r, const PtxInstr *instr) {
                    *partial = instr->operand_count > 3 ? size + 1 : NULL;
   const bool is_bulk = ptx_has(instr, M_bulk);
   const unsigned align_bytes = is_bulk ? 16 : (unsigned)size->value;
-  set_count(r, size);
-  check(r, instr,
-        &(Target){ptx_address(instr, 0), instr->spaces[0], ACCESS_WRITE, 0, align_bytes, NULL});
+  int64_t known = 0;
+  Target target = {ptx_address(instr, 0), instr->spaces[0],
+                   ACCESS_WRITE,          ranges_is_constant(r, size, &known) ? (unsigned)known : 0,
+                   align_bytes,           NULL};
+  if (!target.bytes) set_count(r, size);
+  check(r, instr, &target);
+
+  target.address = ptx_address(instr, 1), target.space = instr->spaces[1],
+  target.action = ACCESS_READ;
   const unsigned bits = partial && !is_bulk ? bounds_operand_bits(r, partial) : 0;
   if (bits == 1)
-    emit(r, "@%.*s mov.u64 %%g_n, 0;", SPAN_ARGS(partial->text));
+    target.is_exempt = quick_operand(r, partial);
   else if (bits == 32 ||
            (bits && partial->kind == OPERAND_INTEGER && partial->value <= size->value))
-    set_count(r, partial);
-  check(r, instr,
-        &(Target){ptx_address(instr, 1), instr->spaces[1], ACCESS_READ, 0, align_bytes, NULL});
+    set_count(r, partial),
+        target.bytes = ranges_is_constant(r, partial, &known) ? (unsigned)known : 0;
+  check(r, instr, &target);
   if (ptx_address(instr, 2))
     check(r, instr, &(Target){ptx_address(instr, 2), SPACE_SHARED, ACCESS_WRITE, 8, 8, NULL});
 }
@@ -141,6 +162,18 @@ static void check_fragment(Rewriter *r, const PtxInstr *instr) {
                  cols = instr->shape[ptx_has(instr, M_a) ? 2 : 1];
   const unsigned lines = instr->layouts[0] == 'r' ? rows : cols,
                  length = rows * cols / MAX(lines, 1), bits = ptx_bits(instr->types[0]);
+  Target target = {ptx_address(instr, 0),
+                   instr->spaces[0],
+                   ptx_has(instr, M_load) ? ACCESS_READ : ACCESS_WRITE,
+                   0,
+                   16,
+                   NULL};
+  int64_t stride = length;
+  if ((instr->operand_count < 3 || ranges_is_constant(r, &instr->operands[2], &stride)) &&
+      stride < 1 << 20 && stride * bits % 128 == 0) {
+    target.bytes = (unsigned)((stride * (lines - 1) + length) * bits / 8);
+    return check(r, instr, &target);
+  }
   if (instr->operand_count > 2)
     set_count(r, &instr->operands[2]);
   else
@@ -148,25 +181,25 @@ static void check_fragment(Rewriter *r, const PtxInstr *instr) {
   /* A stride that breaks the alignment of the later lines makes the size one that nothing has. */
   emit(r, "mul.lo.u64 %%g_t, %%g_n, %u; and.b64 %%g_t, %%g_t, 127; setp.ne.u64 %%g_p, %%g_t, 0;",
        bits);
-  emit(r, "mad.lo.u64 %%g_n, %%g_n, %u, %u; shr.u64 %%g_n, %%g_n, 3; @%%g_p mov.u64 %%g_n, -1;",
-       (lines - 1) * bits, length * bits);
-  check(r, instr,
-        &(Target){ptx_address(instr, 0), instr->spaces[0],
-                  ptx_has(instr, M_load) ? ACCESS_READ : ACCESS_WRITE, 0, 16, NULL});
+  emit(
+      r,
+      "mad.lo.u64 %%g_n, %%g_n, %u, %u; shr.u64 %%g_n, %%g_n, 3; selp.b64 %%g_n, -1, %%g_n, %%g_p;",
+      (lines - 1) * bits, length * bits);
+  check(r, instr, &target);
 }
 
 /* A lane gives the address of each row of 16 bytes. */
 static void check_rows(Rewriter *r, const PtxInstr *instr) {
   const int matrices = ptx_has(instr, M_x4) ? 4 : ptx_has(instr, M_x2) ? 2 : 1;
-  const int rows = instr->shape[0] == 16 && instr->shape[1] == 16 ? 16 : 8;
-  emit(r, "mov.u32 %%g_w, %%laneid; setp.lt.u32 %%g_p, %%g_w, %d; selp.b64 %%g_n, 16, 0, %%g_p;",
-       matrices * rows);
+  const int lanes = matrices * (instr->shape[0] == 16 && instr->shape[1] == 16 ? 16 : 8);
+  if (lanes < 32) emit(r, "mov.u32 %%g_w, %%laneid; setp.ge.u32 %%g_spare, %%g_w, %d;", lanes);
   check(r, instr,
         &(Target){ptx_address(instr, 0), instr->spaces[0],
-                  instr->op == OP_LDMATRIX ? ACCESS_READ : ACCESS_WRITE, 0, 16, NULL});
+                  instr->op == OP_LDMATRIX ? ACCESS_READ : ACCESS_WRITE, 16, 16,
+                  lanes < 32 ? "%g_spare" : NULL});
 }
 
-void checks_zero_results(Rewriter *r, const PtxInstr *instr, const char *condition) {
+static void zero_results(Rewriter *r, const PtxInstr *instr, const char *condition) {
   const PtxOperand *results = ptx_destination(instr);
   for (int i = 0; results && i < ptx_item_count(results); i++) {
     const PtxOperand *result = ptx_item(results, i);
@@ -182,6 +215,26 @@ void checks_zero_results(Rewriter *r, const PtxInstr *instr, const char *conditi
     else
       emit(r, "%smov.b%u %.*s, 0;", condition, bits, SPAN_ARGS(result->text));
   }
+}
+
+static bool reads_result(const PtxInstr *instr) {
+  const PtxOperand *results = ptx_destination(instr);
+  for (int i = 0; results && i < ptx_item_count(results); i++)
+    for (const PtxOperand *in = instr->operands + 1; in < instr->operands + instr->operand_count;
+         in++)
+      if (in->kind == OPERAND_LIST ||
+          (in->kind == OPERAND_REGISTER && in->id == ptx_item(results, i)->id))
+        return true;
+  return false;
+}
+
+/* A result that is cleared first needs no select, unless the instruction reads it. */
+void checks_emit_if(Rewriter *r, const PtxInstr *instr, const char *good) {
+  const bool clears_first = !reads_result(instr);
+  if (clears_first) zero_results(r, instr, "");
+  emit(r, "@%s %.*s", good, (int)(instr->text.text + instr->text.len - instr->name.text),
+       instr->name.text);
+  if (!clears_first) zero_results(r, instr, emit_string(r, "@!%s ", good));
 }
 
 static bool is_checkable(const Rewriter *r, const PtxInstr *instr) {
@@ -202,7 +255,7 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     emit_unchecked(r, instr);
     return false;
   }
-  const char *done = emit_label(r), *refused = emit_label(r);
+  const char *done = emit_label(r);
   emit_skip(r, instr, done);
   emit(r, "mov.pred %%g_ok, 1;");
   if (ptx_does(instr, DOES_MATRIX)) {
@@ -215,22 +268,16 @@ bool checks_emit(Rewriter *r, const PtxInstr *instr) {
     for (int nth = 0; nth < 2; nth++) {
       const unsigned bytes = nth ? 8 : ptx_access_bytes(instr);
       check(r, instr,
-            &(Target){ptx_address(instr, nth), instr->spaces[0], ACCESS_WRITE, bytes, bytes,
-                      refused});
+            &(Target){ptx_address(instr, nth), instr->spaces[0], ACCESS_WRITE, bytes, bytes, NULL});
     }
   } else {
     const unsigned bytes = checks_is_plain_access(r, instr) ? ptx_access_bytes(instr) : 8;
-    AccessKind action = !effect.writes                               ? ACCESS_READ
-                        : effect.reads && ptx_does(instr, DOES_MOVE) ? ACCESS_ATOMIC
-                                                                     : ACCESS_WRITE;
-    check(r, instr,
-          &(Target){ptx_address(instr, 0), instr->spaces[0], action,
-                    instr->op == OP_LD ? ptx_needed_bytes(r->function, instr) : bytes, bytes,
-                    refused});
+    check(
+        r, instr,
+        &(Target){ptx_address(instr, 0), instr->spaces[0], checks_action(instr),
+                  instr->op == OP_LD ? ptx_needed_bytes(r->function, instr) : bytes, bytes, NULL});
   }
-  emit(r, "@!%%g_ok bra %s; %.*s bra %s;", refused, SPAN_ARGS(instr->text), done);
-  emit(r, "%s:", refused);
-  checks_zero_results(r, instr, "");
+  checks_emit_if(r, instr, "%g_ok");
   emit(r, "%s:", done);
   return true;
 }

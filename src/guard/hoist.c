@@ -230,8 +230,7 @@ static bool add_access(Loop *l, int at) {
   if (range.origin.kind == ORIGIN_TRACKED) range.origin = value.origin;
   if (!value.kind || !range.origin.kind) return false;
   for (Access *known = l->accesses; known < l->accesses + l->access_count; known++)
-    if (version_of(l, ptx_address(known->range.instr, 0), known->at) ==
-            version_of(l, address, at) &&
+    if (version_of(l, known->range.address, known->at) == version_of(l, address, at) &&
         quick_widen(&known->range, instr))
       return true;
   if (l->access_count == MAX_RANGES) return false;

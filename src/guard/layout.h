@@ -28,7 +28,8 @@ typedef struct {
   uint64_t
       unknown_bytes; /* the size from address 0 that is allowed to a pointer into nothing known */
   uint64_t inverted_heap_start, heap_end;
-  uint64_t unused[2];
+  uint64_t full_heap_tag; /* of the last launch to which malloc gave a null pointer */
+  uint64_t unused;
 } StateHeader;
 
 typedef struct {

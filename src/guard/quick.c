@@ -2,20 +2,24 @@
  * assemble. */
 #include "guard/rewriter.h"
 
-bool quick_is_possible(const Rewriter *r, const PtxInstr *instr) {
-  if (!checks_is_plain_access(r, instr) || ptx_is_predicated(instr) ||
-      instr->spaces[0] == SPACE_PARAM)
+bool quick_knows(const Rewriter *r, const PtxInstr *instr, const PtxOperand *address,
+                 PtxSpace space, bool writes) {
+  const int nth = address == ptx_address(instr, 1);
+  if (space ? instr->is_in_cluster[ptx_space_number(instr, nth)]
+            : r->reach.has_peers || address->kind != OPERAND_REGISTER)
     return false;
-  if (instr->spaces[0] ? instr->is_in_cluster[0] : r->reach.has_peers) return false;
-  const PtxOperand *address = ptx_address(instr, 0);
-  if (address->value != (int32_t)address->value) return false; /* a group's extent could wrap */
+  if (address->value != (int32_t)address->value) return false; /* a range's extent could wrap */
   const PtxOrigin origin = ptx_origin_of(r->traced, address);
+  return origin.kind && space != SPACE_PARAM &&
+         (!writes || origin.kind != ORIGIN_VARIABLE ||
+          r->module->variables.items[origin.id].space != SPACE_CONST);
+}
+
+bool quick_is_possible(const Rewriter *r, const PtxInstr *instr) {
+  if (!checks_is_plain_access(r, instr) || ptx_is_predicated(instr)) return false;
   const PtxEffect effect = ptx_effect(instr, 0);
-  const bool is_atomic = effect.reads && effect.writes;
-  if (!origin.kind || (!instr->spaces[0] && (is_atomic || address->kind != OPERAND_REGISTER)))
-    return false;
-  return !effect.writes || origin.kind != ORIGIN_VARIABLE ||
-         r->module->variables.items[origin.id].space != SPACE_CONST;
+  return (instr->spaces[0] || !effect.reads || !effect.writes) &&
+         quick_knows(r, instr, ptx_address(instr, 0), instr->spaces[0], effect.writes);
 }
 
 bool quick_is_repeatable(const PtxInstr *instr) {
@@ -39,16 +43,20 @@ const char *quick_operand(Rewriter *r, const PtxOperand *operand) {
 
 AccessRange quick_range(const Rewriter *r, const PtxInstr *instr) {
   const PtxOperand *address = ptx_address(instr, 0);
-  return (AccessRange){instr, ptx_origin_of(r->traced, address), address->value,
+  return (AccessRange){instr,
+                       address,
+                       instr->spaces[0],
+                       ptx_access_bytes(instr),
+                       ptx_origin_of(r->traced, address),
+                       address->value,
                        address->value + ptx_access_bytes(instr)};
 }
 
 bool quick_widen(AccessRange *range, const PtxInstr *instr) {
-  const PtxOperand *known = ptx_address(range->instr, 0), *address = ptx_address(instr, 0);
+  const PtxOperand *known = range->address, *address = ptx_address(instr, 0);
   const int64_t bytes = ptx_access_bytes(instr);
-  if (known->kind != address->kind || known->id != address->id ||
-      ptx_access_bytes(range->instr) != bytes || range->instr->spaces[0] != instr->spaces[0] ||
-      (address->value - range->low) % bytes)
+  if (known->kind != address->kind || known->id != address->id || range->align_bytes != bytes ||
+      range->space != instr->spaces[0] || (address->value - range->low) % bytes)
     return false;
   range->low = MIN(range->low, address->value);
   range->high = MAX(range->high, address->value + bytes);
@@ -56,8 +64,8 @@ bool quick_widen(AccessRange *range, const PtxInstr *instr) {
 }
 
 bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range) {
-  const PtxOperand *address = ptx_address(range->instr, 0);
-  const unsigned bytes = ptx_access_bytes(range->instr);
+  const PtxOperand *address = range->address;
+  const unsigned bytes = range->align_bytes;
   return range->origin.kind != ORIGIN_TRACKED && range->origin.kind != ORIGIN_LOCAL &&
          range->low % bytes == 0 &&
          (address->kind != OPERAND_REGISTER || 1u << r->zero_bits[address->id] >= bytes);
@@ -67,10 +75,12 @@ bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range) {
  * range. Returns whether that settles the alignment too. */
 static bool find_limit(Rewriter *r, const AccessRange *range) {
   const PtxOrigin origin = range->origin;
-  const PtxSpace space = range->instr->spaces[0];
-  const unsigned bytes = ptx_access_bytes(range->instr);
+  const PtxSpace space = range->space;
+  const unsigned bytes = range->align_bytes;
   const long long extent = range->high - range->low;
-  const bool keeps_alignment = quick_keeps_alignment(r, range);
+  /* The host can tell a misaligned array from its limit of 0 only for a plain access. */
+  const bool keeps_alignment = quick_keeps_alignment(r, range) &&
+                               (origin.kind != ORIGIN_PARAM || ptx_does(range->instr, DOES_MOVE));
   const PtxVariable *variable =
       origin.kind == ORIGIN_VARIABLE ? &r->module->variables.items[origin.id] : NULL;
   if (origin.kind == ORIGIN_PARAM && space <= SPACE_GLOBAL &&
@@ -96,8 +106,7 @@ static bool find_limit(Rewriter *r, const AccessRange *range) {
  * predicate that it returns. */
 static const char *locate(Rewriter *r, const AccessRange *range, const char *address, bool is_cold,
                           bool *is_aligned) {
-  const unsigned bits = bounds_operand_bits(r, ptx_address(range->instr, 0)),
-                 bytes = ptx_access_bytes(range->instr);
+  const unsigned bits = bounds_operand_bits(r, range->address), bytes = range->align_bytes;
   *is_aligned = find_limit(r, range);
   emit(r, "%s %%g_a, %s;", bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
   if (is_cold) emit(r, "add.u64 %%g_a, %%g_a, %%g_zero;");
@@ -110,7 +119,7 @@ static const char *locate(Rewriter *r, const AccessRange *range, const char *add
     emit(r, "sub.u64 %%g_t, %%g_b, %lld; sub.u64 %%g_a, %%g_a, %%g_t;", (long long)range->low);
   else
     emit(r, "sub.u64 %%g_a, %%g_a, %%g_b;");
-  if (range->instr->spaces[0] == SPACE_SHARED)
+  if (range->space == SPACE_SHARED)
     emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.u32.u64 %%g_v, %%g_s; setp.lt.u32 %%g_q, %%g_w, %%g_v;");
   else
     emit(r, "setp.lt.u64 %%g_q, %%g_a, %%g_s;");
@@ -123,44 +132,32 @@ void quick_test(Rewriter *r, const AccessRange *range, const char *address) {
   emit(r, "and.pred %%g_ok, %%g_ok, %s;", locate(r, range, address, false, &(bool){false}));
 }
 
-static bool reads_result(const PtxInstr *instr) {
-  const PtxOperand *results = ptx_destination(instr);
-  for (int i = 0; results && i < ptx_item_count(results); i++)
-    for (const PtxOperand *in = instr->operands + 1; in < instr->operands + instr->operand_count;
-         in++)
-      if (in->kind == OPERAND_LIST ||
-          (in->kind == OPERAND_REGISTER && in->id == ptx_item(results, i)->id))
-        return true;
-  return false;
+const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action,
+                        const char *is_exempt, bool is_cold) {
+  const int site = emit_site(r, range->instr,
+                             (GuardSite){.cause = CAUSE_RANGE,
+                                         .is_access = true,
+                                         .is_plain = ptx_does(range->instr, DOES_MOVE),
+                                         .action = action,
+                                         .origin = range->origin,
+                                         .access_bytes = range->align_bytes,
+                                         .align_bytes = range->align_bytes});
+  bool is_aligned;
+  const char *good = locate(r, range, quick_operand(r, range->address), is_cold, &is_aligned);
+  const bool is_tracked = range->origin.kind == ORIGIN_TRACKED;
+  if (range->space == SPACE_SHARED) emit(r, "cvt.s64.s32 %%g_a, %%g_w;");
+  if (!is_aligned) emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
+  if (is_exempt) emit(r, "or.pred %s, %s, %s;", good, good, is_exempt);
+  emit_fault_unless(r, good, is_aligned ? emit_string(r, "%d", 2 * site) : "%g_w",
+                    is_tracked ? emit_string(r, "%%g_base%d", range->origin.id) : NULL,
+                    emit_string(r, "%%g_size%d", range->origin.id));
+  return good;
 }
 
 void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold) {
   AccessRange range = quick_range(r, instr);
   if (ranges_prove(r, &range)) return emit(r, "%.*s", SPAN_ARGS(instr->text));
   if (instr->op == OP_LD) range.high = range.low + ptx_needed_bytes(r->function, instr);
-  const PtxEffect effect = ptx_effect(instr, 0);
-  const int site = emit_site(r, instr,
-                             (GuardSite){.cause = CAUSE_RANGE,
-                                         .is_access = true,
-                                         .is_plain = true,
-                                         .action = !effect.writes ? ACCESS_READ
-                                                   : effect.reads ? ACCESS_ATOMIC
-                                                                  : ACCESS_WRITE,
-                                         .origin = range.origin,
-                                         .access_bytes = ptx_access_bytes(instr),
-                                         .align_bytes = ptx_access_bytes(instr)});
-  bool is_aligned;
-  const char *good =
-      locate(r, &range, quick_operand(r, ptx_address(instr, 0)), is_cold, &is_aligned);
-  const bool is_tracked = range.origin.kind == ORIGIN_TRACKED;
-  if (instr->spaces[0] == SPACE_SHARED) emit(r, "cvt.s64.s32 %%g_a, %%g_w;");
-  if (!is_aligned) emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
-  emit_fault_unless(r, good, is_aligned ? emit_string(r, "%d", 2 * site) : "%g_w",
-                    is_tracked ? emit_string(r, "%%g_base%d", range.origin.id) : NULL,
-                    emit_string(r, "%%g_size%d", range.origin.id));
-  /* A result that is cleared first needs no select, unless the instruction reads it. */
-  const bool clears_first = !reads_result(instr);
-  if (clears_first) checks_zero_results(r, instr, "");
-  emit(r, "@%s %.*s", good, SPAN_ARGS(instr->text));
-  if (!clears_first) checks_zero_results(r, instr, emit_string(r, "@!%s ", good));
+  const char *good = quick_check(r, &range, checks_action(instr), NULL, is_cold);
+  checks_emit_if(r, instr, good);
 }

@@ -71,18 +71,19 @@ static uint64_t greatest(const Rewriter *r, const PtxOperand *operand, bool is_a
 }
 
 bool ranges_prove(const Rewriter *r, const AccessRange *range) {
-  const PtxInstr *instr = range->instr;
-  const int64_t low = range->low, high = range->high;
-  const PtxOperand *address = ptx_address(instr, 0);
-  const PtxOrigin origin = ptx_origin_of(r->traced, address);
-  if (origin.kind != ORIGIN_VARIABLE) return false;
-  const PtxVariable *variable = &r->module->variables.items[origin.id];
-  const unsigned bytes = ptx_access_bytes(instr);
-  const bool is_aligned =
-      variable->align_bytes >= bytes && low % bytes == 0 &&
-      (address->kind != OPERAND_REGISTER || 1u << r->zero_bits[address->id] >= bytes);
-  if (!is_aligned || low < 0 || variable->space != instr->spaces[0] || variable->is_extern)
+  if (range->origin.kind != ORIGIN_VARIABLE) return false;
+  const PtxVariable *variable = &r->module->variables.items[range->origin.id];
+  if (variable->align_bytes < range->align_bytes || !quick_keeps_alignment(r, range) ||
+      range->low < 0 || variable->space != range->space || variable->is_extern)
     return false;
-  const uint64_t offset = greatest(r, address, true, MAX_DEPTH);
-  return offset < UNBOUNDED && offset + (uint64_t)high <= variable->bytes;
+  const uint64_t offset = greatest(r, range->address, true, MAX_DEPTH);
+  return offset < UNBOUNDED && offset + (uint64_t)range->high <= variable->bytes;
+}
+
+bool ranges_is_constant(const Rewriter *r, const PtxOperand *operand, int64_t *value) {
+  const int at = operand->kind == OPERAND_REGISTER ? r->sole_definitions[operand->id] : -1;
+  const PtxInstr *instr = at < 0 ? NULL : &r->function->instrs.items[at];
+  if (instr && instr->op == OP_MOV && instr->operand_count == 2) operand = &instr->operands[1];
+  *value = operand->value;
+  return operand->kind == OPERAND_INTEGER && (uint64_t)operand->value < UNBOUNDED;
 }

@@ -55,7 +55,7 @@ static void declare_registers(Rewriter *r) {
        ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
   emit(r,
        ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
-  emit(r, ".reg .b64 %%g_zero; .reg .pred %%g_first;");
+  emit(r, ".reg .b64 %%g_zero; .reg .pred %%g_first, %%g_spare;");
   for (int id = 0; id < (int)r->function->registers.count; id++)
     if (ptx_is_tracked(r->traced, id)) emit(r, ".reg .b64 %%g_base%d, %%g_size%d;", id, id);
 }
@@ -101,6 +101,17 @@ static void emit_body(Rewriter *r, const int *fuel) {
   emit_gap(r, copied, function->body.text + function->body.len);
 }
 
+/* A kernel that states its block's size takes the limit as a number of blocks. */
+static void limit_registers(Rewriter *r) {
+  enum { MAX_BLOCKS = 16 };
+  const unsigned *required = r->function->required_threads;
+  const unsigned threads = required[0] ? required[0] * MAX(required[1], 1) * MAX(required[2], 1)
+                                       : r->function->max_threads;
+  if (!threads) return emit(r, ".maxnreg %d", r->kernel->max_registers);
+  const unsigned resident = needs_resident_threads((Needs){.registers = r->kernel->max_registers});
+  emit(r, ".minnctapersm %u", MAX(MIN(resident / ROUND_UP(threads, 32), MAX_BLOCKS), 1));
+}
+
 static void emit_twin(Rewriter *r, int id) {
   const PtxFunction *function = r->function = &r->module->functions.items[id];
   r->traced = r->origins[id];
@@ -112,8 +123,7 @@ static void emit_twin(Rewriter *r, int id) {
   Text body = {0}, *out = r->out;
   r->out = &body;
   if (function->is_kernel) emit(r, "%.*s", SPAN_ARGS(function->directives));
-  if (function->is_kernel && r->kernel->max_registers)
-    emit(r, ".maxnreg %d", r->kernel->max_registers);
+  if (function->is_kernel && r->kernel->max_registers) limit_registers(r);
   emit(r, "{");
   declare_registers(r);
   emit_body(r, fuel);
@@ -298,14 +308,29 @@ void guard_free(Guard *guard) {
   free(guard);
 }
 
-/* Registers come in eights. A twin never takes so many that its largest block shrinks. */
+enum { MOST_REGISTERS = 255 };
+
+/* The most registers with which as many threads run at once. */
+static int fill_up(int registers) {
+  const unsigned threads = needs_resident_threads((Needs){.registers = registers});
+  while (registers < MOST_REGISTERS &&
+         needs_resident_threads((Needs){.registers = registers + 1}) == threads)
+    registers++;
+  return registers;
+}
+
+/* A twin never takes so many that its largest block shrinks. */
 int guard_register_budget(const PtxFunction *original, int registers, bool spills) {
-  enum { FULL_OCCUPANCY = 32, UNIT = 8, MOST = 255, MAX_THREADS = 1024 };
-  if (!registers || original->directives.len) return 0;
+  enum { FULL_OCCUPANCY = 32, MAX_THREADS = 1024 };
+  const Span stated = original->directives;
+  if (!registers ||
+      (stated.len && (memmem(stated.text, stated.len, ".minnctapersm", strlen(".minnctapersm")) ||
+                      memmem(stated.text, stated.len, ".maxnreg", strlen(".maxnreg")))))
+    return 0;
   const unsigned threads =
       MIN(needs_resident_threads((Needs){.registers = registers}), MAX_THREADS);
-  const int budget = MIN(MAX(ROUND_UP(registers, UNIT), FULL_OCCUPANCY), MOST);
-  const int more = MIN(budget + UNIT, MOST);
+  const int budget = fill_up(MAX(registers, FULL_OCCUPANCY)),
+            more = fill_up(MIN(budget + 1, MOST_REGISTERS));
   return spills && needs_resident_threads((Needs){.registers = more}) >= threads ? more : budget;
 }
 

@@ -116,20 +116,28 @@ void bounds_follow(Rewriter *r, const PtxInstr *instr);
 /* checks.c: writes an instruction so that it runs only if each of its addresses is good. Returns
  * false, having written nothing, for one that has no address to check. */
 bool checks_emit(Rewriter *r, const PtxInstr *instr);
-/* Gives its results the value of a refused load. */
-void checks_zero_results(Rewriter *r, const PtxInstr *instr, const char *condition);
+/* Writes the instruction under that predicate in place of its own. Where that fails, its results are 0. */
+void checks_emit_if(Rewriter *r, const PtxInstr *instr, const char *good);
+AccessKind checks_action(const PtxInstr *instr);
 /* Whether it is a load, store or atomic that needs a check. */
 bool checks_is_plain_access(const Rewriter *r, const PtxInstr *instr);
 
 /* quick.c: tests with no branch, for plain accesses whose arrays are known. */
 
-/* Accesses like `instr`, from `low` up to `high` bytes past an address. */
+/* The bytes from `low` up to `high` past the base of one of an instruction's addresses. */
 typedef struct {
   const PtxInstr *instr;
+  const PtxOperand *address;
+  PtxSpace space;
+  unsigned align_bytes;
   PtxOrigin origin;
   int64_t low, high;
 } AccessRange;
 
+/* Whether that address's array is known, and is this block's. */
+bool quick_knows(const Rewriter *r, const PtxInstr *instr, const PtxOperand *address,
+                 PtxSpace space, bool writes);
+/* For a load, a store or an atomic. */
 bool quick_is_possible(const Rewriter *r, const PtxInstr *instr);
 AccessRange quick_range(const Rewriter *r, const PtxInstr *instr);
 /* Widens the range to hold an access through the same address, if it is alike. */
@@ -138,6 +146,9 @@ bool quick_widen(AccessRange *range, const PtxInstr *instr);
 bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range);
 /* Clears %g_ok unless all of the range is good. */
 void quick_test(Rewriter *r, const AccessRange *range, const char *address);
+/* Keeps a fault unless the range is good, or `is_exempt` is a predicate that holds. Returns a predicate for that. */
+const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action,
+                        const char *is_exempt, bool is_cold);
 /* Writes the access with a test of its own. With `is_cold`, %g_zero is a 0 that the assembler cannot see
  * through, which keeps it from moving the test into code that runs. */
 void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold);
@@ -157,6 +168,8 @@ uint8_t *stretch_find_alignments(const Rewriter *r);
 
 /* ranges.c: whether the range is always inside its variable, and aligned. */
 bool ranges_prove(const Rewriter *r, const AccessRange *range);
+/* Whether the operand is always the same modest number. */
+bool ranges_is_constant(const Rewriter *r, const PtxOperand *operand, int64_t *value);
 /* Returns `sole_definitions` for the function at hand; the caller frees it. */
 int *ranges_find_definitions(const Rewriter *r);
 

@@ -7,7 +7,7 @@
 
 enum { MAX_STRETCH = 160, MAX_GROUPS = 32, ALL_ZERO = 16 };
 /* Fewer are tested one by one, for less than a branch costs. */
-#define LEAST_ACCESSES (getenv("XLEAST") ? atoi(getenv("XLEAST")) : 3)
+enum { LEAST_ACCESSES = 3 };
 
 /* Accesses of one width whose addresses differ by constants. */
 typedef struct {
@@ -154,7 +154,7 @@ static const PtxOperand *step_between(const Stretch *s, const Group *from, const
   if (!add || add->op != OP_ADD || add->operand_count != 3 || from->range.low != to->range.low ||
       from->range.high != to->range.high)
     return NULL;
-  return same_value(s, &add->operands[1], to->version, ptx_address(from->range.instr, 0),
+  return same_value(s, &add->operands[1], to->version, from->range.address,
                     (int)(from->range.instr - s->instrs))
              ? &add->operands[2]
              : NULL;
@@ -176,10 +176,9 @@ static void find_implied(Stretch *s) {
       const PtxOperand *step = step_between(s, before, middle);
       for (const Group *after = middle + 1; step && after < s->groups + s->group_count; after++) {
         const PtxOperand *next = step_between(s, middle, after);
-        middle->is_implied |=
-            next && same_value(s, step, middle->version, next, after->version) &&
-            is_modest(s->r, step->id) &&
-            1u << s->r->zero_bits[step->id] >= ptx_access_bytes(middle->range.instr);
+        middle->is_implied |= next && same_value(s, step, middle->version, next, after->version) &&
+                              is_modest(s->r, step->id) &&
+                              1u << s->r->zero_bits[step->id] >= middle->range.align_bytes;
       }
     }
   }

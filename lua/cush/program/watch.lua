@@ -43,6 +43,7 @@ local watch = {}
 ---@field stderr string[]
 ---@field output_bytes integer
 ---@field deadline_s number
+---@field paused_s? number since when the time has not been the program's
 ---@field stop_cause? "interrupt"|"time"|"memory"|"output"
 ---@field was_stopped? boolean at an error, by `stops`
 ---@field live? cush.Saved[]
@@ -153,6 +154,13 @@ function HANDLERS.load(w, m)
   return answer_with(m, assembly.load(take_file(m.ptx_path), m.recipe, w.options.setting.gpu.arch))
 end
 
+function HANDLERS.pause(w) w.paused_s = w.paused_s or core.clock() end
+
+function HANDLERS.resume(w)
+  if w.paused_s and not w.stop_cause then w.deadline_s = w.deadline_s + core.clock() - w.paused_s end
+  w.paused_s = nil
+end
+
 function HANDLERS.unchecked(w, m) w.unchecked[#w.unchecked + 1] = m end
 
 function HANDLERS.assemble(_, m)
@@ -183,7 +191,7 @@ local function receive(w, line)
     local stops = not w.live and (w.was_stopped or w.options.stops and kind == "end")
     core.answer(w.process, stops and "s" or "c")
   end
-  w.deadline_s = w.deadline_s + core.clock() - start_s
+  if not w.paused_s then w.deadline_s = w.deadline_s + core.clock() - start_s end
 end
 
 --- A program that does not answer the first request is killed.
@@ -214,7 +222,7 @@ local function listen(w)
       w.output_bytes = w.output_bytes + #value
       if w.output_bytes >= MAX_OUTPUT_BYTES and not w.stop_cause then stop(w, "output") end
     end
-    if core.clock() > w.deadline_s then stop(w, "time") end
+    if core.clock() > w.deadline_s and (w.stop_cause or not w.paused_s) then stop(w, "time") end
     if core.clock() > measured_s + LOOK_S then
       measured_s = core.clock()
       if not core.has_room() then stop(w, "memory") end

@@ -24,10 +24,12 @@ bool backups_take(const Tagged *tagged, cudaStream_t stream) {
   const GuardedKernel *twin = state_twin(kernel);
   state.is_taken = true;
   size_t position = 0, bytes = 0;
-  for (Allocation *allocation; twin->looks_up && (allocation = allocations_next(&position));) VEC_PUSH(state.reached, allocation);
+  for (Allocation *allocation; twin->looks_up && (allocation = allocations_next(&position));)
+    VEC_PUSH(state.reached, allocation);
   for (int i = 0; i < kernel->source->header.param_count; i++)
     if (kernel->is_pointer[i]) reach(allocations_near(kernels_pointer(tagged->launch, i)));
-  for (size_t i = 0; i < twin->pointers.count; i++) reach(allocations_near(tagged->bounds[i].address));
+  for (size_t i = 0; i < twin->pointers.count; i++)
+    reach(allocations_near(tagged->bounds[i].address));
   VEC_EACH (variable, kernel->module->variables) reach((*variable)->allocation);
 
   VEC_EACH (entry, state.reached) bytes += ROUND_UP((*entry)->bytes, 16);
@@ -40,7 +42,8 @@ bool backups_take(const Tagged *tagged, cudaStream_t stream) {
   char *next = state.room;
   for (size_t i = 0; ok && i < state.reached.count; i++) {
     Allocation *allocation = state.reached.items[i];
-    ok = nvidia_succeeds(REAL(cudaMemcpyAsync)(next, (void *)allocation->address, allocation->bytes, cudaMemcpyDefault, stream));
+    ok = nvidia_succeeds(REAL(cudaMemcpyAsync)(next, (void *)allocation->address, allocation->bytes,
+                                               cudaMemcpyDefault, stream));
     allocation->backup = next;
     next += ROUND_UP(allocation->bytes, 16);
   }
@@ -48,7 +51,10 @@ bool backups_take(const Tagged *tagged, cudaStream_t stream) {
 }
 
 void backups_describe(Text *out, const Tagged *tagged) {
-  snapshot_launch(out, tagged->launch, tagged->is_kept ? state.reached.items : NULL, tagged->is_kept ? state.reached.count : 0, tagged->is_kept);
+  snapshot_launch(out, tagged->launch, tagged->is_kept ? state.reached.items : NULL,
+                  tagged->is_kept ? state.reached.count : 0, tagged->is_kept);
+  /* What is fetched from now on is as the launch has left it. */
+  VEC_EACH (entry, state.reached) (*entry)->backup = NULL;
 }
 
 void backups_drop(void) {

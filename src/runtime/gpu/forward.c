@@ -12,9 +12,9 @@ typedef struct {
   const Route *_Atomic route;
 } Entry;
 
-#define PARAMETERS                                                                                   \
-  uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, double s, double t, double u, \
-      double v, double w, double x, double y, double z, StackArguments stack
+#define PARAMETERS                                                                            \
+  uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, double s, double t, \
+      double u, double v, double w, double x, double y, double z, StackArguments stack
 
 __attribute__((used)) static PER_THREAD Entry *entered;
 static PER_THREAD bool is_calling;
@@ -36,7 +36,8 @@ void gpu_limit_call(size_t bytes) { harmless = MIN(harmless, bytes); }
 Result forward_call(void *function, const Arguments *arguments) {
   const uint64_t *w = arguments->words;
   const double *r = arguments->reals;
-  return ((Result(*)(PARAMETERS))function)(w[0], w[1], w[2], w[3], w[4], w[5], r[0], r[1], r[2], r[3], r[4], r[5], r[6], r[7], arguments->stack);
+  return ((Result(*)(PARAMETERS))function)(w[0], w[1], w[2], w[3], w[4], w[5], r[0], r[1], r[2],
+                                           r[3], r[4], r[5], r[6], r[7], arguments->stack);
 }
 
 void forward_outside(void (*function)(void *), void *context) {
@@ -78,7 +79,9 @@ cudaError_t forward_fail(cudaError_t status) {
   if (!loses_context(status)) return calls_fail(status, "%s", cudaGetErrorString(status));
   /* What the guard has found may be the cause, and can no longer be fetched. */
   Text message = report_begin("api", "error", "fault");
-  char *reason = text_printf("a kernel that the guard does not check has faulted, and the GPU's memory is lost: %s", cudaGetErrorString(status));
+  char *reason = text_printf(
+      "a kernel that the guard does not check has faulted, and the GPU's memory is lost: %s",
+      cudaGetErrorString(status));
   record_string(&message, "reason", reason);
   free(reason);
   report_send(&message, REPORT_FINDING, calls_current(), 0);
@@ -88,7 +91,8 @@ cudaError_t forward_fail(cudaError_t status) {
 
 int forward_real(Forwarded *call) {
   const cudaError_t status = (cudaError_t)forward_unlocked(call).word;
-  if (status && call->route->is_explained && !loses_context(status) && forward_check(call, &(size_t){0}))
+  if (status && call->route->is_explained && !loses_context(status) &&
+      forward_check(call, &(size_t){0}))
     return calls_set_last_error(status);
   return forward_fail(status);
 }
@@ -99,7 +103,8 @@ static cudaError_t check_handles(const Forwarded *call) {
   for (unsigned left = route->streams | route->events; left; left &= left - 1) {
     const int number = __builtin_ctz(left);
     if (gpu_was_destroyed(ARGUMENT(call, void *, number)))
-      return calls_fail(cudaErrorInvalidResourceHandle, "the %s was never created, or has been destroyed",
+      return calls_fail(cudaErrorInvalidResourceHandle,
+                        "the %s was never created, or has been destroyed",
                         route->streams >> number & 1 ? "stream" : "event");
   }
   return cudaSuccess;
@@ -115,7 +120,13 @@ static int call_runtime(Forwarded *call) {
   return calls_waited();
 }
 
+static void restart_clock(const bool *is_paused) {
+  if (*is_paused) report_tell("resume", &(Text){0});
+}
+
 __attribute__((used)) static Result forward(PARAMETERS) {
+  enum { MAX_EARLY_CALLS = 256 };
+  static uint64_t early_calls;
   Entry *entry = entered;
   Forwarded call = {entry->route, {{a, b, c, d, e, f}, {s, t, u, v, w, x, y, z}, stack}};
   /* One of NVIDIA's libraries is calling another. */
@@ -130,6 +141,10 @@ __attribute__((used)) static Result forward(PARAMETERS) {
   }
   /* The thread that stops the program needs the lock. */
   while (interrupt_pending()) calls_sleep(1);
+  /* Waking the GPU takes up to seconds, which are not the program's. */
+  __attribute__((cleanup(restart_clock))) const bool is_waking =
+      state_is_asleep() && ++early_calls < MAX_EARLY_CALLS;
+  if (is_waking) report_tell("pause", &(Text){0});
   const Route *route = call.route;
   for (size_t i = 0; route->names_code && i < COUNT_OF(call.arguments.words); i++)
     units_load_for(ARGUMENT(&call, void *, i));

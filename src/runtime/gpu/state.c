@@ -81,15 +81,26 @@ void state_note_printer(Call call) { state.printer = call; }
 
 /* The guard knows only bounds. The host knows whose they are, and what has been freed. */
 static void complete(const LaunchRequest *request, const FaultRecord *record, Finding *finding) {
-  if (!finding->has_offset || finding->array.space != SPACE_GLOBAL) return;
-  const int param = finding->array.name && *finding->array.name == '#' ? (int)strtol(finding->array.name + 1, NULL, 10) - 1 : -1;
-  const uint64_t base = param >= 0 ? request->arrays[param].address : finding->array.name ? 0 : record->base;
+  uint64_t full_heap_tag = 0;
+  if (finding->cause == CAUSE_NULL && !finding->has_array && modules_allocate())
+    nvidia_copy(&full_heap_tag, &on_gpu.device->header.full_heap_tag, sizeof full_heap_tag);
+  if (full_heap_tag == record->tag) finding->cause = CAUSE_FULL_HEAP;
+  if (full_heap_tag == record->tag || !finding->has_offset || finding->array.space != SPACE_GLOBAL)
+    return;
+  const int param = finding->array.name && *finding->array.name == '#'
+                        ? (int)strtol(finding->array.name + 1, NULL, 10) - 1
+                        : -1;
+  const uint64_t base = param >= 0            ? request->arrays[param].address
+                        : finding->array.name ? 0
+                                              : record->base;
   if (finding->array.bytes) finding->array.region = base;
-  if (finding->array.bytes || finding->cause == CAUSE_NULL || finding->cause == CAUSE_MISALIGNED) return;
+  if (finding->array.bytes || finding->cause == CAUSE_NULL || finding->cause == CAUSE_MISALIGNED)
+    return;
   const uint64_t address = base + (uint64_t)finding->offset_bytes;
   const Allocation *allocation = allocations_near(base ? base : address);
   finding->cause = allocation && !allocation->is_live ? CAUSE_FREED : CAUSE_WILD;
-  finding->offset_bytes += (int64_t)base, finding->least_offset_bytes += (int64_t)base, finding->greatest_offset_bytes += (int64_t)base;
+  finding->offset_bytes += (int64_t)base, finding->least_offset_bytes += (int64_t)base,
+      finding->greatest_offset_bytes += (int64_t)base;
   finding->has_array = false;
   finding->array = (ArrayLabel){0};
 }
@@ -104,7 +115,8 @@ static void find(const Tagged *tagged, size_t number, const FaultRecord *record,
     array->address = tagged->bounds[i].address, array->label.bytes = tagged->bounds[i].bytes;
   }
   Findings own = {.sources = out->sources};
-  const LaunchRequest request = {.shape = tagged->launch->shape, .arrays = arrays, .findings = &own};
+  const LaunchRequest request = {
+      .shape = tagged->launch->shape, .arrays = arrays, .findings = &own};
   records_add_finding(kernel->module->guard, twin, &request, number, *record);
   VEC_EACH (finding, own.list) complete(&request, record, finding), findings_add(out, finding);
   findings_free(&own);
@@ -143,7 +155,8 @@ static bool report_launch(FaultRecord *records, size_t first, bool tells) {
 static size_t earliest(const FaultRecord *records) {
   size_t found = 2 * MAX_SITES;
   for (size_t i = 0; i < 2 * MAX_SITES; i++)
-    if (records[i].tag && (found == 2 * MAX_SITES || records[i].tag < records[found].tag)) found = i;
+    if (records[i].tag && (found == 2 * MAX_SITES || records[i].tag < records[found].tag))
+      found = i;
   return found;
 }
 
@@ -157,11 +170,14 @@ static void collect(bool waits) {
   for (size_t i = 0; ok && waits && !has_news && i < COUNT_OF(records); i++)
     has_news = records[i].tag && report_launch(records, i, false);
   /* Waiting for the whole device would spoil a capture. */
-  if (has_news && !state.captures) nvidia_wait(PATIENCE_S), ok = nvidia_copy(records, on_gpu.device->records, sizeof records);
+  if (has_news && !state.captures)
+    nvidia_wait(PATIENCE_S), ok = nvidia_copy(records, on_gpu.device->records, sizeof records);
   for (size_t i = 0; ok && i < COUNT_OF(records); i++)
-    if (records[i].tag) nvidia_copy(&on_gpu.device->records[i / 2][i % 2], &(FaultRecord){0}, sizeof *records);
+    if (records[i].tag)
+      nvidia_copy(&on_gpu.device->records[i / 2][i % 2], &(FaultRecord){0}, sizeof *records);
   if (ok) nvidia_copy(&on_gpu.device->header.faulted_tag, &(uint32_t){0}, sizeof(uint32_t));
-  for (size_t first; ok && (first = earliest(records)) < COUNT_OF(records);) report_launch(records, first, true);
+  for (size_t first; ok && (first = earliest(records)) < COUNT_OF(records);)
+    report_launch(records, first, true);
   is_collecting = false;
 }
 
@@ -188,7 +204,8 @@ static void at_exit(void) {
 static void *stop_when_asked(void *unused) {
   while (sem_wait(&state.stop_request)) continue;
   LOCKED(NULL);
-  if (on_gpu.signal && nvidia_copy(&on_gpu.device->header.stop, (const void *)(on_gpu.signal + 1), sizeof(uint32_t))) {
+  if (on_gpu.signal && nvidia_copy(&on_gpu.device->header.stop, (const void *)(on_gpu.signal + 1),
+                                   sizeof(uint32_t))) {
     nvidia_wait(PATIENCE_S);
     collect(false);
   }
@@ -230,11 +247,15 @@ uint64_t state_prepare(void) {
   if (nvidia_copy(memory, first, sizeof *first)) on_gpu.device = memory, on_gpu.signal = mapped;
   free(first);
   /* On such a system a kernel may use any of the host's memory. */
-  if (nvidia_succeeds(REAL(cudaDeviceGetAttribute)(&reaches_host, cudaDevAttrPageableMemoryAccess, 0)) && reaches_host)
+  if (nvidia_succeeds(
+          REAL(cudaDeviceGetAttribute)(&reaches_host, cudaDevAttrPageableMemoryAccess, 0)) &&
+      reaches_host)
     spaces_expect_unknown();
   if (!state.process) start_watching();
   return (uintptr_t)on_gpu.device;
 }
+
+bool state_is_asleep(void) { return !on_gpu.device; }
 
 void state_reset(void) {
   free(on_gpu.table);
@@ -257,7 +278,8 @@ static bool send_table(const Extent *table, size_t bytes) {
   char *place = on_gpu.table_room + on_gpu.table_used_bytes;
   on_gpu.table_used_bytes += ROUND_UP(bytes, 128);
   const uint64_t words[] = {(uintptr_t)place, gpu_has_unknown_memory() ? UNBOUNDED_BYTES : 0};
-  return nvidia_copy(place, table, bytes) && nvidia_copy(&on_gpu.device->header.table_address, words, sizeof words);
+  return nvidia_copy(place, table, bytes) &&
+         nvidia_copy(&on_gpu.device->header.table_address, words, sizeof words);
 }
 
 void state_update_table(void) {
@@ -265,9 +287,11 @@ void state_update_table(void) {
   size_t count;
   Extent *table = spaces_list(&count);
   const size_t bytes = words_finish_table(table, count);
-  const bool is_same = on_gpu.table && bytes == on_gpu.table_bytes && !memcmp(table, on_gpu.table, bytes) &&
+  const bool is_same = on_gpu.table && bytes == on_gpu.table_bytes &&
+                       !memcmp(table, on_gpu.table, bytes) &&
                        on_gpu.is_lenient == gpu_has_unknown_memory();
-  if (!is_same && !send_table(table, bytes)) calls_refuse("the GPU has no room for the guard's table of allocations");
+  if (!is_same && !send_table(table, bytes))
+    calls_refuse("the GPU has no room for the guard's table of allocations");
   free(on_gpu.table);
   on_gpu.table = table, on_gpu.table_bytes = bytes, on_gpu.table_generation = spaces_generation();
   on_gpu.is_lenient = gpu_has_unknown_memory();
@@ -275,7 +299,9 @@ void state_update_table(void) {
 
 bool state_is_in_heap(uint64_t address, Extent *heap) {
   uint64_t ends[2];
-  if (!modules_allocate() || !nvidia_copy(ends, &on_gpu.device->header.inverted_heap_start, sizeof ends)) return false;
+  if (!modules_allocate() ||
+      !nvidia_copy(ends, &on_gpu.device->header.inverted_heap_start, sizeof ends))
+    return false;
   *heap = (Extent){~ends[0], ends[1] - ~ends[0]};
   return address >= ~ends[0] && address <= ends[1];
 }

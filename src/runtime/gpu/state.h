@@ -27,6 +27,8 @@ static inline const GuardedKernel *state_twin(const Kernel *kernel) {
 
 /* Makes the state, if there is none. Returns its address, or 0. */
 uint64_t state_prepare(void);
+/* Whether there is none yet. */
+bool state_is_asleep(void);
 void state_reset(void);
 /* Brings the table of allocations up to date. */
 void state_update_table(void);
@@ -51,7 +53,8 @@ bool state_is_capturing(cudaStream_t stream);
 cudaError_t launches_prepare(const void *function, const cudaLaunchConfig_t *config, void ***args,
                              bool is_graphs, Tagged **out);
 /* Has a failure explained as the simulator would. Returns `status`. */
-cudaError_t launches_explain(cudaError_t status, const Tagged *tagged, const cudaLaunchConfig_t *config);
+cudaError_t launches_explain(cudaError_t status, const Tagged *tagged,
+                             const cudaLaunchConfig_t *config);
 
 /* modules.c: whether any kernel looks pointers up, and whether any allocates. */
 bool modules_look_up(void);
