@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(cush VERSION 0.1.0 LANGUAGES C CXX)
+project(cush VERSION 0.2.0 LANGUAGES C CXX)
 
 option(CUSH_SHELL "Build the shell as well as the Lua module" ON)
 option(CUSH_WERROR "Treat warnings as errors" OFF)

@@ -34,6 +34,17 @@ describe("the guard", function()
     assert.equal(32, m.globals.total[0])
   end)
 
+  it("takes a kernel whose parameters leave no room for its own", function()
+    local k = gpu.kernel("struct S { char a[32752]; }; __global__ void k(int *o, S s) { o[s.a[0]] = s.a[32751]; }")
+    local launch, out = k({ 1, 1, check = "guard" }), gpu.zeros(3, "i32")
+    launch(out, ("\2"):rep(32752))
+    assert.same({ 0, 0, 2 }, out:totable())
+    local _, report = pcall(launch, out:slice(0, 2), ("\2"):rep(32752))
+    assert.same({ "o", 2, "guard" }, { report.findings[1].buffer, report.findings[1].index, report.findings[1].found_by })
+    local log = require("cush.core").assembler_log(k:ptx({ guarded = true }), "_Z1kPi1S$g0", "sm_" .. gpu.device().arch)
+    assert.matches("Used %d+ registers", log)
+  end)
+
   it("checks the buffers behind a table of pointers and a word list", function()
     local k = gpu.kernel([=[#include <cush/words.cuh>
       __global__ void k(int **rows, cush::Words words, int i) { rows[1][i] = words[i][0]; }]=])

@@ -42,6 +42,7 @@ describe("a whole program on a GPU #gpu #unsanitized", function()
     { "library", "4\n", "4\n", "wrote x[8]" },
     { "after_reset", "2\n", "0\n", "in put_through" },
     { "threads", "3000\n", "3000\n", "wrote x[4]" },
+    { "from_array", "3\n", "0\n", "wrote 16 bytes of fetched, which holds 12" },
     { "never_waits", "", "", "wrote x[1]" },
     { "bystander", "1\n", "1\n", "wrote x[1]" },
     { "on_heap", "14\n", "4\n", "offsets" },

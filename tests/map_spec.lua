@@ -188,6 +188,26 @@ describe("filter", function()
     end
   end)
 
+  it("sizes a large result by a sample, however far off that is", function()
+    local count = (1 << 20) + 12345
+    local x = gpu.arange(count)
+    for text, kept in pairs({
+      ["x % 2 == 1"] = count // 2, ["x >= 8192"] = count - 8192, ["x < 100"] = 100, ["x < 0"] = 0, ["true"] = count,
+      ["x >= 8192 && x < 400000"] = 400000 - 8192,
+    }) do
+      local out = x:filter(text)
+      assert.same({ kept, kept * 4 }, { #out, out.nbytes }, text)
+      assert.equal(x:map(("(%s) ? x : 0"):format(text)):sum(), out:sum(), text)
+      assert(kept < 2 or (out:slice(1) - out:slice(0, -1)):min() > 0, text)
+    end
+  end)
+
+  it("tests against other buffers of any width, which may broadcast", function()
+    local x = gpu.arange(9000):astype("u8"):reshape(90, 100)
+    local out = x:filter("y < 2.5 && z == 1", { y = gpu.arange(100):astype("f64"), z = gpu.arange(90):reshape(90, 1) % 60 })
+    holds({ 100, 101, 102, 6100 % 256, 6101 % 256, 6102 % 256 }, out)
+  end)
+
   it("takes any number that is not zero as true, and flattens", function()
     local out = gpu.filter({ { 0.5, 0.0 }, { 256.0, -0.0 } }, "x")
     assert.same({ 0.5, 256 }, out:totable())

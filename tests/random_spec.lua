@@ -97,6 +97,27 @@ describe("gpu.random_words", function()
     end
   end)
 
+  it("gives that transpose for words of any length, whether or not its rows are aligned", function()
+    for _, length in ipairs({ 22, 32, 64, 65, 130, 256, 257, 500, 1003 }) do
+      for _, case in ipairs({ { 272, 16 }, { 531, 5, bytes_from(48, 10) .. bytes_from(65, 52) } }) do
+        local options = { seed = 4, first = case[2], alphabet = case[3] }
+        local rows = gpu.random_words(case[1], length, options)
+        options.layout = "columns"
+        assert(rows:transpose():bytes() == gpu.random_words(case[1], length, options):bytes(), length)
+      end
+    end
+  end)
+
+  it("gives the same letters on a GPU whose doubles are slow", function()
+    local source = "#include <cuda_bf16.h>\n" .. require("cush.core").kernel_file("random.cu")
+    for _, size in ipairs({ 26, 200 }) do
+      local name, out = ("word_rows<%d, true, 0, 8>"):format(size), gpu.empty(4000, "char")
+      local k = gpu.module(source .. ("auto *instance = %s;"):format(name), { arch = 75 })[name]
+      k({ 1, 256 })(out, #out, 9, 0, nil, 33)
+      assert.equal(gpu.random_words(400, 10, { seed = 9, alphabet = bytes_from(33, size) }):bytes(), out:bytes())
+    end
+  end)
+
   it("gives fresh words when there is no seed", function()
     assert.not_equal(gpu.random_words(4, 10):bytes(), gpu.random_words(4, 10):bytes())
   end)

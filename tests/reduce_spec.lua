@@ -115,6 +115,22 @@ describe("histogram", function()
     holds({ 1 }, gpu.histogram({ 0.1, math.huge }, 1, { low = 0, high = 0.1 }))
   end)
 
+  it("bins a long buffer as it does each short part, on and beside every edge", function()
+    for _, case in ipairs({
+      { "f32", 256, -3.3, 4.1 }, { "f32", 7, 1e6, 1e6 + 1 }, { "f32", 3000 }, { "f64", 100, 0.1, 0.7 }, { "f16", 30, -2, 5 },
+      { "f16", 20 }, { "i32", 50, -100, 100 }, { "i16", 9000, 0, 9000 },
+    }) do
+      local dtype, bins, low, high = case[1], case[2], case[3] or -1.7, case[4] or 2.9
+      local part = gpu.array(list(999, function(k)
+        local value = low + (high - low) * (k // 3 * (bins // 330 + 1) % (bins + 2)) / bins
+        value = value + (k % 3 - 1) * (dtype:find("i") and 1 or math.abs(value) * (dtype == "f16" and 1e-3 or 1e-7))
+        return dtype:find("i") and math.floor(value) or value
+      end), dtype)
+      local range, long = case[3] and { low = low, high = high }, part:gather(gpu.arange(40 * 999) % 999)
+      holds((part:histogram(bins, range) * 40):totable(), long:histogram(bins, range), dtype .. " " .. bins)
+    end
+  end)
+
   it("refuses a range that it cannot use", function()
     raises(function() local _ = gpu.histogram({ 0 / 0 }, 3) end, "give the range")
     raises(function() local _ = gpu.histogram({ 1 }, 3, { low = 2, high = 1 }) end, "high must not be below low")

@@ -131,6 +131,24 @@ describe("gpu.stencil", function()
     end)
   end
 
+  it("finds the extremes of small integers, two tiles at a time", function()
+    for _, case in ipairs({ { "u8", "min", 41 }, { "i8", "max", 32 }, { "i16", "min", 9 }, { "u16", "max", 700 } }) do
+      local dtype, shift = case[1], case[1]:find("u") and 128 or 0
+      local values = list(2 * 9001, function(k) return shift + math.floor(100 * math.sin(k / 900)) + math.random(-27, 27) end)
+      check(dtype, { 2, 9001, 1 }, { op = case[2], radius = case[3], edge = "reflect" }, values)
+    end
+  end)
+
+  it("adds up windows of millions, which span groups of tiles", function()
+    local x = gpu.random(6000000, "i32", { seed = 1, high = 100 })
+    local sums = x:scan()
+    for _, radius in ipairs({ 4096, 1700001 }) do
+      local width = 2 * radius + 1
+      local expected = sums:slice(width - 1) - sums:slice(0, 1 - width) + x:slice(0, 1 - width)
+      assert.is_true(gpu.allclose(x:stencil({ radius = radius }), expected, { rtol = 0, atol = 0 }))
+    end
+  end)
+
   it("finds the one extreme of a wide window", function()
     local ramp = list(12000, function(k) return k * 7919 % 12007 end)
     for _, edge in ipairs(EDGES) do check("i16", { 1, #ramp, 1 }, { radius = 2500, op = "min", edge = edge }, ramp) end

@@ -299,16 +299,18 @@ static bool is_on_device(Layout layout) {
   return !layout.address || (allocation && allocation->kind == MEMORY_DEVICE);
 }
 
-/* On a GPU, all that is left is to check the host's arrays. */
+void copies_check_end(Layout layout, struct cudaExtent size, bool is_target) {
+  const size_t bytes = is_empty(size) ? 0 : span_of_rows(layout, size);
+  Allocation *allocation = allocations_near(layout.address);
+  if (allocation) return allocations_use(allocation, !is_target, is_target);
+  const size_t valid_bytes = copies_check_host((void *)layout.address, bytes,
+                                               is_target ? "write" : "read", calls_current());
+  if (valid_bytes < bytes) gpu_limit_call(valid_bytes);
+}
+
 static void check_ends(const Copy *copy) {
-  for (int is_target = copy->work.type != cudaGraphNodeTypeMemcpy; is_target < 2; is_target++) {
-    const Layout layout = is_target ? copy->to : copy->from;
-    const size_t bytes = span_of_rows(layout, copy->size);
-    Allocation *allocation = allocations_near(layout.address);
-    if (allocation) allocations_use(allocation, !is_target, is_target);
-    const size_t valid_bytes = allocation ? bytes : copies_check_host((void *)layout.address, bytes, is_target ? "write" : "read", copy->work.call);
-    if (valid_bytes < bytes) gpu_limit_call(valid_bytes);
-  }
+  if (copy->work.type == cudaGraphNodeTypeMemcpy) copies_check_end(copy->from, copy->size, false);
+  copies_check_end(copy->to, copy->size, true);
 }
 
 /* Within the device no copy makes the host wait. The host's own memory is read before the call returns,

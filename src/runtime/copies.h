@@ -36,6 +36,9 @@ cudaError_t copies_submit(Work *work, cudaStream_t handle, bool is_async);
 /* Reports it if the bytes pass the end of one of the host's arrays. Returns how many do not. */
 size_t copies_check_host(const void *start, size_t bytes, const char *action, Call call);
 
+/* For a copy on a GPU: checks that end if it is one of the host's arrays. */
+void copies_check_end(Layout layout, struct cudaExtent size, bool is_target);
+
 /* memory.c: the allocation or the free of stream-ordered memory. */
 Work *memory_lifetime(Allocation *allocation, cudaGraphNodeType type);
 cudaError_t memory_refuse_size(size_t bytes, size_t free_bytes);

@@ -11,7 +11,7 @@ const char options_usage[] =
     "       cush [options] FILE.cu [MORE.cu|.cpp|.c]... [--] [args]\n"
     "\n"
     "A Lua 5.4 shell for CUDA. With no script, starts a prompt or reads one from a pipe.\n"
-    "Builds a CUDA program with nvcc, and runs it under the checkers with no GPU.\n"
+    "Builds a CUDA program with nvcc, and checks it on a GPU or in the simulator.\n"
     "\n"
     "  -e CODE            run CODE\n"
     "  -i                 start the prompt after the script, or at a\n"

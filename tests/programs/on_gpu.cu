@@ -28,7 +28,7 @@ __global__ void put(int *x, long long at, int value) { x[at] = value; } // put
 struct Holder {
   int pad, *values;
 };
-__global__ void put_held(Holder h, int at, int value) { h.values[at] = value; } // put_held
+__global__ void put_held(Holder h, int at, int value) { h.values[at] = value; }       // put_held
 __global__ void put_through(int **table, int at, int value) { table[0][at] = value; } // put_through
 
 static int **table_of(int *x) {
@@ -172,11 +172,22 @@ static void threads() {
   std::thread workers[4];
   for (int i = 0; i < 4; i++)
     workers[i] = std::thread([=] {
-      for (int round = 1; round <= 3000; round++) put<<<1, 1, 0, cudaStreamPerThread>>>(x, i + wrong, round);
+      for (int round = 1; round <= 3000; round++)
+        put<<<1, 1, 0, cudaStreamPerThread>>>(x, i + wrong, round);
       cudaStreamSynchronize(cudaStreamPerThread);
     });
   for (std::thread &worker : workers) worker.join();
   printf("%d\n", fetch(x + 3));
+}
+
+static void from_array() {
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+  cudaArray_t array;
+  cudaMallocArray(&array, &format, 2, 2);
+  int given[4] = {1, 2, 3, 4}, fetched[3] = {};
+  cudaMemcpy2DToArray(array, 0, 0, given, 8, 8, 2, cudaMemcpyHostToDevice);
+  cudaMemcpy2DFromArray(fetched, 8, array, 0, 0, wrong ? 8 : 4, 2, cudaMemcpyDeviceToHost);
+  printf("%d\n", fetched[2]);
 }
 
 static void never_waits() { put<<<1, 1>>>(zeros(1), wrong, 1); }
@@ -203,7 +214,9 @@ struct Square : Shape {
 };
 __device__ int offsets[2] = {0, 10};
 __global__ void make(Shape **shape, int **pointer) { *shape = new Square, *pointer = offsets; }
-__global__ void ask(Shape *shape, int **pointer, int at, int *out) { *out = shape->sides() + (*pointer)[at]; } // ask
+__global__ void ask(Shape *shape, int **pointer, int at, int *out) {
+  *out = shape->sides() + (*pointer)[at];
+} // ask
 
 static void on_heap() {
   Shape **shape = (Shape **)zeros(2);
@@ -239,6 +252,7 @@ int main(int argc, char **argv) {
   CASE(library);
   CASE(after_reset);
   CASE(threads);
+  CASE(from_array);
   CASE(never_waits);
   CASE(bystander);
   CASE(on_heap);

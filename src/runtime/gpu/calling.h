@@ -47,8 +47,10 @@ struct Route {
 Result forward_call(void *function, const Arguments *arguments);
 Result forward_unlocked(const Forwarded *call);
 int forward_real(Forwarded *call);
-/* Runs this library's function for its checks. Returns its status, and sets how many bytes are harmless. */
-int forward_check(const Forwarded *call, size_t *harmless_bytes);
+/* Runs this library's function for its checks, and returns its status. */
+int forward_check(const Forwarded *call);
+/* The least that gpu_limit_call has been given during this call, or SIZE_MAX. */
+size_t forward_harmless_bytes(void);
 /* Reports a failure of the runtime's with its own words. Returns `status`. */
 cudaError_t forward_fail(cudaError_t status);
 /* Runs the function without the lock, as a call into NVIDIA's library. */
@@ -61,11 +63,11 @@ const Route *routes_find(const char *name);
 void *nvidia_function(const char *name);
 /* NULL if there is none. */
 void *nvidia_find(const char *name);
-#define REAL(name)                                        \
-  ({                                                      \
-    static void *found;                                   \
-    if (!found) found = nvidia_function(SPELLED(name));   \
-    (__typeof__(name) *)found;                            \
+#define REAL(name)                                      \
+  ({                                                    \
+    static void *found;                                 \
+    if (!found) found = nvidia_function(SPELLED(name)); \
+    (__typeof__(name) *)found;                          \
   })
 #define SPELLED(name) #name
 /* For this library's own calls, whose failures the program must not see. */
@@ -85,7 +87,7 @@ void nvidia_reset(void);
 /* The hooks, by file. */
 Hook memory_malloc, memory_pitch, memory_3d, memory_managed, memory_host, memory_async, memory_free,
     memory_free_async, memory_register, memory_unregister, memory_attach, memory_info;
-Hook transfers_copy, transfers_blas, transfers_rand;
+Hook transfers_copy, transfers_array, transfers_blas, transfers_rand;
 Hook launches_plain, launches_extended, launches_set_attribute, launches_get_kernel;
 Hook nodes_kernel, nodes_any, nodes_instantiate, nodes_launch, nodes_destroy;
 

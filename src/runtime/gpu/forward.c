@@ -62,12 +62,11 @@ Result forward_unlocked(const Forwarded *call) {
   return errand.result;
 }
 
-int forward_check(const Forwarded *call, size_t *harmless_bytes) {
-  harmless = SIZE_MAX;
-  const int status = (int)forward_call(call->route->own, &call->arguments).word;
-  *harmless_bytes = harmless;
-  return status;
+int forward_check(const Forwarded *call) {
+  return (int)forward_call(call->route->own, &call->arguments).word;
 }
+
+size_t forward_harmless_bytes(void) { return harmless; }
 
 static bool loses_context(cudaError_t status) {
   return status == cudaErrorIllegalAddress || status == cudaErrorAssert ||
@@ -91,8 +90,7 @@ cudaError_t forward_fail(cudaError_t status) {
 
 int forward_real(Forwarded *call) {
   const cudaError_t status = (cudaError_t)forward_unlocked(call).word;
-  if (status && call->route->is_explained && !loses_context(status) &&
-      forward_check(call, &(size_t){0}))
+  if (status && call->route->is_explained && !loses_context(status) && forward_check(call))
     return calls_set_last_error(status);
   return forward_fail(status);
 }
@@ -146,6 +144,7 @@ __attribute__((used)) static Result forward(PARAMETERS) {
       state_is_asleep() && ++early_calls < MAX_EARLY_CALLS;
   if (is_waking) report_tell("pause", &(Text){0});
   const Route *route = call.route;
+  harmless = SIZE_MAX;
   for (size_t i = 0; route->names_code && i < COUNT_OF(call.arguments.words); i++)
     units_load_for(ARGUMENT(&call, void *, i));
   if (route->makes_memory) spaces_expect_unknown();

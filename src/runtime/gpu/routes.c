@@ -9,7 +9,9 @@
 
 static Map destroyed;
 
-bool gpu_was_destroyed(const void *handle) { return map_get(&destroyed, (Span){0}, (uintptr_t)handle) > 0; }
+bool gpu_was_destroyed(const void *handle) {
+  return map_get(&destroyed, (Span){0}, (uintptr_t)handle) > 0;
+}
 
 static int create_handle(Forwarded *call) {
   TRY(forward_real(call));
@@ -26,7 +28,7 @@ static int destroy_handle(Forwarded *call) {
 
 /* NVIDIA's runtime knows nothing of the calls that this library refused. */
 static int last_error(Forwarded *call) {
-  const int own = (int)forward_call(call->route->own, &call->arguments).word,
+  const int own = forward_check(call),
             real = (int)forward_call(call->route->real, &call->arguments).word;
   return own ? own : real;
 }
@@ -58,15 +60,21 @@ static int begin_capture(Forwarded *call) {
 /* A capture that has been spoiled ends too. */
 static int end_capture(Forwarded *call) {
   const int status = forward_real(call);
-  if (status != cudaErrorIllegalState && status != cudaErrorStreamCaptureUnmatched && status != cudaErrorStreamCaptureWrongThread)
+  if (status != cudaErrorIllegalState && status != cudaErrorStreamCaptureUnmatched &&
+      status != cudaErrorStreamCaptureWrongThread)
     state_count_captures(-1);
   return status;
 }
 
-static bool matches(const char *pattern, const char *name) { return !fnmatch(pattern, name, FNM_EXTMATCH); }
+static bool matches(const char *pattern, const char *name) {
+  return !fnmatch(pattern, name, FNM_EXTMATCH);
+}
 
 static bool makes_memory(const char *name) {
-  return matches("*@(Alloc|Malloc|MemMap|IpcOpenMem|ImportPointer|MappedPointer|MappedBuffer|GetGlobal|GetManaged|HostRegister)*", name) &&
+  return matches(
+             "*@(Alloc|Malloc|MemMap|IpcOpenMem|ImportPointer|MappedPointer|MappedBuffer|GetGlobal|"
+             "GetManaged|HostRegister)*",
+             name) &&
          !strstr(name, "Array");
 }
 
@@ -104,6 +112,8 @@ static const struct {
     {"cudaMemGetInfo", {.hook = memory_info}},
     {"cudaMemcpy?(ToSymbol|FromSymbol)?(Async)", {.hook = transfers_copy, .argument = 2}},
     {"@(cudaMemcpy@(2D|3D|Peer)|cudaMemset?(2D|3D))?(Async)", {.hook = transfers_copy}},
+    {"cudaMemcpy2DToArray?(Async)", {.hook = transfers_array, .argument = 3}},
+    {"cudaMemcpy2DFromArray?(Async)", {.hook = transfers_array}},
     {"@(__cudaLaunchKernel|cudaLaunchKernel)", {.hook = launches_plain}},
     {"cudaLaunchCooperativeKernel", {.hook = launches_plain, .argument = true}},
     {"cudaLaunchKernelExC", {.hook = launches_extended}},
@@ -134,7 +144,8 @@ static const struct {
     {"cudaDeviceSynchronize", {.hook = synchronize}},
     {"cudaDeviceReset", {.hook = reset}},
     {"@(cudaGetDriverEntryPoint|cuGetProcAddress)*", {.hook = entry_point}},
-    {"cuda@(SetDevice|MemPrefetchAsync|MemAdvise|HostGet*|GetSymbol*|DeviceEnablePeerAccess)", {.is_explained = true}},
+    {"cuda@(SetDevice|MemPrefetchAsync|MemAdvise|HostGet*|GetSymbol*|DeviceEnablePeerAccess)",
+     {.is_explained = true}},
     {"cublas*", {.hook = transfers_blas}},
     {"curand*", {.hook = transfers_rand}},
 };
@@ -163,12 +174,15 @@ const Route *routes_find(const char *name) {
   for (size_t i = COUNT_OF(RULES); i--;)
     if (matches(RULES[i].pattern, name)) *route = RULES[i].route;
   route->name = name, route->real = find_real(name), route->own = find_own(name);
-  route->is_runtimes = matches("?(__)cuda[A-Z]*", name) && !matches("cuda@(GetError*|CreateChannelDesc)", name);
+  route->is_runtimes =
+      matches("?(__)cuda[A-Z]*", name) && !matches("cuda@(GetError*|CreateChannelDesc)", name);
   route->is_explained &= route->own != NULL;
   /* Of the other libraries, only the functions that the simulator has too are known to return a status. */
   if (!route->is_runtimes && (!route->own || strstr(name, "GetStatus"))) route->hook = NULL;
-  route->waits = matches("cuda@(*Synchronize|*Query|Free*|Memcpy*|HostUnregister)", name) && !strstr(name, "Async");
-  route->outlasts_trap = matches("cuda@(?etDevice*|DeviceGet*|DeviceReset|*LastError|*Version)", name);
+  route->waits = matches("cuda@(*Synchronize|*Query|Free*|Memcpy*|HostUnregister)", name) &&
+                 !strstr(name, "Async");
+  route->outlasts_trap =
+      matches("cuda@(?etDevice*|DeviceGet*|DeviceReset|*LastError|*Version)", name);
   route->names_code = matches("cuda*@(Func|Occupancy|Symbol|GetKernel)*", name);
   route->makes_memory = !route->hook && makes_memory(name);
   return route;
