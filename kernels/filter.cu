@@ -1,13 +1,12 @@
 // keep: lists the elements for which a function of the operands is true, in order.
 // lua/cush/parts/elementwise.lua writes the kernel that calls it.
 //
-// Launch    256 threads a block, and any number of blocks. They take the first of each `spacing` tiles of
-//           256 x ROUNDS x N elements, so a `spacing` above 1 counts a sample. `totals` has a zero for each
-//           tile that is taken, and one more before those. What does not fit `room` is only counted.
-// Plan      One pass. Blocks take tiles in order. Each posts how many of a tile it keeps, and adds up the
-//           posts before that until it meets a running total, which it then posts too (Merrill and Garland's
-//           look-back). It does so while its next tile is on its way. Each warp packs what it keeps into
-//           shared memory, so that its stores are neighbours.
+// Launch    256 threads a block, a block for each `spacing` tiles of 256 x ROUNDS x N elements. It takes
+//           the first of them, so a `spacing` above 1 counts a sample. `totals` has a zero for each block.
+// Requires  Blocks start in the order of their numbers. What does not fit `room` is only counted.
+// Plan      One pass. A block posts how many it keeps, and adds up the posts before its own until it meets
+//           a running total, which it then posts too (Merrill and Garland's look-back). Each
+//           warp first packs what it keeps into shared memory, so that its stores are neighbours.
 // Limit     Memory bandwidth.
 #include <cush/operands.cuh>
 #include <cush/post.cuh>
@@ -17,19 +16,22 @@ using namespace cush;
 // A post is a count, above these two bits.
 constexpr u64 IS_OWN = 1, IS_RUNNING = 2;
 
-// One warp calls this. Returns how many are kept of the tiles before that one.
-__device__ i64 look_back(u64 *posts, i64 tile, u64 own) {
+// One warp calls this. Returns how many the blocks before this one keep.
+__device__ i64 look_back(u64 *totals, u64 own) {
   const unsigned lane = threadIdx.x % WARP;
+  if (lane == 0) write_relaxed(totals + blockIdx.x, own << 2 | IS_OWN);
   u64 sum = 0;
   unsigned running = 0;
-  for (i64 other = tile - 1 - lane; !running; other -= WARP) {
-    u64 post = other < 0 ? IS_RUNNING : 0;
-    while (!post) post = read_relaxed(posts + other);
+  for (i64 block = i64{blockIdx.x} - 1 - lane; !running; block -= WARP) {
+    u64 post = IS_RUNNING;
+    if (block >= 0) do
+        post = read_relaxed(totals + block);
+      while (!post);
     running = __ballot_sync(ALL_LANES, post & IS_RUNNING);
     if (!(running & ((1u << lane) - 1))) sum += post >> 2;
   }
   for (unsigned gap = WARP / 2; gap; gap /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, gap);
-  if (lane == 0) write_relaxed(posts + tile, (sum + own) << 2 | IS_RUNNING);
+  if (lane == 0) write_relaxed(totals + blockIdx.x, (sum + own) << 2 | IS_RUNNING);
   return sum;
 }
 
@@ -53,12 +55,9 @@ __device__ const auto &nth(const First &first, const Rest &...rest) {
     return nth<PLACE - 1>(rest...);
 }
 
-// These two fill a warp's list with what it keeps, and return how many that is. The first does something
-// else while its inputs arrive.
-template <int PLACE, int N, int ROUNDS, class T, class Task, class Function, class... Inputs>
-__device__ unsigned pack_whole(T *list, i64 first, Task meanwhile, Function function,
-                               const Inputs &...inputs) {
-  meanwhile();
+// These two fill a warp's list with what it keeps, and return how many that is.
+template <int PLACE, int N, int ROUNDS, class T, class Function, class... Inputs>
+__device__ unsigned pack_whole(T *list, i64 first, Function function, const Inputs &...inputs) {
   unsigned masks[ROUNDS] = {};
 #pragma unroll
   for (int k = 0; k < ROUNDS * N; k++) {
@@ -110,47 +109,30 @@ __device__ void keep(T *out, i64 count, i64 room, u64 *totals, i64 spacing, Func
   constexpr int N = 16 / WIDEST, WARPS = 256 / WARP, PER_WARP = ROUNDS * WARP * N;
   __shared__ Bits<sizeof(T)> lists[WARPS][PER_WARP];
   __shared__ unsigned kept_by[WARPS];
-  __shared__ i64 kept_before, next_tile;
+  __shared__ i64 kept_before;
   const unsigned warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+  const i64 start = (blockIdx.x * spacing * WARPS + warp) * PER_WARP, first = start + lane * N;
+
   T *list = reinterpret_cast<T *>(lists[warp]);
-  u64 *posts = totals + 1;
-
-  // Of the tile that has been packed.
-  i64 packed = -1;
-  unsigned kept = 0, in_block = 0;
-  const auto deliver = [&] {
-    if (threadIdx.x == WARP) next_tile = atomicAdd(totals, 1);
-    if (warp == 0 && packed >= 0) {
-      const i64 before = look_back(posts, packed, in_block);
-      if (lane == 0) kept_before = before;
-    }
-    __syncthreads();
-    const i64 place = packed < 0 ? 0 : kept_before + (warp ? in_block : 0);
-    if (place + kept <= room)
-#pragma unroll 4
-      for (unsigned k = lane; k < kept; k += WARP) out[place + k] = list[k];
-    __syncwarp();
-  };
-
-  deliver();
-  i64 tile = next_tile;
+  const unsigned kept =
+      start + PER_WARP <= count
+          ? pack_whole<PLACE, N, ROUNDS>(list, first, function,
+                                         Rounds<N, ROUNDS, Operands>(operands, first)...)
+          : pack_rest<PLACE>(list, start, count, function, operands...);
+  if (lane == 0) kept_by[warp] = kept;
   __syncthreads();
-  while (tile * spacing * WARPS * PER_WARP < count) {
-    const i64 start = (tile * spacing * WARPS + warp) * PER_WARP, first = start + lane * N;
-    if ((tile * spacing + 1) * WARPS * PER_WARP <= count) {
-      kept = pack_whole<PLACE, N, ROUNDS>(list, first, deliver, function,
-                                          Rounds<N, ROUNDS, Operands>(operands, first)...);
-    } else {
-      deliver();
-      kept = pack_rest<PLACE>(list, start, min(start + PER_WARP, count), function, operands...);
-    }
-    packed = tile, tile = next_tile;
-    if (lane == 0) kept_by[warp] = kept;
-    __syncthreads();
-    in_block = 0;
-    for (unsigned other = 0; other < WARPS; other++)
-      in_block += other < warp || !warp ? kept_by[other] : 0;
-    if (threadIdx.x == 0) write_relaxed(posts + packed, u64{in_block} << 2 | IS_OWN);
+
+  unsigned in_block = 0;
+  for (unsigned other = 0; other < WARPS; other++)
+    in_block += other < warp || !warp ? kept_by[other] : 0;
+  if (warp == 0) {
+    const i64 before = look_back(totals, in_block);
+    if (lane == 0) kept_before = before;
   }
-  deliver();
+  __syncthreads();
+
+  const i64 place = kept_before + (warp ? in_block : 0);
+  if (place + kept > room) return;
+#pragma unroll 4
+  for (unsigned k = lane; k < kept; k += WARP) out[place + k] = list[k];
 }

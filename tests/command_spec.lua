@@ -136,7 +136,8 @@ cush: 1 error in 1 launch]] .. UNCHECKED .. [[; cush -i echo.cu stops there, at 
     local function assert_checked(program)
       assert.same({ "6\ncush: no findings in 1 launch" .. UNCHECKED .. "\n", 0 }, { box:shell(program .. " 2>&1") })
       local output, status = box:shell("CUSH_FORMAT=oneline " .. program .. " more 2>&1")
-      assert.matches("%f[^%z\n]table.cu:2: error: out%-of%-bounds read in show: thread 0 of block 0 read table%[2%]", output)
+      local line = "table.cu:2: error: out%-of%-bounds read in show: thread 0 of block 0 read table%[2%]"
+      assert.matches("%f[^%z\n]" .. line, output)
       assert.equal(1, status)
     end
 

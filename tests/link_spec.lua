@@ -58,7 +58,9 @@ describe("files that were compiled with -rdc #unsanitized", function()
 end)
 
 describe("a binary for another generation of GPU", function()
-  local function on(arch, is_needed) return { check = "guard", gpu = { index = 0, arch = arch, is_needed = is_needed } } end
+  local function on(arch, is_needed)
+    return { check = "guard", gpu = { index = 0, arch = arch, is_needed = is_needed } }
+  end
 
   it("goes to the simulator with every check, unless a GPU was asked for", function()
     local chosen = on(80)

@@ -204,7 +204,8 @@ describe("filter", function()
 
   it("tests against other buffers of any width, which may broadcast", function()
     local x = gpu.arange(9000):astype("u8"):reshape(90, 100)
-    local out = x:filter("y < 2.5 && z == 1", { y = gpu.arange(100):astype("f64"), z = gpu.arange(90):reshape(90, 1) % 60 })
+    local others = { y = gpu.arange(100):astype("f64"), z = gpu.arange(90):reshape(90, 1) % 60 }
+    local out = x:filter("y < 2.5 && z == 1", others)
     holds({ 100, 101, 102, 6100 % 256, 6101 % 256, 6102 % 256 }, out)
   end)
 

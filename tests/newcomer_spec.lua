@@ -117,7 +117,8 @@ describe("the tutorial's program", function()
     end
     typed[#typed + 1] = "launch:trace(0, table.unpack(args))"
     box:write("typed", table.concat(typed, "\n") .. "\n")
-    local output = box:shell('CUSH_DEVICE=sim; "$CUSH" window.cu 2>&1; EDITOR="sh editor" "$CUSH" -i window.cu <typed 2>&1')
+    local output = box:shell('CUSH_DEVICE=sim; "$CUSH" window.cu 2>&1; '
+      .. 'EDITOR="sh editor" "$CUSH" -i window.cu <typed 2>&1')
     assert.is_true(#shown > 20)
     for _, line in ipairs(shown) do assert.matches(line .. "\n", output, 1, true) end
     assert.matches("set   centre = 0", output, 1, true)

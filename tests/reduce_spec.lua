@@ -117,8 +117,8 @@ describe("histogram", function()
 
   it("bins a long buffer as it does each short part, on and beside every edge", function()
     for _, case in ipairs({
-      { "f32", 256, -3.3, 4.1 }, { "f32", 7, 1e6, 1e6 + 1 }, { "f32", 3000 }, { "f64", 100, 0.1, 0.7 }, { "f16", 30, -2, 5 },
-      { "f16", 20 }, { "i32", 50, -100, 100 }, { "i16", 9000, 0, 9000 },
+      { "f32", 256, -3.3, 4.1 }, { "f32", 7, 1e6, 1e6 + 1 }, { "f32", 3000 }, { "f64", 100, 0.1, 0.7 },
+      { "f16", 30, -2, 5 }, { "f16", 20 }, { "i32", 50, -100, 100 }, { "i16", 9000, 0, 9000 },
     }) do
       local dtype, bins, low, high = case[1], case[2], case[3] or -1.7, case[4] or 2.9
       local part = gpu.array(list(999, function(k)

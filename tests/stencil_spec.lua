@@ -134,7 +134,9 @@ describe("gpu.stencil", function()
   it("finds the extremes of small integers, two tiles at a time", function()
     for _, case in ipairs({ { "u8", "min", 41 }, { "i8", "max", 32 }, { "i16", "min", 9 }, { "u16", "max", 700 } }) do
       local dtype, shift = case[1], case[1]:find("u") and 128 or 0
-      local values = list(2 * 9001, function(k) return shift + math.floor(100 * math.sin(k / 900)) + math.random(-27, 27) end)
+      local values = list(2 * 9001, function(k)
+        return shift + math.floor(100 * math.sin(k / 900)) + math.random(-27, 27)
+      end)
       check(dtype, { 2, 9001, 1 }, { op = case[2], radius = case[3], edge = "reflect" }, values)
     end
   end)

@@ -71,7 +71,8 @@ function program.run(paths, options)
   local words = system.extend({ (paths[1]:gsub("%.%w+$", "")) }, arguments_of(options.args))
   local _ <close>, temporary = system.temporary_folder()
   system.write(temporary .. "/stdin", args.string(options.stdin or "", "run: stdin"))
-  local how = require("cush.program.setting").settle({ check = check, strict = options.strict, timeout = options.timeout })
+  local wanted = { check = check, strict = options.strict, timeout = options.timeout }
+  local how = require("cush.program.setting").settle(wanted)
   local product, reason = require("cush.program.build").program(paths, flags_of(options), temporary, how.gpu)
   if not product then args.fail("run: %s%s", reason:find("\n") and "the build failed:\n" or "", reason) end
   local w = require("cush.program.watch").run({

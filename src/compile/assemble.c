@@ -48,6 +48,7 @@ static bool run_ptxas(char *ptxas, Span ptx, char *const *more, const AssembleOp
   snprintf(registers, sizeof registers, "-maxrregcount=%d", options->max_registers);
   char **args = mem_alloc(options->flag_count + MAX_OWN_OPTIONS, sizeof *args), **next = args;
   *next++ = ptxas, *next++ = paths[INPUT], *next++ = "-o", *next++ = paths[OUTPUT];
+  *next++ = "--split-compile=0";
   while (*more) *next++ = *more++;
   if (options->max_registers) *next++ = registers;
   for (size_t i = 0; i < options->flag_count; i++)

@@ -94,7 +94,7 @@ static void check(Rewriter *r, const PtxInstr *instr, const Target *target) {
                                address->value + target->bytes};
     if (!ranges_prove(r, &range))
       emit(r, "and.pred %%g_ok, %%g_ok, %s;",
-           quick_check(r, &range, target->action, target->is_exempt, false));
+           quick_check(r, &range, target->action, target->is_exempt));
     return;
   }
   const char *checked = emit_label(r);

@@ -113,7 +113,8 @@ void emit_fault_unless(Rewriter *r, const char *good, const char *record, const 
        good ? "setp.lt.and.u32 %%g_first, %%g_faults, %d, !%s;"
             : "setp.lt.u32 %%g_first, %%g_faults, %d;",
        FAULT_UNIT, good);
-  for (size_t i = 0; i < COUNT_OF(details) && details[i]; i++)
+  if (r->holds_offset) emit(r, "@%%g_first mov.u64 %%g_where, %%g_a;");
+  for (size_t i = r->holds_offset; i < COUNT_OF(details) && details[i]; i++)
     emit(r, "@%%g_first st.local.u64 [%%g_context+%zu], %s;",
          offsetof(Context, first_fault) + 16 * i, details[i]);
   if (*record == '%')

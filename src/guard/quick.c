@@ -102,15 +102,14 @@ static bool find_limit(Rewriter *r, const AccessRange *range) {
   return bytes == 1 || (keeps_alignment && variable && variable->align_bytes >= bytes);
 }
 
-/* Leaves the range's offset in %g_a, whether it is inside in %g_q, and whether it is aligned too in the
- * predicate that it returns. */
-static const char *locate(Rewriter *r, const AccessRange *range, const char *address, bool is_cold,
-                          bool *is_aligned) {
+/* Sets %g_a to the range's offset and %g_s to its limit. Returns whether the limit settles the alignment, and
+ * else sets %g_p to that. */
+static bool locate(Rewriter *r, const AccessRange *range, const char *address) {
   const unsigned bits = bounds_operand_bits(r, range->address), bytes = range->align_bytes;
-  *is_aligned = find_limit(r, range);
+  const bool is_aligned = find_limit(r, range);
   emit(r, "%s %%g_a, %s;", bits == 64 ? "mov.u64" : "cvt.u64.u32", address);
-  if (is_cold) emit(r, "add.u64 %%g_a, %%g_a, %%g_zero;");
-  if (!*is_aligned)
+  if (r->is_cold) emit(r, "add.u64 %%g_a, %%g_a, %%g_zero;");
+  if (!is_aligned)
     emit(r,
          "cvt.u32.u64 %%g_w, %%g_a; add.u32 %%g_w, %%g_w, %lld; and.b32 %%g_w, %%g_w, %u; "
          "setp.eq.u32 %%g_p, %%g_w, 0;",
@@ -119,21 +118,28 @@ static const char *locate(Rewriter *r, const AccessRange *range, const char *add
     emit(r, "sub.u64 %%g_t, %%g_b, %lld; sub.u64 %%g_a, %%g_a, %%g_t;", (long long)range->low);
   else
     emit(r, "sub.u64 %%g_a, %%g_a, %%g_b;");
-  if (range->space == SPACE_SHARED)
-    emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.u32.u64 %%g_v, %%g_s; setp.lt.u32 %%g_q, %%g_w, %%g_v;");
+  return is_aligned;
+}
+
+/* Sets %g_q to whether %g_a is inside. Returns a predicate for whether it is aligned too. */
+static const char *compare(Rewriter *r, PtxSpace space, const char *limit, bool is_aligned) {
+  if (space == SPACE_SHARED)
+    emit(r, "cvt.u32.u64 %%g_w, %%g_a; cvt.u32.u64 %%g_v, %s; setp.lt.u32 %%g_q, %%g_w, %%g_v;",
+         limit);
   else
-    emit(r, "setp.lt.u64 %%g_q, %%g_a, %%g_s;");
-  if (*is_aligned) return "%g_q";
+    emit(r, "setp.lt.u64 %%g_q, %%g_a, %s;", limit);
+  if (is_aligned) return "%g_q";
   emit(r, "and.pred %%g_p, %%g_p, %%g_q;");
   return "%g_p";
 }
 
 void quick_test(Rewriter *r, const AccessRange *range, const char *address) {
-  emit(r, "and.pred %%g_ok, %%g_ok, %s;", locate(r, range, address, false, &(bool){false}));
+  const bool is_aligned = locate(r, range, address);
+  emit(r, "and.pred %%g_ok, %%g_ok, %s;", compare(r, range->space, "%g_s", is_aligned));
 }
 
-const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action,
-                        const char *is_exempt, bool is_cold) {
+static const char *judge(Rewriter *r, const AccessRange *range, AccessKind action,
+                         const char *is_exempt, const char *limit, bool is_aligned) {
   const int site = emit_site(r, range->instr,
                              (GuardSite){.cause = CAUSE_RANGE,
                                          .is_access = true,
@@ -142,8 +148,7 @@ const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action
                                          .origin = range->origin,
                                          .access_bytes = range->align_bytes,
                                          .align_bytes = range->align_bytes});
-  bool is_aligned;
-  const char *good = locate(r, range, quick_operand(r, range->address), is_cold, &is_aligned);
+  const char *good = compare(r, range->space, limit, is_aligned);
   const bool is_tracked = range->origin.kind == ORIGIN_TRACKED;
   if (range->space == SPACE_SHARED) emit(r, "cvt.s64.s32 %%g_a, %%g_w;");
   if (!is_aligned) emit(r, "selp.b32 %%g_w, %d, %d, %%g_q;", 2 * site + 1, 2 * site);
@@ -154,10 +159,35 @@ const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action
   return good;
 }
 
-void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold) {
+const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action,
+                        const char *is_exempt) {
+  return judge(r, range, action, is_exempt, "%g_s",
+               locate(r, range, quick_operand(r, range->address)));
+}
+
+void quick_emit_access(Rewriter *r, const PtxInstr *instr) {
   AccessRange range = quick_range(r, instr);
   if (ranges_prove(r, &range)) return emit(r, "%.*s", SPAN_ARGS(instr->text));
   if (instr->op == OP_LD) range.high = range.low + ptx_needed_bytes(r->function, instr);
-  const char *good = quick_check(r, &range, checks_action(instr), NULL, is_cold);
-  checks_emit_if(r, instr, good);
+  checks_emit_if(r, instr, quick_check(r, &range, checks_action(instr), NULL));
+}
+
+bool quick_can_share(const Rewriter *r, const PtxInstr *instr) {
+  return ptx_does(instr, DOES_MOVE) &&
+         (instr->op != OP_LD || ptx_needed_bytes(r->function, instr) == ptx_access_bytes(instr));
+}
+
+/* A misaligned group gets a limit of 0, from which the host can tell. */
+void quick_emit_shared(Rewriter *r, const PtxInstr *instr, const PtxInstr *leader, int group) {
+  const AccessRange range = quick_range(r, instr);
+  const char *limit = emit_string(r, "%%g_limit%d", group);
+  if (instr == leader) {
+    const bool is_aligned = locate(r, &range, quick_operand(r, range.address));
+    emit(r, is_aligned ? "mov.u64 %s, %%g_s;" : "selp.u64 %s, %%g_s, 0, %%g_p;", limit);
+    emit(r, "mov.u64 %%g_offset%d, %%g_a;", group);
+  } else {
+    emit(r, "add.s64 %%g_a, %%g_offset%d, %lld;", group,
+         (long long)(range.low - ptx_address(leader, 0)->value));
+  }
+  checks_emit_if(r, instr, judge(r, &range, checks_action(instr), NULL, limit, true));
 }

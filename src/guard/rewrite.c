@@ -55,7 +55,10 @@ static void declare_registers(Rewriter *r) {
        ".reg .b64 %%g_a, %%g_b, %%g_s, %%g_t, %%g_n, %%g_view, %%g_end, %%g_state, %%g_context;");
   emit(r,
        ".reg .b32 %%g_w, %%g_v, %%g_faults, %%g_fuel, %%g_depth; .reg .pred %%g_p, %%g_q, %%g_ok;");
-  emit(r, ".reg .b64 %%g_zero; .reg .pred %%g_first, %%g_spare;");
+  emit(r,
+       ".reg .b64 %%g_zero, %%g_where, %%g_offset<%d>, %%g_limit<%d>; .reg .pred %%g_first, "
+       "%%g_spare;",
+       MAX_GROUPS, MAX_GROUPS);
   for (int id = 0; id < (int)r->function->registers.count; id++)
     if (ptx_is_tracked(r->traced, id)) emit(r, ".reg .b64 %%g_base%d, %%g_size%d;", id, id);
 }

@@ -24,6 +24,8 @@ enum { MAX_POLLS = 4096, OWN_FAULT_POLLS = 16, FAULT_UNIT = 1 << 16 };
 enum { FIRST_FUEL = 2048, POLL_FUEL = 8192 };
 /* Threads that the host stops are counted up to about this many. */
 enum { MAX_STOPPED_COUNT = 1 << 20 };
+/* Of accesses, in one stretch. */
+enum { MAX_GROUPS = 32 };
 
 typedef struct {
   const PtxModule *module;
@@ -44,6 +46,11 @@ typedef struct {
   uint8_t *zero_bits;    /* by register: how many low bits of its offset from its array are 0 */
   int *sole_definitions; /* by register: the one instruction that always writes it, or below 0 */
   Text cold;             /* code that runs only after a fault, kept out of the way at the end */
+  /* In the copy of a stretch that runs only after its test has failed. There %g_zero is a 0 that the assembler cannot
+   * see through, which keeps it from moving tests into code that runs. */
+  bool is_cold;
+  /* The first fault's offset waits in %g_where: a store for each access doubles the assembler's time. */
+  bool holds_offset;
   int labels;
   /* The branch back round a loop that has a quick copy, and where it goes in place of that copy's test. */
   const PtxInstr *latch;
@@ -148,10 +155,13 @@ bool quick_keeps_alignment(const Rewriter *r, const AccessRange *range);
 void quick_test(Rewriter *r, const AccessRange *range, const char *address);
 /* Keeps a fault unless the range is good, or `is_exempt` is a predicate that holds. Returns a predicate for that. */
 const char *quick_check(Rewriter *r, const AccessRange *range, AccessKind action,
-                        const char *is_exempt, bool is_cold);
-/* Writes the access with a test of its own. With `is_cold`, %g_zero is a 0 that the assembler cannot see
- * through, which keeps it from moving the test into code that runs. */
-void quick_emit_access(Rewriter *r, const PtxInstr *instr, bool is_cold);
+                        const char *is_exempt);
+/* Writes the access with a test of its own. */
+void quick_emit_access(Rewriter *r, const PtxInstr *instr);
+/* The same, for one of a group that quick_widen has joined. The `leader` comes first, and leaves its offset and
+ * limit for the others. */
+bool quick_can_share(const Rewriter *r, const PtxInstr *instr);
+void quick_emit_shared(Rewriter *r, const PtxInstr *instr, const PtxInstr *leader, int group);
 /* Whether it only computes an integer, and can do so again at any time. */
 bool quick_is_repeatable(const PtxInstr *instr);
 const char *quick_operand(Rewriter *r, const PtxOperand *operand);

@@ -5,9 +5,9 @@
 
 #include "guard/rewriter.h"
 
-enum { MAX_STRETCH = 160, MAX_GROUPS = 32, ALL_ZERO = 16 };
-/* Fewer are tested one by one, for less than a branch costs. */
-enum { LEAST_ACCESSES = 3 };
+enum { MAX_STRETCH = 160, ALL_ZERO = 16 };
+/* With so many, two more registers are worth the assembler's time. */
+enum { MANY_ACCESSES = 12 };
 
 /* Accesses of one width whose addresses differ by constants. */
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
   bool is_early[MAX_STRETCH];  /* it can be computed before the stretch runs */
   bool is_needed[MAX_STRETCH]; /* and the test needs it */
   Group groups[MAX_GROUPS];
+  const Group *group_of[MAX_STRETCH]; /* NULL unless it is an access that needs a test */
   int group_count, tested_count;
 } Stretch;
 
@@ -113,8 +114,10 @@ static bool add_access(Stretch *s, int at) {
   const int version = version_of(s, ptx_address(instr, 0), at);
   if (version >= 0 && !s->is_early[version]) return false;
   for (Group *group = s->groups; group < s->groups + s->group_count; group++)
-    if (group->version == version && quick_widen(&group->range, instr)) return ++s->tested_count;
+    if (group->version == version && quick_widen(&group->range, instr))
+      return s->group_of[at] = group, ++s->tested_count;
   if (s->group_count == MAX_GROUPS) return false;
+  s->group_of[at] = &s->groups[s->group_count];
   s->groups[s->group_count++] = (Group){range, version, false};
   return ++s->tested_count;
 }
@@ -211,6 +214,41 @@ static void compute_early(Stretch *s) {
   }
 }
 
+/* Else its accesses are tested one by one. For one or two that costs less than a branch. With hardly fewer tests than
+ * accesses, many early addresses would spill, and the copies in a long function would hold up the assembler. */
+static bool is_worth_copying(const Stretch *s) {
+  enum { LEAST_ACCESSES = 3, MANY_TESTS = 8, LONG_FUNCTION = 1000 };
+  int tests = 0;
+  for (int i = 0; i < s->group_count; i++) tests += !s->groups[i].is_implied;
+  if (s->tested_count < LEAST_ACCESSES) return false;
+  if (tests > MANY_TESTS) return 4 * s->group_count <= 3 * s->tested_count;
+  return 4 * tests <= 3 * s->tested_count || s->r->function->instrs.count < LONG_FUNCTION;
+}
+
+static void emit_exact_copy(const Stretch *s) {
+  Rewriter *r = s->r;
+  const PtxInstr *leaders[MAX_GROUPS] = {0};
+  r->is_cold = true, r->holds_offset = s->tested_count >= MANY_ACCESSES;
+  emit(r, "activemask.b32 %%g_w; setp.eq.u32 %%g_p, %%g_w, 0; selp.b64 %%g_zero, 1, 0, %%g_p;");
+  if (r->holds_offset)
+    emit(r, "ld.local.u64 %%g_where, [%%g_context+%zu];", offsetof(Context, first_fault));
+  for (int at = 0; at < s->count; at++) {
+    const PtxInstr *instr = &s->instrs[at];
+    if (!s->group_of[at]) {
+      emit(r, "%.*s", SPAN_ARGS(instr->text));
+    } else if (quick_can_share(r, instr)) {
+      const int group = (int)(s->group_of[at] - s->groups);
+      if (!leaders[group]) leaders[group] = instr;
+      quick_emit_shared(r, instr, leaders[group], group);
+    } else {
+      quick_emit_access(r, instr);
+    }
+  }
+  if (r->holds_offset)
+    emit(r, "st.local.u64 [%%g_context+%zu], %%g_where;", offsetof(Context, first_fault));
+  r->is_cold = r->holds_offset = false;
+}
+
 int stretch_emit(Rewriter *r, int first, const int *fuel) {
   Stretch s = {.r = r, .instrs = r->function->instrs.items + first};
   int available = 1;
@@ -219,12 +257,12 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
     available++;
   find_stretch(&s, available);
   if (!s.count) return first;
-  if (s.tested_count < LEAST_ACCESSES) {
-    quick_emit_access(r, s.instrs, false);
+  find_implied(&s);
+  if (!is_worth_copying(&s)) {
+    quick_emit_access(r, s.instrs);
     bounds_follow(r, s.instrs);
     return first + 1;
   }
-  find_implied(&s);
 
   const char *exact = emit_label(r), *done = emit_label(r);
   emit(r, "{ mov.pred %%g_ok, 1;");
@@ -243,13 +281,7 @@ int stretch_emit(Rewriter *r, int first, const int *fuel) {
   else
     r->out = &r->cold;
   emit(r, "%s:", exact);
-  emit(r, "activemask.b32 %%g_w; setp.eq.u32 %%g_p, %%g_w, 0; selp.b64 %%g_zero, 1, 0, %%g_p;");
-  for (const PtxInstr *instr = s.instrs; instr < s.instrs + s.count; instr++) {
-    if (quick_is_possible(r, instr))
-      quick_emit_access(r, instr, true);
-    else
-      emit(r, "%.*s", SPAN_ARGS(instr->text));
-  }
+  emit_exact_copy(&s);
   emit(r, "bra %s;", done);
   r->out = out;
   emit(r, "%s:", done);

@@ -52,11 +52,15 @@ void calls_unlocked(void (*function)(void *), void *context, bool may_call) {
   own.depth = depth, own.call = call, own.may_not_call = false;
 }
 
+struct timespec calls_deadline(clockid_t clock, double seconds) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  const int64_t ns = now.tv_nsec + (int64_t)(seconds * 1e9);
+  return (struct timespec){now.tv_sec + ns / 1000000000, ns % 1000000000};
+}
+
 void calls_sleep(double seconds) {
-  struct timespec end;
-  clock_gettime(CLOCK_MONOTONIC, &end);
-  const int64_t ns = end.tv_nsec + (int64_t)(seconds * 1e9);
-  end = (struct timespec){end.tv_sec + ns / 1000000000, ns % 1000000000};
+  const struct timespec end = calls_deadline(CLOCK_MONOTONIC, seconds);
   pthread_cond_clockwait(&state.changed, &state.lock, CLOCK_MONOTONIC, &end);
 }
 
@@ -117,7 +121,8 @@ __attribute__((noinline)) static const Stack *current_stack(void) {
   static size_t count;
   const void *bottom = __builtin_frame_address(0);
   for (size_t age = 1; age <= MIN(count, KEPT_TRAILS); age++)
-    if (is_current(&trails[(count - age) % KEPT_TRAILS], bottom)) return trails[(count - age) % KEPT_TRAILS].stack;
+    if (is_current(&trails[(count - age) % KEPT_TRAILS], bottom))
+      return trails[(count - age) % KEPT_TRAILS].stack;
   Unwinding unwinding = {.trail = &trails[count++ % KEPT_TRAILS]};
   *unwinding.trail = (Trail){.bottom = bottom};
   _Unwind_Backtrace(note_frame, &unwinding);

@@ -7,6 +7,7 @@
 
 #pragma GCC visibility push(default)
 #include <cuda_runtime_api.h>
+#include <time.h>
 #pragma GCC visibility pop
 
 #include "base/mem.h"
@@ -63,6 +64,7 @@ void calls_describe(Text *out, Call call);
 
 /* Runs the function without the lock. */
 void calls_unlocked(void (*function)(void *), void *context, bool may_call);
+struct timespec calls_deadline(clockid_t clock, double seconds);
 /* Gives up the lock until calls_wake, or for at most that long. */
 void calls_sleep(double seconds);
 void calls_wake(void);

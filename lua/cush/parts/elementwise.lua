@@ -185,8 +185,6 @@ local kernels = setmetatable({}, { __mode = "v" })
 
 --- One tile in SAMPLE_SPACING is counted first, to size the result. Under SMALL_BYTES, a copy costs less.
 local SAMPLE_SPACING, SMALL_BYTES = 61, 1 << 22
---- More than a GPU holds at once.
-local KEEPING_BLOCKS = 1024
 
 ---@param k cush.ElementwiseKernel
 ---@param b cush.Buffer whose elements are listed
@@ -195,10 +193,9 @@ local KEEPING_BLOCKS = 1024
 local function keep(k, b, arguments)
   local count, size = b.count, dtypes.of(b).bytes
   local function fill(out, spacing)
-    local totals <close> = core.empty({ (count - 1) // (spacing * k.per_block) + 2 }, "u64")
+    local totals <close> = core.empty({ (count - 1) // (spacing * k.per_block) + 1 }, "u64")
     core.fill(totals, 0)
-    local launch = builtin.cover(k, math.min(#totals - 1, KEEPING_BLOCKS), 1)
-    launch(out, count, out and #out or 0, totals, spacing, table.unpack(arguments))
+    builtin.cover(k, #totals, 1)(out, count, out and #out or 0, totals, spacing, table.unpack(arguments))
     return totals[-1] >> 2
   end
   local room = b.nbytes < SMALL_BYTES and count or fill(nil, SAMPLE_SPACING) * (SAMPLE_SPACING + 2) + k.per_block

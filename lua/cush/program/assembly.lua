@@ -42,8 +42,8 @@ local function make(ptx, arch, options)
   local needs_runtime = ptx:find("%.extern%s+%.func[^;]-%f[%w_]_*cuda%u") ~= nil
   system.write(source, with_safe_names(ptx))
   local ok, log = system.run({
-    words = system.extend({ tool("ptxas"), "-v", "-arch=sm_" .. arch, source, "-o", object }, options,
-      needs_runtime and { "-c" } or {}),
+    words = system.extend({ tool("ptxas"), "-v", "--split-compile=0", "-arch=sm_" .. arch, source, "-o", object },
+      options, needs_runtime and { "-c" } or {}),
   })
   local complaint = log
   if ok and needs_runtime then

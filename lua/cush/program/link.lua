@@ -56,7 +56,7 @@ local function read(text, files, number)
   while true do
     local start = text:find("%S", at)
     local stop = start and text:find("[;{=]", start)
-    if not stop then return file end
+    if not (start and stop) then return file end
     local mark = text:sub(stop, stop)
     local last = mark == "{" and select(2, text:find("%b{}", stop)) or text:find(";", stop, true)
     if not text:find("^%.pragma", start) then
@@ -122,7 +122,9 @@ function link.join(text)
     list[#list + 1] = item.text
   end
   local lines = { text:match("\n(%.version[^\n]*)"), ".target " .. target, ".address_size 64" }
-  for _, list in ipairs({ declared, plain, pointing, defined, files }) do lines[#lines + 1] = table.concat(list, "\n") end
+  for _, list in ipairs({ declared, plain, pointing, defined, files }) do
+    lines[#lines + 1] = table.concat(list, "\n")
+  end
   local all_strings = table.concat(strings)
   if all_strings:find("%S") then lines[#lines + 1] = (".section .debug_str\n{%s}"):format(all_strings) end
   return "\n" .. table.concat(lines, "\n") .. "\n"

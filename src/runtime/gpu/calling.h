@@ -80,7 +80,7 @@ void nvidia_restore(enum cudaStreamCaptureMode *mode);
 /* Copies beside all of the program's work, and waits for that. */
 bool nvidia_copy(void *to, const void *from, size_t bytes);
 /* Waits for all of the device's work, for at most that long. Returns whether it is done. */
-bool nvidia_wait(int seconds);
+bool nvidia_wait(double seconds);
 /* The program has reset the device. */
 void nvidia_reset(void);
 

@@ -1,7 +1,6 @@
 /* Passes the program's calls on to NVIDIA's libraries. */
 #include <string.h>
 
-#include "base/interrupt.h"
 #include "runtime/gpu/calling.h"
 #include "runtime/gpu/spaces.h"
 #include "runtime/gpu/state.h"
@@ -137,8 +136,7 @@ __attribute__((used)) static Result forward(PARAMETERS) {
     entry->route = call.route = routes_find(entry->name);
     units_load_early();
   }
-  /* The thread that stops the program needs the lock. */
-  while (interrupt_pending()) calls_sleep(1);
+  state_yield_to_stop();
   /* Waking the GPU takes up to seconds, which are not the program's. */
   __attribute__((cleanup(restart_clock))) const bool is_waking =
       state_is_asleep() && ++early_calls < MAX_EARLY_CALLS;

@@ -10,14 +10,17 @@
 static Extent bounds_of(uint64_t address, bool is_pointer) {
   Allocation *allocation = allocations_near(address);
   /* Only the program's own allocations have a gap, in which a pointer to their end can lie. */
-  if (!allocation && is_pointer && (allocation = allocations_near(address - 1)) && !allocations_holds(allocation, address, 0)) allocation = NULL;
+  if (!allocation && is_pointer && (allocation = allocations_near(address - 1)) &&
+      !allocations_holds(allocation, address, 0))
+    allocation = NULL;
   Extent heap;
   if (allocation && allocation->is_live) {
     allocations_use(allocation, false, false);
     return (Extent){allocation->address, allocation->bytes};
   }
   if (!allocation && address >= NULL_RANGE && state_is_in_heap(address, &heap)) return heap;
-  if (!allocation && gpu_has_unknown_memory() && address >= NULL_RANGE >> 12) return (Extent){0, UNBOUNDED_BYTES};
+  if (!allocation && gpu_has_unknown_memory() && address >= NULL_RANGE >> 12)
+    return (Extent){0, UNBOUNDED_BYTES};
   return (Extent){is_pointer ? address : 0, 0};
 }
 
@@ -28,7 +31,8 @@ cudaError_t launches_prepare(const void *function, const cudaLaunchConfig_t *con
   Kernel *kernel = units_kernel_at(function);
   if (!kernel) return cudaSuccess;
   units_load_for(function);
-  if (!kernel->unit_has_ptx) return allocations_use_all(), launch_report_unchecked(kernel, (Span){0}), cudaSuccess;
+  if (!kernel->unit_has_ptx)
+    return allocations_use_all(), launch_report_unchecked(kernel, (Span){0}), cudaSuccess;
   TRY(kernels_find(function, &kernel));
   const int param_count = kernel->source->header.param_count;
   if (param_count) NEED(*args);
@@ -37,12 +41,14 @@ cudaError_t launches_prepare(const void *function, const cudaLaunchConfig_t *con
   modules_prepare(kernel->module, state_address);
 
   const GuardedKernel *twin = state_twin(kernel);
-  Tagged *tagged = *out = mem_alloc(1, sizeof *tagged + (twin ? twin->pointers.count : 0) * sizeof(Extent));
+  Tagged *tagged = *out =
+      mem_alloc(1, sizeof *tagged + (twin ? twin->pointers.count : 0) * sizeof(Extent));
   Launch *launch = tagged->launch = kernels_describe_launch(kernel, config, *args);
   tagged->place = launch_report_place(launch);
   state_remember(tagged, is_graphs);
   if (!twin || twin->looks_up) allocations_use_all();
-  if (!twin || twin->unchecked.len) launch_report_unchecked(kernel, twin ? twin->unchecked : (Span){0});
+  if (!twin || twin->unchecked.len)
+    launch_report_unchecked(kernel, twin ? twin->unchecked : (Span){0});
   if (!twin) return cudaSuccess;
   for (size_t i = 0; i < twin->pointers.count; i++) {
     const GuardPointer *pointer = &twin->pointers.items[i];
@@ -62,11 +68,14 @@ cudaError_t launches_prepare(const void *function, const cudaLaunchConfig_t *con
   return cudaSuccess;
 }
 
-cudaError_t launches_explain(cudaError_t status, const Tagged *tagged, const cudaLaunchConfig_t *config) {
-  const bool is_about_shape = status == cudaErrorInvalidValue || status == cudaErrorInvalidConfiguration ||
-                              status == cudaErrorLaunchOutOfResources || status == cudaErrorInvalidClusterSize ||
-                              status == cudaErrorCooperativeLaunchTooLarge;
-  if (tagged && is_about_shape && kernels_configure(tagged->launch->kernel, config, &(LaunchShape){0}, &(bool){false}))
+cudaError_t launches_explain(cudaError_t status, const Tagged *tagged,
+                             const cudaLaunchConfig_t *config) {
+  const bool is_about_shape =
+      status == cudaErrorInvalidValue || status == cudaErrorInvalidConfiguration ||
+      status == cudaErrorLaunchOutOfResources || status == cudaErrorInvalidClusterSize ||
+      status == cudaErrorCooperativeLaunchTooLarge;
+  if (tagged && is_about_shape &&
+      kernels_configure(tagged->launch->kernel, config, &(LaunchShape){0}, &(bool){false}))
     return calls_set_last_error(status);
   return forward_fail(status);
 }
@@ -82,7 +91,8 @@ typedef struct {
 static void send(void *context) {
   Order *order = context;
   order->status = REAL(cudaLaunchKernelExC)(&order->config, order->function, order->args);
-  if (!order->status && order->waits) order->status = REAL(cudaStreamSynchronize)(order->config.stream);
+  if (!order->status && order->waits)
+    order->status = REAL(cudaStreamSynchronize)(order->config.stream);
 }
 
 static cudaError_t launch(Order order) {
@@ -94,13 +104,15 @@ static cudaError_t launch(Order order) {
   TRY(launches_prepare(order.function, &order.config, &order.args, is_captured, &tagged));
   const Kernel *kernel = tagged ? tagged->launch->kernel : NULL;
   /* A kernel that polls may be waiting for the host. */
-  if (tagged && report_settings()->keeps_arguments && kernel->is_guarded && !state_has_captures() && !kernel->polls && !backups_are_taken())
+  if (tagged && report_settings()->keeps_arguments && kernel->is_guarded && !state_has_captures() &&
+      !kernel->polls && !backups_are_taken())
     order.waits = true, tagged->is_kept = backups_take(tagged, *stream);
   forward_outside(send, &order);
-  if (order.waits) state_collect(), tagged->is_kept = false, backups_drop();
+  if (tagged && order.waits) state_collect(), tagged->is_kept = false, backups_drop();
   if (order.status) return launches_explain(order.status, tagged, &order.config);
   if (!is_captured) launch_report_count(tagged ? tagged->place : -1);
-  if (kernel && kernel->prints && !is_captured && !order.waits) state_note_printer(tagged->launch->work.call);
+  if (kernel && kernel->prints && !is_captured && !order.waits)
+    state_note_printer(tagged->launch->work.call);
   return cudaSuccess;
 }
 
@@ -115,7 +127,8 @@ static dim3 shape_at(const Forwarded *call, int first) {
 int launches_plain(Forwarded *call) {
   cudaLaunchAttribute together = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
   const uint64_t *rest = call->arguments.stack.words;
-  return launch((Order){{shape_at(call, 1), shape_at(call, 3), rest[0], (cudaStream_t)rest[1], &together, (unsigned)call->route->argument},
+  return launch((Order){{shape_at(call, 1), shape_at(call, 3), rest[0], (cudaStream_t)rest[1],
+                         &together, (unsigned)call->route->argument},
                         ARGUMENT(call, void *, 0),
                         .args = ARGUMENT(call, void **, 5)});
 }
@@ -131,8 +144,10 @@ int launches_set_attribute(Forwarded *call) {
   TRY(forward_real(call));
   Kernel *kernel = units_kernel_at(ARGUMENT(call, void *, 0));
   const enum cudaFuncAttribute attribute = ARGUMENT(call, enum cudaFuncAttribute, 1);
-  if (kernel && attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) kernel->max_dynamic_bytes = ARGUMENT(call, unsigned, 2);
-  if (kernel && attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) kernel->allows_large_clusters = ARGUMENT(call, int, 2);
+  if (kernel && attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
+    kernel->max_dynamic_bytes = ARGUMENT(call, unsigned, 2);
+  if (kernel && attribute == cudaFuncAttributeNonPortableClusterSizeAllowed)
+    kernel->allows_large_clusters = ARGUMENT(call, int, 2);
   return cudaSuccess;
 }
 

@@ -27,7 +27,8 @@ void *nvidia_find(const char *name) {
   char *pattern = text_printf("lib%.*s%s*.so*", len, start, rest),
        *plain = text_printf("lib%.*s%s.so", len, start, rest);
   Text folder = {0};
-  for (const char *at = report_settings()->library_folder; *at; at++) text_format(&folder, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+  for (const char *at = report_settings()->library_folder; *at; at++)
+    text_format(&folder, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
   text_format(&folder, "/%s", pattern);
   glob_t files = {0};
   void *found = NULL;
@@ -72,14 +73,14 @@ bool nvidia_copy(void *to, const void *from, size_t bytes) {
          nvidia_succeeds(REAL(cudaStreamSynchronize)(side_stream));
 }
 
-static void *synchronize(void *function) { return (void *)(intptr_t)((cudaError_t(*)(void))function)(); }
+static void *synchronize(void *function) {
+  return (void *)(intptr_t)((cudaError_t(*)(void))function)();
+}
 
 /* CUDA has no wait with a limit, so another thread waits. */
-bool nvidia_wait(int seconds) {
+bool nvidia_wait(double seconds) {
   pthread_t thread;
-  struct timespec end;
-  clock_gettime(CLOCK_REALTIME, &end);
-  end.tv_sec += seconds;
+  const struct timespec end = calls_deadline(CLOCK_REALTIME, seconds);
   if (pthread_create(&thread, NULL, synchronize, (void *)REAL(cudaDeviceSynchronize))) return false;
   return !pthread_timedjoin_np(thread, NULL, &end) || (pthread_detach(thread), false);
 }

@@ -16,6 +16,7 @@ enum { REMEMBERED = 1 << 16, COLLECTED_EVERY = 1 << 12 };
 #define GRAPH_TAG ((uint32_t)1 << 31)
 /* A launch that has faulted gets this long to end, so that its finding counts all of its threads. */
 enum { PATIENCE_S = 1, EXIT_PATIENCE_S = 10 };
+#define LOOK_S 0.25
 /* A table stays where it is until this many times its size has been written after it. */
 enum { TABLE_ROOM_RATIO = 16, LEAST_TABLE_ROOM_BYTES = 1 << 20 };
 
@@ -135,6 +136,7 @@ static bool report_launch(FaultRecord *records, size_t first, bool tells) {
     others = MAX(others, records[i].others);
     if (tells) records[i].tag = 0;
   }
+  if (!tagged) return false;
   findings_sort(&findings);
   bool has_news = false;
   VEC_EACH (finding, findings.list) has_news |= launch_report_is_new(tagged->launch, finding);
@@ -190,11 +192,18 @@ void gpu_conclude(void) { collect(false); }
 
 /* The end */
 
+void state_yield_to_stop(void) {
+  while (interrupt_pending()) calls_sleep(1);
+}
+
 /* NVIDIA's runtime is still there, as it is not once this library's destructor runs. */
 static void at_exit(void) {
   if (getpid() != state.process) return;
   LOCKED("exit");
-  if (on_gpu.device && !state.captures) nvidia_wait(EXIT_PATIENCE_S);
+  for (double waited_s = 0;
+       on_gpu.device && !state.captures && waited_s < EXIT_PATIENCE_S && !nvidia_wait(LOOK_S);
+       waited_s += LOOK_S)
+    state_yield_to_stop();
   if (state.printer.name) launch_report_lost_output(state.printer);
   collect(false);
   if (report_settings()->keeps_arguments) report_finish(true);

@@ -29,6 +29,8 @@ static inline const GuardedKernel *state_twin(const Kernel *kernel) {
 uint64_t state_prepare(void);
 /* Whether there is none yet. */
 bool state_is_asleep(void);
+/* If the program is being stopped, gives up the lock for good, to the thread that does that. */
+void state_yield_to_stop(void);
 void state_reset(void);
 /* Brings the table of allocations up to date. */
 void state_update_table(void);
