@@ -55,6 +55,13 @@ __device__ const auto &nth(const First &first, const Rest &...rest) {
     return nth<PLACE - 1>(rest...);
 }
 
+template <class Operand>
+__device__ void prefetch_later_tile(const Operand &, i64, int) {}
+template <class T>
+__device__ void prefetch_later_tile(const Dense<T> &operand, i64 first, int tile) {
+  prefetch_later_tile(operand.elements, first, tile, operand.count);
+}
+
 // These two fill a warp's list with what it keeps, and return how many that is.
 template <int PLACE, int N, int ROUNDS, class T, class Function, class... Inputs>
 __device__ unsigned pack_whole(T *list, i64 first, Function function, const Inputs &...inputs) {
@@ -113,6 +120,8 @@ __device__ void keep(T *out, i64 count, i64 room, u64 *totals, i64 spacing, Func
   const unsigned warp = threadIdx.x / WARP, lane = threadIdx.x % WARP;
   const i64 start = (blockIdx.x * spacing * WARPS + warp) * PER_WARP, first = start + lane * N;
 
+  if (spacing == 1)
+    (prefetch_later_tile(operands, i64{blockIdx.x} * WARPS * PER_WARP, WARPS * PER_WARP), ...);
   T *list = reinterpret_cast<T *>(lists[warp]);
   const unsigned kept =
       start + PER_WARP <= count

@@ -145,6 +145,7 @@ __global__ void __launch_bounds__(THREADS, THREADS > 256 ? 3 : 5)
   const i64 first = (blockIdx.x - line * tiles) * (WAYS * OUTPUTS) - line * shape.outputs % N;
   const Line<T, Op> input{in + line * shape.length, shape};
 
+  prefetch_later_tile(in, line * shape.length + first, WAYS * OUTPUTS, shape.lines * shape.length);
   Run<T, N> held[WAYS][ROUNDS];
 #pragma unroll
   for (int way = 0; way < WAYS; way++)
@@ -239,6 +240,7 @@ __global__ void __launch_bounds__(256, sizeof(typename Op::Total) > 4 ? 2 : 4)
     return sum;
   };
 
+  prefetch_later_tile(input.elements, first + shape.start + reach, TILE, shape.length);
   Run<T, N> ends[ROUNDS], starts[ROUNDS];
   load_runs(ends, input, first + shape.start + reach + at, WARP * N);
   if (oldest >= 0) load_runs(starts, input, first + shape.start + at, WARP * N);

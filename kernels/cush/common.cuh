@@ -59,6 +59,17 @@ __device__ bool is_aligned(const T *pointer, unsigned bytes) {
   return reinterpret_cast<u64>(pointer) % bytes == 0;
 }
 
+// A block that takes `tile` elements from `first` on calls this. It brings into the cache the tile of a block that
+// starts a microsecond later, so that memory stays busy while blocks compute, or wait for each other. A tile has
+// at most 128 bytes for each thread.
+template <class T>
+__device__ void prefetch_later_tile(const T *array, i64 first, int tile, i64 count) {
+  constexpr int PER_LINE = 128 / sizeof(T), AHEAD = (2 << 20) / sizeof(T);
+  if (first + AHEAD < 0 || first + AHEAD + tile > count || threadIdx.x * PER_LINE >= tile) return;
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(
+      __cvta_generic_to_global(array + first + AHEAD + threadIdx.x * PER_LINE)));
+}
+
 // N neighbouring elements, held in registers.
 template <class T, int N>
 struct Run {

@@ -9,8 +9,16 @@ local THREADS = 256
 
 --- At this many kernels, all are forgotten. The disk cache still has them.
 local MAX_KERNELS = 512
----@type table<string, cush.Kernel>
-local known, known_count = {}, 0
+--- A tree with a level for each parameter, since joining them into a key takes as long as a launch.
+local known, known_count, KERNEL = {}, 0, {}
+
+---@param node table
+---@param key any
+---@return table
+local function child(node, key)
+  node[key] = node[key] or {}
+  return node[key]
+end
 
 --- Returns one instance of a template. Each parameter is a dtype, a number, a boolean or C++.
 ---@param file string under kernels/
@@ -20,24 +28,26 @@ local known, known_count = {}, 0
 ---@param is_guarded? boolean it is checked as a user's kernel is
 ---@return cush.Kernel
 function builtin.kernel(file, name, parameters, appendix, is_guarded)
+  if known_count == MAX_KERNELS then known, known_count = {}, 0 end
+  local node = child(child(known, appendix or ""), name)
+  for i = 1, #parameters do node = child(node, parameters[i]) end
+  if node[KERNEL] then return node[KERNEL] end
+
   local texts = {}
   for i, parameter in ipairs(parameters) do
     texts[i] = type(parameter) == "table" and parameter.ctype or tostring(parameter)
   end
   local instance = ("%s<%s>"):format(name, table.concat(texts, ", "))
-  local key = instance .. (appendix or "")
-  if not known[key] then
-    local source = ('#line 1 "/cush/kernels/%s"\n%s%s'):format(file, core.kernel_file(file), appendix or "")
-    if key:find("__nv_bfloat16") then source = "#include <cuda_bf16.h>\n" .. source end
-    if key:find("__half") then source = "#include <cuda_fp16.h>\n" .. source end
-    local job = { source = source, flags = { "-default-device" }, instances = { instance } }
-    job.is_builtin, job.route = not is_guarded, "lenient"
-    local unit = compile.unit(job, name:match("pairs$") or name)
-    if known_count == MAX_KERNELS then known, known_count = {}, 0 end
-    known[key], known_count = kernel.new(unit, 1), known_count + 1
-    known[key].name = name
-  end
-  return known[key]
+  local particular = instance .. (appendix or "")
+  local source = ('#line 1 "/cush/kernels/%s"\n%s%s'):format(file, core.kernel_file(file), appendix or "")
+  if particular:find("__nv_bfloat16") then source = "#include <cuda_bf16.h>\n" .. source end
+  if particular:find("__half") then source = "#include <cuda_fp16.h>\n" .. source end
+  local job = { source = source, flags = { "-default-device" }, instances = { instance } }
+  job.is_builtin, job.route = not is_guarded, "lenient"
+  known_count = known_count + 1
+  node[KERNEL] = kernel.new(compile.unit(job, name:match("pairs$") or name), 1)
+  node[KERNEL].name = name
+  return node[KERNEL]
 end
 
 --- Returns a launch of one-dimensional blocks, one for each `per_block` items.

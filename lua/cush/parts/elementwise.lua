@@ -81,7 +81,8 @@ __global__ void __launch_bounds__(256) %s(%s *__restrict__ out, i64 count, %s) {
 local KEEPING_KERNEL = [[
 
 template <int>
-__global__ void __launch_bounds__(256) %s(%s *__restrict__ out, i64 count, i64 room, u64 *totals, i64 spacing, %s) {
+__global__ void __launch_bounds__(256, 4)
+%s(%s *__restrict__ out, i64 count, i64 room, u64 *totals, i64 spacing, %s) {
   keep<%d, %d, %d>(out, count, room, totals, spacing, %s{}, %s);
 }
 ]]
