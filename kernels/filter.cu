@@ -7,6 +7,7 @@
 // Plan      One pass. A block posts how many it keeps, and adds up the posts before its own until it meets
 //           a running total, which it then posts too (Merrill and Garland's look-back). Each
 //           warp first packs what it keeps into shared memory, so that its stores are neighbours.
+//           Blocks prefetch for later ones, so memory stays busy during the wait.
 // Limit     Memory bandwidth.
 #include <cush/operands.cuh>
 #include <cush/post.cuh>
