@@ -263,6 +263,15 @@ describe("a finding in PTX", function()
         .. ".section .debug_str {\n$name:\n.b8 102, 0\n}\n"))
   end)
 
+  it("gives the user's line for one in a toolkit's header, however that toolkit is laid out", function()
+    for _, folder in ipairs({ "/targets/x86_64-linux/", "/", "//" }) do
+      local text = with_files(".loc 1 2 4", ".loc 1 3 4\n.loc 3 90 1, function_name $name, inlined_at 1 3 4", "")
+        .. ('.file 3 "/elsewhere/bin/..%sinclude/cuda_fp16.hpp"\n'):format(folder)
+        .. ".section .debug_str {\n$name:\n.b8 102, 0\n}\n"
+      assert.same({ "2 2     out[2] = 0", "3 100     out[100] = 0" }, places(text))
+    end
+  end)
+
   it("is kept apart from another of its kind when only a library has lines", function()
     local text = with_files(".loc 2 80 1", "ld.global.u32 %r1, [%rd1+12];", "")
     local findings = findings_of(gpu.module(text).k({ 1, 1, check = "full" }), gpu.zeros(1, "i32"))

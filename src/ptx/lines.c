@@ -20,8 +20,9 @@ bool ptx_is_library_file(const char *file, const char *toolkit_folder) {
   /* nvcc reaches its headers from its own folder, on whatever machine it ran. */
   return strstr(file, PTX_LIBRARY_FOLDER) || strstr(file, "/__nv_") ||
          strstr(file, "/bin/../targets/") || strstr(file, "/bin/../include/") ||
-         strstr(file, "/include/cccl/") || strstr(file, "/include/c++/") ||
-         is_python_library(file) || (toolkit_folder && span_starts(span_of(file), toolkit_folder));
+         strstr(file, "/bin/..//include/") || strstr(file, "/include/cccl/") ||
+         strstr(file, "/include/c++/") || is_python_library(file) ||
+         (toolkit_folder && span_starts(span_of(file), toolkit_folder));
 }
 
 SourceLine ptx_user_line(const PtxModule *module, int location, const char *toolkit_folder) {
