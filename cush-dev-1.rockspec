@@ -18,6 +18,7 @@ build = {
   variables = {
     CUSH_SHELL = "OFF",
     CUSH_MODULE_FOLDER = "$(LIBDIR)",
+    CMAKE_INSTALL_LIBDIR = "lib", -- so that LuaRocks moves the runtime with the module
     CMAKE_INSTALL_PREFIX = "$(PREFIX)",
     LUA_INCLUDE_DIR = "$(LUA_INCDIR)",
   },

@@ -41,9 +41,11 @@ add_custom_target(cush_gpu ALL DEPENDS runtime/libcush_gpu.so)
 foreach(header crt/host_runtime.h cush_host.h cush_removed.h)
   configure_file(src/runtime/include/${header} runtime/include/${header} COPYONLY)
 endforeach()
-# Of the paths in nvcc's link step, CMake keeps only those of archives.
-file(CREATE_LINK libcush_runtime.so ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a SYMBOLIC)
-install(FILES ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a ${PROJECT_BINARY_DIR}/runtime/libcush_gpu.so
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
+# For cush-nvcc: of the paths in nvcc's link step, CMake keeps only those of archives. LuaRocks cannot install a link.
+if(CUSH_SHELL)
+  file(CREATE_LINK libcush_runtime.so ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/runtime/libcush_runtime.a DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
+endif()
+install(FILES ${PROJECT_BINARY_DIR}/runtime/libcush_gpu.so DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
 install(TARGETS cush_runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
 install(DIRECTORY src/runtime/include DESTINATION ${CMAKE_INSTALL_LIBDIR}/cush)
