@@ -129,18 +129,18 @@ install_toolkit() {
 
 has_library() { PATH=$PATH:/sbin:/usr/sbin ldconfig -p | grep -F "$1" >/dev/null; }
 
-# cuBLAS's headers and cuRAND's library go into the toolkit that these scripts installed. Another is
-# its owner's to complete.
+# cuBLAS and cuRAND's library go into the toolkit that these scripts installed. Another is its owner's
+# to complete.
 add_library_wheels() {
   local folder=$data_home/cush/cuda draft
-  [[ $(find_toolkit) -ef $folder && ! -f $folder/include/cublas_v2.h ]] || return 0
+  [[ $(find_toolkit) -ef $folder && ! -f $folder/lib/libcublas.so.13 ]] || return 0
   say "installing with pip into $folder (500 MB to download): ${LIBRARY_WHEELS[*]}"
   draft=$(mktemp -d "$folder.XXXXXX")
   (
     trap 'rm -rf "$draft"' EXIT
     pip_install "$draft" "${LIBRARY_WHEELS[@]}" || fail "could not install cuBLAS and cuRAND"
-    mv "$draft"/nvidia/cu13/lib/libcurand.so.* "$folder/lib"
     mv "$draft"/nvidia/cu13/include/cublas*.h "$folder/include"
+    mv "$draft"/nvidia/cu13/lib/lib{curand,cublasLt,cublas}.so.* "$folder/lib"
   )
 }
 
