@@ -332,12 +332,12 @@ describe("freeing", function()
     assert.is_true(most < 1 << 30, most)
   end)
 
-  it("lets a loop make and drop more 1 GB buffers than the device holds #gpu", function()
+  it("lets a loop make and drop more 1 GB buffers than the device holds #gpu #vast", function()
     for i = 1, 3 * (gpu.device().total_bytes >> 30) do assert.equal(i, gpu.full(1 << 28, i)[-1]) end
   end)
 end)
 
-describe("a buffer of over 2^32 elements #gpu", function()
+describe("a buffer of over 2^32 elements #gpu #vast", function()
   it("is made, converted and indexed exactly", function()
     local n = (1 << 32) + 5
     local b <close> = gpu.full(n, 258, "u16")

@@ -40,7 +40,7 @@ describe("bwt", function()
     end)
   end
 
-  it("is undone for a text whose ranks overflow the cache #gpu", function()
+  it("is undone for a text whose ranks overflow the cache #gpu #vast", function()
     local text = gpu.random((1 << 24) + 77, "u8", { seed = 1, high = 3 })
     text:slice(0, 1 << 20):copy_from(text:slice(-(1 << 20)))
     assert(gpu.allclose(gpu.unbwt(gpu.bwt(text)), text))

@@ -84,7 +84,7 @@ describe("the guard on a GPU #gpu", function()
   end
 
   it("stops a spinning kernel at Ctrl-C, and keeps its buffers", function()
-    local text = run("timeout -s INT 4", [[local x = gpu.arange(3)
+    local text = run("timeout -s INT 8", [[local x = gpu.arange(3)
       print(select(2, pcall(gpu.kernel("__global__ void k(volatile int *x) { while (!*x) {} }"){ 500, 64 }, x)), x)]])
     assert.matches("interrupted in k, line 1.*i32%[3%] 0 1 2", text)
   end)

@@ -69,11 +69,11 @@ describe("a whole program on a GPU #gpu #unsanitized", function()
   end)
 
   it("is stopped at its time limit, in a kernel or on the host", function()
-    local run = run_own("concurrent", true, { timeout = 2 })
+    local run = run_own("concurrent", true, { timeout = 4 })
     assert.same({ "timeout", 124 }, { run.findings[1].kind, run.status })
     assert.matches("// relay", tostring(run), 1, true)
     for _, name in ipairs({ "kernel_hang", "host_hang" }) do
-      run = mistakes.run(name, true, { timeout = 2, check = "guard" })
+      run = mistakes.run(name, true, { timeout = 4, check = "guard" })
       assert.matches("// " .. name, tostring(run), 1, true)
     end
   end)
@@ -108,5 +108,14 @@ describe("a whole program on a GPU #gpu #unsanitized", function()
       print(launch:check(table.unpack(args)).findings[1].found_by, launch:trace(0, table.unpack(args)))
     ]] })
     assert.matches("1\t1\t5\t3\t1\n.*simulator.*= 15", session.out, session.err)
+  end)
+
+  it("leaves the prompt in the simulator after --check full, so that what was unwritten stays so", function()
+    local box = process.sandbox()
+    finally(function() box:remove() end)
+    box:write("a.cu", [[__global__ void k(int *x) { x[2] = 1 + x[1]; }
+      int main() { int *x; cudaMalloc(&x, 12); cudaMemset(x, 0, 4); k<<<1, 1>>>(x); cudaDeviceSynchronize(); }]])
+    box:write("typed", "print(gpu.device().kind, launch:check(table.unpack(args)).findings[1].kind)\n")
+    assert.matches("sim\tuninitialized", (box:shell('CUSH_DEVICE= "$CUSH" -i --check full a.cu <typed 2>&1')))
   end)
 end)

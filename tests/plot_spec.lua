@@ -59,7 +59,7 @@ describe("plot", function()
     assert.matches("|%.+@%.+|", (helpers.cush("-e", "b = gpu.zeros{500, 600} b[250][300] = 1 print(b:plot())")))
   end)
 
-  it("keeps a spike among a billion values #gpu", function()
+  it("keeps a spike among a billion values #gpu #vast", function()
     if gpu.device().kind ~= "cuda" then return pending("needs a GPU") end
     local b <close> = gpu.zeros(5e9, "u8")
     b[4999999999] = 200

@@ -69,9 +69,10 @@ describe("a whole program", function()
     local finding = run_case("blank_heap", true).findings[1]
     assert.same({ 0, 0 }, { finding.args[1][95], finding.args[1][0] })
     assert.same({ "f32", 96, 1 }, { finding.args[2].dtype, #finding.args[2], finding.args[2][94] })
+    assert.matches("by[95]", tostring(finding.launch:trace(finding, table.unpack(finding.args))), 1, true)
+    if gpu.device().kind ~= "sim" then return end -- a GPU's buffers do not know single unwritten elements
     local again = finding.launch:check(table.unpack(finding.args)).findings[1]
     assert.same({ "uninitialized", "by", 95, finding.line }, { again.kind, again.buffer, again.index, again.line })
-    assert.matches("by[95]", tostring(finding.launch:trace(finding, table.unpack(finding.args))), 1, true)
   end)
 
   it("hands over what a struct points to, and the variables", function()

@@ -145,7 +145,7 @@ describe("gpu.random_words", function()
     raises(function() gpu.random_words(1 << 40, 1 << 40) end, "too large")
   end)
 
-  it("is right past letter 2^32 in both layouts #gpu", function()
+  it("is right past letter 2^32 in both layouts #gpu #vast", function()
     local count = (1 << 32) // 10 + 1001
     local expected = list(10, function(k) return letter_at(7, A_TO_Z, (count - 1) * 10 + k) end)
     local rows <close> = gpu.random_words(count, 10, { seed = 7 })

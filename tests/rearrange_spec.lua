@@ -141,7 +141,7 @@ describe("gpu.gather", function()
   end)
 end)
 
-describe("rearranging over 2^32 elements #gpu", function()
+describe("rearranging over 2^32 elements #gpu #vast", function()
   it("keeps every index exact", function()
     local n = 65543
     local values = helpers.values(n, 0, 255)

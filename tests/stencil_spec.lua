@@ -281,7 +281,7 @@ describe("gpu.stencil", function()
     raises(function() b:stencil({ weights = { -1, 0, 1 }, op = "mean" }) end, "add up to 0")
   end)
 
-  it("is right past element 2^32 #gpu", function()
+  it("is right past element 2^32 #gpu #vast", function()
     local n = (1 << 32) + 12345
     local b <close> = gpu.random(n, "u8", { seed = 1 })
     for _, radius in ipairs({ 3, 32, 3000 }) do

@@ -95,4 +95,7 @@ function core.settings() end
 ---@return cush.FoundGpu?
 function core.find_gpu() end
 
+--- Chooses the simulator, unless the user named a device or one is open.
+function core.prefer_simulator() end
+
 return core

@@ -228,15 +228,26 @@ static int core_find_gpu(lua_State *L) {
   bool is_needed;
   Diag diag;
   int index = device_find_gpu(choice ? choice : "auto", &arch, &is_needed, &diag);
-  if (context->device) index = context->device->info.checks_fully ? -1 : context->device->info.index, arch = context->device->info.arch;
+  if (context->device)
+    index = context->device->info.checks_fully ? -1 : context->device->info.index,
+    arch = context->device->info.arch;
   if (index < 0 && is_needed) bind_fail(L, "%s", diag.message);
-  if (index < 0 && *diag.message && !context->device) fprintf(stderr, "cush: %s; using the simulator\n", diag.message);
+  if (index < 0 && *diag.message && !context->device)
+    fprintf(stderr, "cush: %s; using the simulator\n", diag.message);
   if (index < 0) return 0;
   lua_newtable(L);
   bind_set_integer(L, "index", index);
   bind_set_integer(L, "arch", arch);
   bind_set_boolean(L, "is_needed", is_needed);
   return 1;
+}
+
+/* core.prefer_simulator() */
+static int core_prefer_simulator(lua_State *L) {
+  BindSettings *settings = &context_of(L)->settings;
+  const char *choice = setting(settings->device, "CUSH_DEVICE");
+  if (!choice || span_is(span_of(choice), "auto")) settings->device = "sim";
+  return 0;
 }
 
 /* core.sync() */
@@ -294,7 +305,9 @@ static int core_terminal(lua_State *L) {
 static int open_core(lua_State *L) {
   static const luaL_Reg FUNCTIONS[] = {{"raise", raise_at_caller},
                                        {"device", core_device},
-                                       {"sync", core_sync}, {"find_gpu", core_find_gpu},
+                                       {"sync", core_sync},
+                                       {"find_gpu", core_find_gpu},
+                                       {"prefer_simulator", core_prefer_simulator},
                                        {"toolkit", core_toolkit},
                                        {"clock", core_clock},
                                        {"entropy", core_entropy},

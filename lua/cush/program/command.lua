@@ -152,6 +152,8 @@ function command.run(words, options)
     or prepare(sources, options, temporary, how.gpu)
   if not path then return 1 end
   if #sources == 0 then check_binary(path, words[1], options.built ~= nil, how) end
+  -- A GPU's buffers would forget which of their elements the program had not written.
+  if not how.gpu then core.prefer_simulator() end
   local w = watch.run({
     path = path, words = system.extend({ #sources > 0 and words[1]:gsub("%.%w+$", "") or words[1] }, arguments),
     temporary = temporary, setting = how, is_foreign = #sources == 0,
