@@ -27,15 +27,16 @@ static void note(const char *name, double nanoseconds) {
 #ifdef BY_EVENTS
 typedef cudaError_t Launch(cudaKernel_t, dim3, dim3, void **, size_t, cudaStream_t);
 
-cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **args, size_t bytes,
-                               cudaStream_t stream) {
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **args,
+                               size_t bytes, cudaStream_t stream) {
   static cudaEvent_t start, end;
   const char *name = "";
   float ms = 0;
   if (!start) cudaEventCreate(&start), cudaEventCreate(&end);
   cudaFuncGetName(&name, kernel);
   cudaEventRecord(start, stream);
-  const cudaError_t status = ((Launch *)dlsym(RTLD_NEXT, __func__))(kernel, grid, block, args, bytes, stream);
+  const cudaError_t status =
+      ((Launch *)dlsym(RTLD_NEXT, __func__))(kernel, grid, block, args, bytes, stream);
   cudaEventRecord(end, stream);
   cudaEventSynchronize(end);
   cudaEventElapsedTime(&ms, start, end);
@@ -48,7 +49,8 @@ static void give_buffer(uint8_t **buffer, size_t *bytes, size_t *most_records) {
   *most_records = 0;
 }
 
-static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used) {
+static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
+                        size_t used) {
   (void)context, (void)stream, (void)bytes;
   for (CUpti_Activity *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);) {
     const CUpti_ActivityKernel9 *kernel = (const CUpti_ActivityKernel9 *)record;

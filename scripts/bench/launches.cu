@@ -17,7 +17,8 @@ static double microseconds(float *x, bool waits) {
       if (waits) cudaDeviceSynchronize();
     }
     cudaDeviceSynchronize();
-    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+    time =
+        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
   }
   std::sort(times, times + ROUNDS);
   return times[ROUNDS / 2] / LAUNCHES;

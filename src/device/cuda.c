@@ -282,9 +282,10 @@ int device_probe_cuda(int index, Diag *diag) {
   if (10 * major + minor >= OLDEST_ARCH) return 10 * major + minor;
   struct cudaDeviceProp properties = {0};
   cudaGetDeviceProperties(&properties, index);
-  return diag_fail(diag, 0,
-                   "GPU %d cannot be used: %s has compute capability %d.%d, and this cush needs %d.%d or later",
-                   index, properties.name, major, minor, OLDEST_ARCH / 10, OLDEST_ARCH % 10);
+  return diag_fail(
+      diag, 0,
+      "GPU %d cannot be used: %s has compute capability %d.%d, and this cush needs %d.%d or later",
+      index, properties.name, major, minor, OLDEST_ARCH / 10, OLDEST_ARCH % 10);
 }
 
 Device *device_open_cuda(int index, Diag *diag) {

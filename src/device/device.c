@@ -35,9 +35,12 @@ static bool check_choice(const char *choice, Diag *diag) {
 
 int device_find_gpu(const char *choice, int *arch, bool *is_needed, Diag *diag) {
   *is_needed = strcmp(choice, "auto") != 0 && strcmp(choice, "sim") != 0;
-  if (!check_choice(choice, diag) || !strcmp(choice, "sim") || (!*is_needed && !device_has_driver())) return -1;
+  if (!check_choice(choice, diag) || !strcmp(choice, "sim") ||
+      (!*is_needed && !device_has_driver()))
+    return -1;
   const char *colon = strchr(choice, ':');
-  const int index = colon ? (int)strtol(colon + 1, NULL, 10) : ranks_find().local_rank % count_gpus();
+  const int index =
+      colon ? (int)strtol(colon + 1, NULL, 10) : ranks_find().local_rank % count_gpus();
   return (*arch = device_probe_cuda(index, diag)) ? index : -1;
 }
 

@@ -69,7 +69,12 @@ static void *take_from_arena(size_t bytes) {
 Allocation *allocations_record(MemoryKind kind, uint64_t address, size_t bytes) {
   Allocation *allocation = mem_alloc(1, sizeof *allocation);
   state.now++;
-  *allocation = (Allocation){.kind = kind, .address = address, .bytes = bytes, .is_live = true, .version = state.now, .made_at = state.now};
+  *allocation = (Allocation){.kind = kind,
+                             .address = address,
+                             .bytes = bytes,
+                             .is_live = true,
+                             .version = state.now,
+                             .made_at = state.now};
   VEC_PUSH(state.all, allocation);
   state.count_on_host += kind != MEMORY_DEVICE;
   return allocation;
@@ -275,7 +280,8 @@ static void report_leaks(void) {
     assert(piles.items);
     Pile *pile = &piles.items[number];
     pile->left_behind += pile->latest && pile->latest->holder == allocation->holder &&
-                         pile->latest->used_at < allocation->made_at && state.all_used_at < allocation->made_at;
+                         pile->latest->used_at < allocation->made_at &&
+                         state.all_used_at < allocation->made_at;
     *pile = (Pile){allocation, pile->count + 1, pile->left_behind, pile->bytes + allocation->bytes};
   }
   VEC_EACH (pile, piles) {

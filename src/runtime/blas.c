@@ -84,7 +84,8 @@ int blas_submit(const Blas *handle, const BlasWork *work) {
   bool waits = false;
   for (const Operand *operand = work->operands;
        operand < work->operands + MAX_OPERANDS && operand->name; operand++) {
-    if (gpu_is_used() && !operands_all_fit(operand, work->batch, calls_current())) gpu_limit_call(0);
+    if (gpu_is_used() && !operands_all_fit(operand, work->batch, calls_current()))
+      gpu_limit_call(0);
     if (!gpu_is_used() && !operands_element_bytes(operand->type))
       calls_refuse("cush does not support type %d, which %s has", operand->type, operand->name);
     waits |= operand->is_on_host && operand->is_written;

@@ -67,7 +67,7 @@ bool kernels_read_shape(const Kernel *kernel, const cudaLaunchConfig_t *config, 
     if (a->id == cudaLaunchAttributeClusterDimension)
       memcpy(shape->cluster, &a->val.clusterDim, sizeof shape->cluster);
     if (!report_settings()->is_on_gpu && (a->id == cudaLaunchAttributeProgrammaticEvent ||
-        a->id == cudaLaunchAttributeLaunchCompletionEvent))
+                                          a->id == cudaLaunchAttributeLaunchCompletionEvent))
       calls_refuse("cush does not support a launch that records an event");
   }
   PtxFunction wanted = *kernel->source;

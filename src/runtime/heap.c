@@ -111,7 +111,8 @@ static void refuse_free(void *block) {
 /* The simulator's addresses have no marks to read. On a GPU the question takes a lock, which this library's
  * own calls may hold. */
 static bool is_cudas(const void *block, const void *caller) {
-  return (!gpu_is_used() || (!is_marked(block) && is_programs(caller))) && allocations_is_cudas((uintptr_t)block);
+  return (!gpu_is_used() || (!is_marked(block) && is_programs(caller))) &&
+         allocations_is_cudas((uintptr_t)block);
 }
 
 static void release(void *block) {

@@ -58,10 +58,8 @@ typedef struct {
 static bool has_news(const Run *run) {
   const Launch *launch = run->reach.launch;
   bool has = false;
-  VEC_EACH (finding, run->findings.list)
-    has |= launch_report_is_new(launch, finding);
-  VEC_EACH (finding, run->looked.list)
-    has |= launch_report_is_new(launch, finding);
+  VEC_EACH (finding, run->findings.list) has |= launch_report_is_new(launch, finding);
+  VEC_EACH (finding, run->looked.list) has |= launch_report_is_new(launch, finding);
   return has && report_settings()->keeps_arguments;
 }
 
@@ -243,7 +241,8 @@ Launch *kernels_describe_launch(Kernel *kernel, const cudaLaunchConfig_t *config
   launch->kernel = kernel;
   kernels_read_shape(kernel, config, &launch->shape, &launch->is_cooperative, &(Diag){0});
   for (int i = 0; i < kernel->source->header.param_count; i++)
-    memcpy(launch->params + kernels_param(kernel, i)->offset_bytes, args[i], kernels_param(kernel, i)->bytes);
+    memcpy(launch->params + kernels_param(kernel, i)->offset_bytes, args[i],
+           kernels_param(kernel, i)->bytes);
   return launch;
 }
 

@@ -98,8 +98,9 @@ int launch_report_finding(const Launch *launch, const Finding *finding, const Te
 }
 
 void launch_report_lost_output(Call printer) {
-  report_doubt(printer, "output",
-               "the program ended without waiting for this kernel, so a GPU may lose what it printed");
+  report_doubt(
+      printer, "output",
+      "the program ended without waiting for this kernel, so a GPU may lose what it printed");
 }
 
 void launch_report_unchecked(Kernel *kernel, Span part) {

@@ -30,7 +30,8 @@ bool marks_start(bool leaves_room) {
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) == start;
   if (is_started) madvise(start, bytes, MADV_DONTDUMP), madvise(start, bytes, MADV_NOHUGEPAGE);
   /* A GPU's driver needs addresses below 2^40. These would only be the marks of marks, and their own stay. */
-  uint8_t *high = marks_of((char *)start + bytes), *low = (uint8_t *)ROUND_UP((uintptr_t)marks_of(high), PAGE_BYTES);
+  uint8_t *high = marks_of((char *)start + bytes),
+          *low = (uint8_t *)ROUND_UP((uintptr_t)marks_of(high), PAGE_BYTES);
   if (is_started && leaves_room) munmap(low, (size_t)(high - low) / PAGE_BYTES * PAGE_BYTES);
   return is_started;
 }

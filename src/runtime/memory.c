@@ -9,8 +9,9 @@
 enum { PITCH_BYTES = 512 };
 
 cudaError_t memory_refuse_size(size_t bytes, size_t free_bytes) {
-  return calls_fail(cudaErrorMemoryAllocation, "it asked for %zu bytes, and the device has %zu free%s", bytes,
-                    free_bytes, (ptrdiff_t)bytes < 0 ? "; the size may have overflowed an int" : "");
+  return calls_fail(cudaErrorMemoryAllocation,
+                    "it asked for %zu bytes, and the device has %zu free%s", bytes, free_bytes,
+                    (ptrdiff_t)bytes < 0 ? "; the size may have overflowed an int" : "");
 }
 
 static cudaError_t allocate(void **pointer, MemoryKind kind, size_t bytes, unsigned flags) {
@@ -75,7 +76,7 @@ cudaError_t memory_find_to_free(void *pointer, bool is_for_host, Allocation **ou
   const Allocation *allocation = *out = allocations_near((uintptr_t)pointer);
   const char *cause = !allocation || allocation->symbol                    ? "foreign"
                       : allocation->kind == MEMORY_REGISTERED              ? "foreign"
-                      : !allocation->is_live                                ? "twice"
+                      : !allocation->is_live                               ? "twice"
                       : (allocation->kind == MEMORY_PINNED) != is_for_host ? "function"
                       : allocation->address != (uintptr_t)pointer          ? "inside"
                                                                            : NULL;

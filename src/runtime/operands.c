@@ -75,7 +75,8 @@ static void report(const char *kind, const char *name, uint64_t address, size_t 
 
 bool operands_fit(const char *name, uint64_t address, size_t bytes, UseKind kind, Call call) {
   const Allocation *allocation = allocations_near(address);
-  if (allocation ? allocations_holds(allocation, address, bytes) : gpu_has_unknown_memory()) return true;
+  if (allocation ? allocations_holds(allocation, address, bytes) : gpu_has_unknown_memory())
+    return true;
   report("out-of-bounds", name, address, bytes, kind, call);
   return false;
 }
@@ -133,14 +134,19 @@ static size_t column_offset(const Operand *operand, int64_t column) {
 
 bool operands_all_fit(const Operand *operand, int64_t batch, Call call) {
   const size_t element_bytes = operands_element_bytes(operand->type);
-  if (operand->is_on_host || !operand->rows || !operand->columns || batch < 1 || !element_bytes) return true;
-  if (operand->is_table) return operands_fit(operand->name, operand->address, (size_t)batch * sizeof(uint64_t), USE_READ, call);
-  const size_t bytes = (size_t)((operand->columns - 1) * llabs(operand->step) + operand->rows) * element_bytes;
+  if (operand->is_on_host || !operand->rows || !operand->columns || batch < 1 || !element_bytes)
+    return true;
+  if (operand->is_table)
+    return operands_fit(operand->name, operand->address, (size_t)batch * sizeof(uint64_t), USE_READ,
+                        call);
+  const size_t bytes =
+      (size_t)((operand->columns - 1) * llabs(operand->step) + operand->rows) * element_bytes;
   const UseKind kind = operand->is_read && !operand->is_scaled ? USE_READ : USE_WRITE;
   const Allocation *first = allocations_near(operand->address);
   int64_t nth = batch - 1;
   /* The first that does not fit is the one to name. */
-  if (!first || !allocations_holds(first, address_of(operand, nth), bytes) || !allocations_holds(first, operand->address, bytes))
+  if (!first || !allocations_holds(first, address_of(operand, nth), bytes) ||
+      !allocations_holds(first, operand->address, bytes))
     for (nth = 0; first && allocations_holds(first, address_of(operand, nth), bytes);) nth++;
   return operands_fit(operand->name, address_of(operand, nth), bytes, kind, call);
 }

@@ -76,9 +76,9 @@ EXPORTED int curandSetStream(Generator *generator, cudaStream_t stream) {
   return 0;
 }
 
-#define SETTER(name, Type)                                \
-  EXPORTED int name(Generator *generator, Type value) {   \
-    GENERATOR_CALL(generator);                            \
+#define SETTER(name, Type)                                     \
+  EXPORTED int name(Generator *generator, Type value) {        \
+    GENERATOR_CALL(generator);                                 \
     return rand_passed_on(REAL(name)(generator->real, value)); \
   }
 SETTER(curandSetPseudoRandomGeneratorSeed, unsigned long long)
@@ -91,10 +91,10 @@ EXPORTED int curandGenerateSeeds(Generator *generator) {
   return rand_passed_on(REAL(curandGenerateSeeds)(generator->real));
 }
 
-#define QUESTION(name, parameters, arguments) \
-  EXPORTED int name parameters {              \
-    LOCKED(__func__);                         \
-    return rand_passed_on(REAL(name) arguments);   \
+#define QUESTION(name, parameters, arguments)    \
+  EXPORTED int name parameters {                 \
+    LOCKED(__func__);                            \
+    return rand_passed_on(REAL(name) arguments); \
   }
 QUESTION(curandGetVersion, (int *out), (out))
 QUESTION(curandGetDirectionVectors32, (void **out, int set), (out, set))
@@ -133,8 +133,8 @@ static int submit(const Generator *generator, Delivery *delivery, int status) {
   EXPORTED int name(Generator *generator, void *out, size_t count LIST parameters) {          \
     GENERATOR_CALL(generator);                                                                \
     if (generator->is_on_host)                                                                \
-      return rand_passed_on(REAL(name)(generator->real, out, count LIST arguments));               \
-    if (count > DEVICE_BYTES) return rand_passed_on(RAND_ALLOCATION_FAILED);                       \
+      return rand_passed_on(REAL(name)(generator->real, out, count LIST arguments));          \
+    if (count > DEVICE_BYTES) return rand_passed_on(RAND_ALLOCATION_FAILED);                  \
     Delivery *delivery =                                                                      \
         work_new(sizeof *delivery + count * sizeof(Element), cudaGraphNodeTypeHost, deliver); \
     delivery->address = (uintptr_t)out;                                                       \

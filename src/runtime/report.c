@@ -208,9 +208,11 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
     close(given);
   state.process = getpid();
   const char *options = take_variable("CUSH_RUN_OPTIONS");
-  state.settings = (Settings){take_variable("CUSH_RUN_FOLDER"), take_variable("CUSH_RUN_LIBRARIES"),
-                              strstr(options, "full") != NULL, strstr(options, "arguments") != NULL,
-                              strstr(options, "strict") != NULL, strstr(options, "gpu") != NULL, strstr(options, "guard") != NULL};
+  state.settings =
+      (Settings){take_variable("CUSH_RUN_FOLDER"),  take_variable("CUSH_RUN_LIBRARIES"),
+                 strstr(options, "full") != NULL,   strstr(options, "arguments") != NULL,
+                 strstr(options, "strict") != NULL, strstr(options, "gpu") != NULL,
+                 strstr(options, "guard") != NULL};
   const char *preloads = take_variable("CUSH_RUN_PRELOADS");
   if (*preloads)
     setenv("LD_PRELOAD", preloads, true);

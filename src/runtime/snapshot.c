@@ -31,7 +31,8 @@ static void list_pointers(Text *out, const uint8_t *data, size_t start, size_t e
   for (size_t at = ROUND_UP(start, sizeof(uint64_t));
        at + sizeof(uint64_t) <= end && *count < MAX_POINTERS; at += sizeof(uint64_t)) {
     const uint64_t word = *(const uint64_t *)(data + at);
-    const Allocation *target = word >> 32 && allocations_is_cudas(word) ? allocations_near(word) : NULL;
+    const Allocation *target =
+        word >> 32 && allocations_is_cudas(word) ? allocations_near(word) : NULL;
     if (target && allocations_holds(target, word, 0))
       record_integer(out, NULL, (int64_t)at), ++*count;
   }
@@ -39,8 +40,11 @@ static void list_pointers(Text *out, const uint8_t *data, size_t start, size_t e
 
 /* The file has the written stretches, one after another. */
 static void save(Text *out, const Allocation *allocation) {
-  const size_t most_bytes = MAX(MAX_SAVED_BYTES, gpu_is_used() ? room_measure().total_bytes / HOST_MEMORY_RATIO : 0);
-  SimRegion *region = !gpu_is_used() ? allocation->region : allocation->bytes <= most_bytes - saved_bytes ? gpu_fetch(allocation) : NULL;
+  const size_t most_bytes =
+      MAX(MAX_SAVED_BYTES, gpu_is_used() ? room_measure().total_bytes / HOST_MEMORY_RATIO : 0);
+  SimRegion *region = !gpu_is_used()                                  ? allocation->region
+                      : allocation->bytes <= most_bytes - saved_bytes ? gpu_fetch(allocation)
+                                                                      : NULL;
   Text pointers = {0};
   record_open(out, NULL);
   allocations_describe_fields(out, allocation);
@@ -48,12 +52,10 @@ static void save(Text *out, const Allocation *allocation) {
   bool ok = file >= 0 && region;
   int count = 0, pointer_count = 0;
   record_open(out, "written");
-  for (size_t at = 0, len;
-       ok && (len = sim_find_stretch(region, true, &at, allocation->bytes));
+  for (size_t at = 0, len; ok && (len = sim_find_stretch(region, true, &at, allocation->bytes));
        at += len) {
     if (++count == MAX_STRETCHES) len = allocation->bytes - at;
-    ok = len <= most_bytes - saved_bytes &&
-         file_write_all(file, region->data + at, len);
+    ok = len <= most_bytes - saved_bytes && file_write_all(file, region->data + at, len);
     if (!ok) break;
     saved_bytes += len;
     record_integer(out, NULL, (int64_t)at);
@@ -76,7 +78,8 @@ void snapshot_write_text(Text *out, const char *key, Span text) {
   if (file >= 0) file_write_all(file, text.text, text.len), close(file);
 }
 
-void snapshot_launch(Text *out, const Launch *launch, Allocation *const *allocations, size_t count, bool has_arguments) {
+void snapshot_launch(Text *out, const Launch *launch, Allocation *const *allocations, size_t count,
+                     bool has_arguments) {
   const Kernel *kernel = launch->kernel;
   record_open(out, "snapshot");
   record_open(out, "params");

@@ -45,15 +45,21 @@ EXPORTED void __cudaRegisterFunction(Unit *unit, const void *stub,
                                      __attribute__((unused)) char *function, const char *symbol) {
   LOCKED(__func__);
   Kernel *kernel = mem_alloc(1, sizeof *kernel);
-  *kernel = (Kernel){
-      .stub = stub, .symbol = symbol, .unit = unit, .unit_has_ptx = unit->ptx != NULL, .max_dynamic_bytes = SIZE_MAX, .carveout = -1};
+  *kernel = (Kernel){.stub = stub,
+                     .symbol = symbol,
+                     .unit = unit,
+                     .unit_has_ptx = unit->ptx != NULL,
+                     .max_dynamic_bytes = SIZE_MAX,
+                     .carveout = -1};
   map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)stub, (int)state.kernels.count);
   map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)kernel, (int)state.kernels.count);
   VEC_PUSH(state.kernels, kernel);
 }
 
-EXPORTED void __cudaRegisterVar(Unit *unit, const void *shadow, __attribute__((unused)) char *address,
-                                const char *symbol, __attribute__((unused)) int is_extern, size_t bytes, int is_constant) {
+EXPORTED void __cudaRegisterVar(Unit *unit, const void *shadow,
+                                __attribute__((unused)) char *address, const char *symbol,
+                                __attribute__((unused)) int is_extern, size_t bytes,
+                                int is_constant) {
   LOCKED(__func__);
   Variable *variable = mem_alloc(1, sizeof *variable);
   *variable = (Variable){shadow, symbol, unit, bytes, .is_constant = is_constant};
@@ -184,7 +190,8 @@ Kernel *units_kernel_at(const void *function) {
 }
 
 void units_alias(const void *handle, const void *stub) {
-  map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)handle, map_get(&state.kernel_numbers, (Span){0}, (uintptr_t)stub));
+  map_set(&state.kernel_numbers, (Span){0}, (uintptr_t)handle,
+          map_get(&state.kernel_numbers, (Span){0}, (uintptr_t)stub));
 }
 
 cudaError_t kernels_find(const void *function, Kernel **out) {
@@ -223,7 +230,8 @@ static cudaError_t find_variable(const void *symbol, const Allocation **out) {
   const Variable *variable = number >= 0 ? state.variables.items[number] : NULL;
   if (variable) load(variable->unit);
   VEC_EACH (entry, state.variables)
-    if (gpu_is_used() && (variable ? *entry == variable : (*entry)->is_managed && (*entry)->unit->module))
+    if (gpu_is_used() &&
+        (variable ? *entry == variable : (*entry)->is_managed && (*entry)->unit->module))
       gpu_find_variables((*entry)->unit->module);
   *out = variable ? variable->allocation : allocations_near((uintptr_t)symbol);
   if (*out && (*out)->symbol && (number >= 0 || (*out)->kind == MEMORY_MANAGED)) return cudaSuccess;

@@ -20,10 +20,12 @@ static cudaError_t allocate(Forwarded *call, MemoryKind kind, size_t gap_bytes, 
   if (!bytes) return forward_real(call);
   if ((ptrdiff_t)bytes < 0) gap_bytes = 0;
   cudaError_t status = try_size(call, bytes + gap_bytes);
-  if (status == cudaErrorMemoryAllocation && spaces_release_all()) status = try_size(call, bytes + gap_bytes);
+  if (status == cudaErrorMemoryAllocation && spaces_release_all())
+    status = try_size(call, bytes + gap_bytes);
   if (status == cudaErrorMemoryAllocation) status = try_size(call, bytes + (gap_bytes = 0));
   size_t free_bytes = 0;
-  if (status == cudaErrorMemoryAllocation && nvidia_succeeds(REAL(cudaMemGetInfo)(&free_bytes, &(size_t){0})))
+  if (status == cudaErrorMemoryAllocation &&
+      nvidia_succeeds(REAL(cudaMemGetInfo)(&free_bytes, &(size_t){0})))
     return memory_refuse_size(bytes, free_bytes);
   TRY(forward_fail(status));
   *out = spaces_add(kind, *pointer, bytes, gap_bytes);
@@ -51,13 +53,15 @@ static cudaError_t allocate_rows(void **pointer, size_t *pitch, size_t width, si
   TRY(forward_fail(status));
   if (!more) return cudaSuccess;
   Allocation *allocation = spaces_add(MEMORY_DEVICE, *pointer, *pitch * rows, *pitch);
-  allocation->made = calls_current(), allocation->holder = pointer, allocation->pitch_bytes = *pitch;
+  allocation->made = calls_current(), allocation->holder = pointer,
+  allocation->pitch_bytes = *pitch;
   state_prepare();
   return cudaSuccess;
 }
 
 int memory_pitch(Forwarded *call) {
-  return allocate_rows(ARGUMENT(call, void **, 0), ARGUMENT(call, size_t *, 1), ARGUMENT(call, size_t, 2), ARGUMENT(call, size_t, 3));
+  return allocate_rows(ARGUMENT(call, void **, 0), ARGUMENT(call, size_t *, 1),
+                       ARGUMENT(call, size_t, 2), ARGUMENT(call, size_t, 3));
 }
 
 int memory_3d(Forwarded *call) {
@@ -65,7 +69,8 @@ int memory_3d(Forwarded *call) {
   const struct cudaExtent *extent = (const struct cudaExtent *)call->arguments.stack.words;
   NEED(pitchedDevPtr);
   *pitchedDevPtr = (struct cudaPitchedPtr){.xsize = extent->width, .ysize = extent->height};
-  return allocate_rows(&pitchedDevPtr->ptr, &pitchedDevPtr->pitch, extent->width, extent->height * extent->depth);
+  return allocate_rows(&pitchedDevPtr->ptr, &pitchedDevPtr->pitch, extent->width,
+                       extent->height * extent->depth);
 }
 
 /* A graph's own memory comes and goes with its launches. */
@@ -122,11 +127,13 @@ int memory_free_async(Forwarded *call) {
 int memory_register(Forwarded *call) {
   const void *start = ARGUMENT(call, void *, 0);
   const size_t bytes = ARGUMENT(call, size_t, 1);
-  if (start && !gpu_has_address((uintptr_t)start)) copies_check_host(start, bytes, "read", calls_current());
+  if (start && !gpu_has_address((uintptr_t)start))
+    copies_check_host(start, bytes, "read", calls_current());
   TRY(forward_real(call));
   spaces_add(MEMORY_REGISTERED, start, bytes, 0)->made = calls_current();
   void *on_device = NULL;
-  if (nvidia_succeeds(REAL(cudaHostGetDevicePointer)(&on_device, (void *)start, 0)) && on_device != start)
+  if (nvidia_succeeds(REAL(cudaHostGetDevicePointer)(&on_device, (void *)start, 0)) &&
+      on_device != start)
     spaces_expect_unknown();
   return cudaSuccess;
 }
@@ -141,7 +148,8 @@ int memory_unregister(Forwarded *call) {
 /* CUDA takes only the whole size, gap and all, or 0 for that. */
 int memory_attach(Forwarded *call) {
   const Allocation *allocation = allocations_near(ARGUMENT(call, uintptr_t, 1));
-  if (allocation && allocation->kind == MEMORY_MANAGED && allocation->bytes == ARGUMENT(call, size_t, 2))
+  if (allocation && allocation->kind == MEMORY_MANAGED &&
+      allocation->bytes == ARGUMENT(call, size_t, 2))
     call->arguments.words[2] = 0;
   return forward_real(call);
 }

@@ -11,10 +11,12 @@
 /* As crt/host_runtime.h declares them. */
 typedef void **RegisterBinary(const void *fatbin);
 typedef void EndRegistering(void **handle);
-typedef void RegisterFunction(void **handle, const void *stub, const char *function, const char *symbol,
-                              int thread_limit, void *, void *, void *, void *, void *);
-typedef void RegisterVariable(void **handle, const void *shadow, const char *address, const char *symbol,
-                              int is_extern, size_t bytes, int is_constant, int is_global);
+typedef void RegisterFunction(void **handle, const void *stub, const char *function,
+                              const char *symbol, int thread_limit, void *, void *, void *, void *,
+                              void *);
+typedef void RegisterVariable(void **handle, const void *shadow, const char *address,
+                              const char *symbol, int is_extern, size_t bytes, int is_constant,
+                              int is_global);
 
 static struct {
   VEC(Module *) modules;
@@ -56,12 +58,17 @@ static Needs needs_in(const Text *answer, const PtxModule *ptx, int function) {
 }
 
 /* Returns whether a budget has grown. */
-static bool set_budgets(const Module *module, GuardTarget *targets, size_t count, const Text *plain, const Text *guarded) {
+static bool set_budgets(const Module *module, GuardTarget *targets, size_t count, const Text *plain,
+                        const Text *guarded) {
   bool has_grown = false;
   for (size_t i = 0; i < count; i++) {
     const Needs before = needs_in(plain, module->ptx, targets[i].function);
-    const bool spills = guarded && needs_in(guarded, guard_ptx(module->guard), guard_twin(module->guard, i)).spill_bytes > before.spill_bytes;
-    const int budget = guard_register_budget(&module->ptx->functions.items[targets[i].function], before.registers, spills);
+    const bool spills =
+        guarded &&
+        needs_in(guarded, guard_ptx(module->guard), guard_twin(module->guard, i)).spill_bytes >
+            before.spill_bytes;
+    const int budget = guard_register_budget(&module->ptx->functions.items[targets[i].function],
+                                             before.registers, spills);
     has_grown |= budget > targets[i].max_registers;
     targets[i].max_registers = MAX(targets[i].max_registers, budget);
   }
@@ -73,20 +80,24 @@ static void guard(Module *module, Text *answer) {
   VEC(GuardTarget) targets = {0};
   VEC_EACH (entry, module->kernels) {
     Kernel *kernel;
-    if (ptx_find_function(module->ptx, (*entry)->symbol) < 0 || kernels_find(*entry, &kernel)) continue;
+    if (ptx_find_function(module->ptx, (*entry)->symbol) < 0 || kernels_find(*entry, &kernel))
+      continue;
     kernel->target = targets.count;
     VEC_PUSH(targets, (GuardTarget){kernel->function, kernel->is_pointer, 0});
   }
   Text guarded = {0};
   Diag diag;
   for (int pass = 0; targets.count && pass < 2; pass++) {
-    if (!set_budgets(module, targets.items, targets.count, answer, pass ? &guarded : NULL) && pass) break;
+    if (!set_budgets(module, targets.items, targets.count, answer, pass ? &guarded : NULL) && pass)
+      break;
     guard_free(module->guard);
-    module->guard = guard_new(module->ptx, targets.items, targets.count, &(GuardOptions){.is_for_program = true}, &diag);
+    module->guard = guard_new(module->ptx, targets.items, targets.count,
+                              &(GuardOptions){.is_for_program = true}, &diag);
     if (!module->guard) calls_refuse("%s", diag.message);
     free(guarded.data);
     guarded = assemble(module, guard_ptx(module->guard)->text);
-    if (!fatbin_in(&guarded).len) calls_refuse("the guard's code does not assemble: %.900s", guarded.data);
+    if (!fatbin_in(&guarded).len)
+      calls_refuse("the guard's code does not assemble: %.900s", guarded.data);
   }
   if (targets.count) free(answer->data), *answer = guarded;
   free(targets.items);
@@ -96,7 +107,8 @@ static void guard(Module *module, Text *answer) {
 
 static const void *wrap(Span fatbin) {
   __fatBinC_Wrapper_t *wrapper = mem_alloc(1, sizeof *wrapper);
-  *wrapper = (__fatBinC_Wrapper_t){FATBINC_MAGIC, FATBINC_VERSION, memcpy(mem_alloc(1, fatbin.len), fatbin.text, fatbin.len), NULL};
+  *wrapper = (__fatBinC_Wrapper_t){FATBINC_MAGIC, FATBINC_VERSION,
+                                   memcpy(mem_alloc(1, fatbin.len), fatbin.text, fatbin.len), NULL};
   return wrapper;
 }
 
@@ -105,26 +117,30 @@ static const char *device_name(const Module *module, Kernel *kernel) {
   const GuardedKernel *twin = &module->guard->kernels.items[kernel->target];
   kernel->is_guarded = !twin->has_children;
   state.looks_up |= twin->looks_up, state.allocates |= kernel->allocates;
-  return kernel->is_guarded ? guard_ptx(module->guard)->functions.items[twin->guarded].name : kernel->symbol;
+  return kernel->is_guarded ? guard_ptx(module->guard)->functions.items[twin->guarded].name
+                            : kernel->symbol;
 }
 
 static void register_all(Module *module, const void *fatbin) {
   void **handle = ((RegisterBinary *)nvidia_function("__cudaRegisterFatBinary"))(fatbin);
   RegisterFunction *add_function = nvidia_function("__cudaRegisterFunction");
-  RegisterVariable *add_variable = nvidia_function("__cudaRegisterVar"), *add_managed = nvidia_function("__cudaRegisterManagedVar");
+  RegisterVariable *add_variable = nvidia_function("__cudaRegisterVar"),
+                   *add_managed = nvidia_function("__cudaRegisterManagedVar");
   VEC_EACH (entry, module->kernels) {
     const char *name = device_name(module, *entry);
     add_function(handle, (*entry)->stub, name, name, -1, NULL, NULL, NULL, NULL, NULL);
     const GuardedKernel *twin = state_twin(*entry);
     if (twin && twin->words_symbol)
-      add_variable(handle, twin, twin->words_symbol, twin->words_symbol, 0, twin->words.count * sizeof(uint64_t), 0, 0);
+      add_variable(handle, twin, twin->words_symbol, twin->words_symbol, 0,
+                   twin->words.count * sizeof(uint64_t), 0, 0);
   }
   bool has_managed = false;
   VEC_EACH (entry, module->variables) {
     const Variable *variable = *entry;
     if (module->ptx && ptx_find_variable(module->ptx, variable->symbol) < 0) continue;
-    (variable->is_managed ? add_managed : add_variable)(handle, variable->shadow, variable->symbol, variable->symbol, 0,
-                                                        variable->bytes, variable->is_constant, 0);
+    (variable->is_managed ? add_managed : add_variable)(handle, variable->shadow, variable->symbol,
+                                                        variable->symbol, 0, variable->bytes,
+                                                        variable->is_constant, 0);
     has_managed |= variable->is_managed;
   }
   ((EndRegistering *)nvidia_function("__cudaRegisterFatBinaryEnd"))(handle);
@@ -137,7 +153,8 @@ void gpu_load(Module *module) {
     answer = assemble(module, module->ptx->text);
     Diag diag = {.message = "the assembler gave no code"};
     if (!fatbin_in(&answer).len) {
-      const bool is_explained = module->ptx->functions.count && !needs_read(answer.data, module->ptx, 0, NULL, &(Needs){0}, &diag);
+      const bool is_explained = module->ptx->functions.count &&
+                                !needs_read(answer.data, module->ptx, 0, NULL, &(Needs){0}, &diag);
       calls_refuse("%.900s", is_explained || !*answer.data ? diag.message : answer.data);
     }
     if (report_settings()->is_guarded) guard(module, &answer);
@@ -158,11 +175,13 @@ void modules_prepare(Module *module, uint64_t state_address) {
     const bool exists = !module->ptx || ptx_find_variable(module->ptx, variable->symbol) >= 0;
     void *address = variable->is_managed ? *(void **)variable->shadow : NULL;
     /* A library's empty tags are many, and never used. */
-    if (!exists || (variable->bytes == 1 && (strstr(variable->symbol, "4cuda3std") || strstr(variable->symbol, "6thrust"))) ||
+    if (!exists ||
+        (variable->bytes == 1 &&
+         (strstr(variable->symbol, "4cuda3std") || strstr(variable->symbol, "6thrust"))) ||
         (!address && !nvidia_succeeds(REAL(cudaGetSymbolAddress)(&address, variable->shadow))))
       continue;
-    variable->allocation = spaces_add(variable->is_managed ? MEMORY_MANAGED : MEMORY_DEVICE, address,
-                                      variable->bytes, 0);
+    variable->allocation = spaces_add(variable->is_managed ? MEMORY_MANAGED : MEMORY_DEVICE,
+                                      address, variable->bytes, 0);
     variable->allocation->symbol = variable->symbol;
   }
   VEC_EACH (entry, module->kernels) {
@@ -171,7 +190,8 @@ void modules_prepare(Module *module, uint64_t state_address) {
     uint64_t words[twin->words.count];
     void *address;
     words_fill(twin, NULL, NULL, state_address, SHARED_TAG, words);
-    if (nvidia_succeeds(REAL(cudaGetSymbolAddress)(&address, twin))) nvidia_copy(address, words, sizeof words);
+    if (nvidia_succeeds(REAL(cudaGetSymbolAddress)(&address, twin)))
+      nvidia_copy(address, words, sizeof words);
   }
 }
 

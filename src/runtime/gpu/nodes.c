@@ -11,8 +11,8 @@ static Map numbers;
 static VEC(Places) places;
 
 /* Passes on a copy of the route's argument, in which `*args` has been replaced. */
-static int pass_on(Forwarded *call, void *copy, const void *function, const cudaLaunchConfig_t *config,
-                   void ***args, void **extra) {
+static int pass_on(Forwarded *call, void *copy, const void *function,
+                   const cudaLaunchConfig_t *config, void ***args, void **extra) {
   Tagged *tagged;
   if (extra && report_settings()->is_guarded && units_kernel_at(function))
     calls_refuse("cush does not support a kernel node's `extra`");
@@ -23,33 +23,40 @@ static int pass_on(Forwarded *call, void *copy, const void *function, const cuda
 }
 
 int nodes_kernel(Forwarded *call) {
-  const struct cudaKernelNodeParams *p = ARGUMENT(call, const struct cudaKernelNodeParams *, call->route->argument);
+  const struct cudaKernelNodeParams *p =
+      ARGUMENT(call, const struct cudaKernelNodeParams *, call->route->argument);
   NEED(p);
   struct cudaKernelNodeParams copy = *p;
-  return pass_on(call, &copy, p->func, &(cudaLaunchConfig_t){p->gridDim, p->blockDim, p->sharedMemBytes, NULL, NULL, 0},
+  return pass_on(call, &copy, p->func,
+                 &(cudaLaunchConfig_t){p->gridDim, p->blockDim, p->sharedMemBytes, NULL, NULL, 0},
                  &copy.kernelParams, p->extra);
 }
 
 int nodes_any(Forwarded *call) {
-  const struct cudaGraphNodeParams *p = ARGUMENT(call, const struct cudaGraphNodeParams *, call->route->argument);
+  const struct cudaGraphNodeParams *p =
+      ARGUMENT(call, const struct cudaGraphNodeParams *, call->route->argument);
   NEED(p);
   if (p->type == cudaGraphNodeTypeMemAlloc) spaces_expect_unknown();
   if (p->type != cudaGraphNodeTypeKernel) return forward_real(call);
   struct cudaGraphNodeParams copy = *p;
   return pass_on(call, &copy, p->kernel.func,
-                 &(cudaLaunchConfig_t){p->kernel.gridDim, p->kernel.blockDim, p->kernel.sharedMemBytes, NULL, NULL, 0},
+                 &(cudaLaunchConfig_t){p->kernel.gridDim, p->kernel.blockDim,
+                                       p->kernel.sharedMemBytes, NULL, NULL, 0},
                  &copy.kernel.kernelParams, p->kernel.extra);
 }
 
 static int place_of(cudaGraphNode_t node) {
   struct cudaKernelNodeParams p;
-  const Kernel *kernel = nvidia_succeeds(REAL(cudaGraphKernelNodeGetParams)(node, &p)) ? units_kernel_at(p.func) : NULL;
+  const Kernel *kernel = nvidia_succeeds(REAL(cudaGraphKernelNodeGetParams)(node, &p))
+                             ? units_kernel_at(p.func)
+                             : NULL;
   if (!kernel || !kernel->latest) return -1;
   const GuardedKernel *twin = state_twin(kernel);
   const Tagged *tagged = NULL;
   for (size_t i = 0; twin && !twin->words_symbol && i < twin->words.count; i++)
     if (twin->words.items[i].kind == WORD_TAG)
-      tagged = state_recall((uint32_t)((const uint64_t *)p.kernelParams[kernel->source->header.param_count])[i]);
+      tagged = state_recall(
+          (uint32_t)((const uint64_t *)p.kernelParams[kernel->source->header.param_count])[i]);
   return (tagged ? tagged : kernel->latest)->place;
 }
 
@@ -64,7 +71,8 @@ static void list_places(cudaGraph_t graph, Places *out) {
     if (!nvidia_succeeds(REAL(cudaGraphNodeGetType)(nodes[i], &type))) continue;
     const int place = type == cudaGraphNodeTypeKernel ? place_of(nodes[i]) : -1;
     if (place >= 0) VEC_PUSH(*out, place);
-    if (type == cudaGraphNodeTypeGraph && nvidia_succeeds(REAL(cudaGraphChildGraphNodeGetGraph)(nodes[i], &child)))
+    if (type == cudaGraphNodeTypeGraph &&
+        nvidia_succeeds(REAL(cudaGraphChildGraphNodeGetGraph)(nodes[i], &child)))
       list_places(child, out);
   }
   free(nodes);

@@ -38,7 +38,9 @@ static struct {
   size_t foreign_count;
 } state = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-size_t spaces_gap_bytes(size_t bytes) { return MIN(MAX(bytes / GAP_RATIO, LEAST_GAP_BYTES), MAX_GAP_BYTES); }
+size_t spaces_gap_bytes(size_t bytes) {
+  return MIN(MAX(bytes / GAP_RATIO, LEAST_GAP_BYTES), MAX_GAP_BYTES);
+}
 
 uint64_t spaces_generation(void) { return state.generation; }
 
@@ -90,11 +92,13 @@ bool gpu_has_address(uint64_t address) {
 }
 
 static Allocation *ask_driver(uint64_t address) {
-  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                  CU_POINTER_ATTRIBUTE_RANGE_SIZE,
                                   CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
   uint64_t start = 0, bytes = 0;
   unsigned type = 0;
-  if (REAL(cuPointerGetAttributes)(COUNT_OF(wanted), wanted, (void *[]){&start, &bytes, &type}, address) ||
+  if (REAL(cuPointerGetAttributes)(COUNT_OF(wanted), wanted, (void *[]){&start, &bytes, &type},
+                                   address) ||
       !type || address - start >= bytes)
     return NULL;
   spaces_expect_unknown();
@@ -120,7 +124,9 @@ Allocation *gpu_allocation_near(uint64_t address) {
   const size_t place = place_after(address) + (space != NULL);
   Allocation *next = place < state.spaces.count ? state.spaces.items[place].allocation : NULL;
   const uint64_t past = !own ? MAX_GAP_BYTES : address - MIN(address, own->address + own->bytes);
-  return next && next->is_live && next->kind == MEMORY_DEVICE && next->address - address < MIN(past, spaces_gap_bytes(next->bytes)) && !host_can_read(address)
+  return next && next->is_live && next->kind == MEMORY_DEVICE &&
+                 next->address - address < MIN(past, spaces_gap_bytes(next->bytes)) &&
+                 !host_can_read(address)
              ? next
              : own;
 }
@@ -130,10 +136,14 @@ Allocation *gpu_allocation_near(uint64_t address) {
 /* The host's accesses to the gap are reported, and once it is freed those to its start. */
 static void set_marks(const Space *space, bool is_freed, bool is_released) {
   const Allocation *allocation = space->allocation;
-  if (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_REGISTERED || allocation->symbol) return;
+  if (allocation->kind == MEMORY_DEVICE || allocation->kind == MEMORY_REGISTERED ||
+      allocation->symbol)
+    return;
   const char *start = (const char *)allocation->address;
   const size_t whole = ROUND_UP(allocation->bytes, GRANULE_BYTES),
-               gap = (space->end - allocation->address - MIN(whole, space->end - allocation->address)) / GRANULE_BYTES * GRANULE_BYTES;
+               gap = (space->end - allocation->address -
+                      MIN(whole, space->end - allocation->address)) /
+                     GRANULE_BYTES * GRANULE_BYTES;
   if (is_released)
     marks_set(start + whole - GRANULE_BYTES, GRANULE_BYTES + gap, 0);
   else
@@ -143,7 +153,8 @@ static void set_marks(const Space *space, bool is_freed, bool is_released) {
 
 Allocation *spaces_add(MemoryKind kind, const void *start, size_t bytes, size_t gap_bytes) {
   const uint64_t address = (uintptr_t)start;
-  const Space space = {allocations_record(kind, address, bytes), address + bytes + gap_bytes, false};
+  const Space space = {allocations_record(kind, address, bytes), address + bytes + gap_bytes,
+                       false};
   pthread_mutex_lock(&state.lock);
   const size_t first = place_after(address), count = state.spaces.count;
   size_t end = first;
@@ -167,7 +178,8 @@ static void let_go(const Allocation *allocation) {
 
 static void free_really(void *context) {
   const Allocation *allocation = context;
-  nvidia_succeeds((allocation->kind == MEMORY_PINNED ? REAL(cudaFreeHost) : REAL(cudaFree))((void *)allocation->address));
+  nvidia_succeeds((allocation->kind == MEMORY_PINNED ? REAL(cudaFreeHost) : REAL(cudaFree))(
+      (void *)allocation->address));
 }
 
 static void release_oldest(void) {
@@ -193,7 +205,8 @@ static void hold(Allocation *allocation) {
   VEC_PUSH(state.held, allocation);
   state.held_bytes[is_pinned] += allocation->bytes;
   size_t free_bytes = SLIGHT_BYTES, total_bytes = SIZE_MAX;
-  if (state.held_bytes[false] > SLIGHT_BYTES) nvidia_succeeds(REAL(cudaMemGetInfo)(&free_bytes, &total_bytes));
+  if (state.held_bytes[false] > SLIGHT_BYTES)
+    nvidia_succeeds(REAL(cudaMemGetInfo)(&free_bytes, &total_bytes));
   while (state.held.count > MAX_HELD || state.held_bytes[true] > MAX_HELD_HOST_BYTES ||
          state.held_bytes[false] > MIN(free_bytes, total_bytes / HELD_RATIO))
     release_oldest();
@@ -206,7 +219,8 @@ static void linger(const Allocation *allocation) {
   for (size_t age = 1; age <= MIN(state.lingering.count, SEARCHED); age++) {
     Lingering *known = &state.lingering.items[state.lingering.count - age];
     if (known->extent.address != allocation->address) continue;
-    *known = (Lingering){{allocation->address, MAX(known->extent.bytes, allocation->bytes)}, entry.moment};
+    *known = (Lingering){{allocation->address, MAX(known->extent.bytes, allocation->bytes)},
+                         entry.moment};
     return;
   }
   VEC_PUSH(state.lingering, entry);
@@ -241,7 +255,8 @@ Extent *spaces_list(size_t *count) {
   Extent *extents = mem_alloc(1 + state.spaces.count + state.lingering.count, sizeof *extents);
   *count = 1;
   VEC_EACH (space, state.spaces)
-    if (space->allocation->is_live) extents[(*count)++] = (Extent){space->allocation->address, space->allocation->bytes};
+    if (space->allocation->is_live)
+      extents[(*count)++] = (Extent){space->allocation->address, space->allocation->bytes};
   VEC_EACH (entry, state.lingering) extents[(*count)++] = entry->extent;
   return extents;
 }
