@@ -88,14 +88,6 @@ static bool can_be_copied(const Loop *l) {
   return can;
 }
 
-static bool writes(const PtxInstr *instr, int id) {
-  const PtxOperand *results = ptx_destination(instr);
-  for (int i = 0; results && i < ptx_item_count(results); i++)
-    if (ptx_item(results, i)->kind == OPERAND_REGISTER && ptx_item(results, i)->id == id)
-      return true;
-  return false;
-}
-
 static void survey(Loop *l) {
   for (int at = 0, skipped_until = 0; at < l->count; at++) {
     const PtxOperand *results = ptx_destination(&l->instrs[at]);
@@ -114,7 +106,7 @@ static void survey(Loop *l) {
 /* The last place before `at` that writes the register, or -1. */
 static int writer_of(const Loop *l, int id, int at) {
   if (!l->last_writers[id]) return -1;
-  while (at-- && !writes(&l->instrs[at], id)) continue;
+  while (at-- && !ptx_writes_register(&l->instrs[at], id)) continue;
   return at;
 }
 

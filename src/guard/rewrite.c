@@ -197,10 +197,7 @@ static void copy_original(const PtxModule *ptx, bool keeps_kernels, Text *out) {
   const Span version = ptx->version, target = ptx->target;
   const char *copied = ptx->text.text;
   if (version.len && version.text < target.text && span_starts(target, "sm_")) {
-    char *dot;
-    const long major = strtol(version.text, &dot, 10),
-               minor = *dot == '.' ? strtol(dot + 1, NULL, 10) : 0;
-    const Span new_version = major < 6 || (major == 6 && minor < 3) ? span_of("6.3") : version;
+    const Span new_version = ptx_has_version(ptx, 6, 3) ? version : span_of("6.3");
     const Span new_target =
         strtol(target.text + strlen("sm_"), NULL, 10) < 70 ? span_of("sm_70") : target;
     const char *gap = version.text + version.len;

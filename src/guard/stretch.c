@@ -88,12 +88,8 @@ uint8_t *stretch_find_alignments(const Rewriter *r) {
 
 /* The last instruction before `at` that writes the operand, or -1. */
 static int version_of(const Stretch *s, const PtxOperand *operand, int at) {
-  while (operand->kind == OPERAND_REGISTER && at--) {
-    const PtxOperand *results = ptx_destination(&s->instrs[at]);
-    for (int i = 0; results && i < ptx_item_count(results); i++)
-      if (ptx_item(results, i)->kind == OPERAND_REGISTER && ptx_item(results, i)->id == operand->id)
-        return at;
-  }
+  while (operand->kind == OPERAND_REGISTER && at--)
+    if (ptx_writes_register(&s->instrs[at], operand->id)) return at;
   return -1;
 }
 

@@ -17,9 +17,7 @@ void words_choose_home(Rewriter *r) {
   const PtxFunction *function = &r->module->functions.items[r->kernel->original];
   const size_t most_words =
       3 + MAX_LIMITS + 2 * (MAX_HELD_POINTERS + (size_t)function->header.param_count);
-  char *dot = "";
-  const long major = r->module->version.len ? strtol(r->module->version.text, &dot, 10) : 0;
-  const bool takes_many = major > 8 || (major == 8 && dot[1] != '0');
+  const bool takes_many = ptx_has_version(r->module, 8, 1);
   if (function->param_bytes + 8 * most_words <= (takes_many ? PARAM_BYTES : OLD_PARAM_BYTES))
     return;
   r->kernel->words_symbol = emit_string(r, "g_words$g%d", r->number);

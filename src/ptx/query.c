@@ -1,5 +1,6 @@
 #include "ptx/query.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* From the C++ ABI, whose header is not C. */
@@ -10,6 +11,21 @@ const PtxOperand *ptx_destination(const PtxInstr *instr) {
   const bool has_one = instr->operand_count && !instr->operands[0].is_address &&
                        ptx_op_info[instr->op].operands[0] == 'd';
   return has_one ? &instr->operands[0] : NULL;
+}
+
+bool ptx_writes_register(const PtxInstr *instr, int id) {
+  const PtxOperand *results = ptx_destination(instr);
+  for (int i = 0; results && i < ptx_item_count(results); i++)
+    if (ptx_item(results, i)->kind == OPERAND_REGISTER && ptx_item(results, i)->id == id)
+      return true;
+  return false;
+}
+
+bool ptx_has_version(const PtxModule *module, long major, long minor) {
+  if (!module->version.len) return false;
+  char *dot;
+  const long own = strtol(module->version.text, &dot, 10);
+  return own > major || (own == major && (*dot == '.' ? strtol(dot + 1, NULL, 10) : 0) >= minor);
 }
 
 char ptx_operand_letter(const PtxInstr *instr, int i) {

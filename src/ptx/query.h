@@ -6,6 +6,10 @@
 
 /* The operand that the instruction writes, or NULL. */
 const PtxOperand *ptx_destination(const PtxInstr *instr);
+bool ptx_writes_register(const PtxInstr *instr, int id);
+
+/* Whether its .version is at least that. False if it has none. */
+bool ptx_has_version(const PtxModule *module, long major, long minor);
 
 /* The instruction's nth operand in brackets, from 0, or NULL. */
 const PtxOperand *ptx_address(const PtxInstr *instr, int nth);

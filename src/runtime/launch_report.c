@@ -54,6 +54,11 @@ bool launch_report_is_new(const Launch *launch, const Finding *finding) {
   return !report_is_known(launch->work.call, key_of(launch, finding));
 }
 
+int launch_report_named_param(const Finding *finding) {
+  const char *name = finding->array.name;
+  return name && *name == '#' ? (int)strtol(name + 1, NULL, 10) - 1 : -1;
+}
+
 /* The parameter that an address in no live allocation most likely came from, or -1. */
 static int nearest_param(const Launch *launch, uint64_t address) {
   int nearest = -1;
@@ -75,10 +80,8 @@ int launch_report_finding(const Launch *launch, const Finding *finding, const Te
     return report_send(&message, REPORT_FINDING, launch->work.call, key_of(launch, finding));
   const bool is_stray = finding->cause == CAUSE_FREED || finding->cause == CAUSE_WILD;
   const uint64_t address = is_stray ? (uint64_t)finding->offset_bytes : finding->array.region;
-  const char *name = finding->array.name;
-  const int param = name && *name == '#' ? (int)strtol(name + 1, NULL, 10) - 1
-                    : is_stray           ? nearest_param(launch, address)
-                                         : -1;
+  int param = launch_report_named_param(finding);
+  if (param < 0 && is_stray) param = nearest_param(launch, address);
   launch_describe_finding(&launch->shape, finding, &message);
   if (allocations_near(address)) allocations_describe(&message, allocations_near(address));
   if (param >= 0) {

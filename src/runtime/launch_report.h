@@ -10,6 +10,8 @@ void launch_report_count(int place);
 /* Writes the counts. */
 void launch_report_conclude(Text *out);
 
+/* The parameter that the finding's array is named after, from 0, or -1. */
+int launch_report_named_param(const Finding *finding);
 bool launch_report_is_new(const Launch *launch, const Finding *finding);
 /* Returns the finding's number. An assertion makes later calls fail, as on a GPU. */
 int launch_report_finding(const Launch *launch, const Finding *finding, const Text *snapshot);

@@ -1,5 +1,6 @@
 --- Runs a function over operands that broadcast, in one kernel (kernels/map.cu, kernels/filter.cu).
 local args = require("cush.base.args")
+local buffer = require("cush.buffer")
 local builtin = require("cush.cuda.builtin")
 local core = require("cush.core")
 local dtypes = require("cush.base.dtypes")
@@ -207,11 +208,7 @@ local function keep(k, b, arguments)
       return core.truncate(out, room)
     end
     local _ <close> = out
-    if room < #out then
-      local exact = core.empty({ room }, b.dtype)
-      core.copy(exact, core.view(out, 0, exact.shape, b.dtype))
-      return exact
-    end
+    if room < #out then return buffer.copy(core.view(out, 0, { room }, b.dtype)) end
   end
   return core.empty({ 0 }, b.dtype)
 end

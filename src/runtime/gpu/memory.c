@@ -105,7 +105,7 @@ int memory_free(Forwarded *call) {
     spaces_free(allocation, allocation->is_pooled ? FREE_QUEUED : FREE_DONE);
     return cudaSuccess;
   }
-  const uint64_t began = spaces_now();
+  const uint64_t began = spaces_generation();
   cudaError_t status;
   forward_outside(synchronize, &status);
   TRY(forward_fail(status));

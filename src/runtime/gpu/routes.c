@@ -34,7 +34,7 @@ static int last_error(Forwarded *call) {
 }
 
 static int synchronize(Forwarded *call) {
-  const uint64_t began = spaces_now();
+  const uint64_t began = spaces_generation();
   TRY(forward_real(call));
   spaces_settle(began);
   return cudaSuccess;

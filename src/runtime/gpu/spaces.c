@@ -44,8 +44,6 @@ size_t spaces_gap_bytes(size_t bytes) {
 
 uint64_t spaces_generation(void) { return state.generation; }
 
-uint64_t spaces_now(void) { return state.generation; }
-
 bool gpu_has_unknown_memory(void) { return state.has_unknown; }
 
 void spaces_expect_unknown(void) {

@@ -24,8 +24,7 @@ void spaces_free(Allocation *allocation, FreeKind kind);
 size_t spaces_release_all(void);
 size_t spaces_held_device_bytes(void);
 
-/* All work that was queued before spaces_now returned `moment` is done. */
-uint64_t spaces_now(void);
+/* All work that was queued before spaces_generation returned `moment` is done. */
 void spaces_settle(uint64_t moment);
 void spaces_reset(void);
 

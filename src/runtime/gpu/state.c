@@ -88,9 +88,7 @@ static void complete(const LaunchRequest *request, const FaultRecord *record, Fi
   if (full_heap_tag == record->tag) finding->cause = CAUSE_FULL_HEAP;
   if (full_heap_tag == record->tag || !finding->has_offset || finding->array.space != SPACE_GLOBAL)
     return;
-  const int param = finding->array.name && *finding->array.name == '#'
-                        ? (int)strtol(finding->array.name + 1, NULL, 10) - 1
-                        : -1;
+  const int param = launch_report_named_param(finding);
   const uint64_t base = param >= 0            ? request->arrays[param].address
                         : finding->array.name ? 0
                                               : record->base;
