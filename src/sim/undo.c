@@ -30,7 +30,7 @@ static uint8_t *take_room(Exec *x, size_t bytes) {
 }
 
 /* For a page that is about to be written. To read an untouched one first would cost a second fault,
- * which interrupts every core. */
+ * which interrupts every core. The exchange changes nothing, so other blocks may be reading. */
 static bool is_zero(uint8_t *bytes, size_t count) {
   return atomic_compare_exchange_strong((_Atomic uint8_t *)bytes, &(uint8_t){0}, 0) &&
          !memcmp(bytes, bytes + 1, count - 1);
