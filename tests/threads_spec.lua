@@ -79,8 +79,8 @@ for _ = 1, 3 do
 end
 ]==]
 
--- Each kernel writes global memory in one of the simulator's ways, while other blocks read it. Under
--- ThreadSanitizer that shows a way that scripts/races.supp lacks.
+-- Each kernel writes global memory in one of the simulator's ways, while other blocks read it.
+-- ThreadSanitizer must report none of that.
 local WRITERS = [==[
 local m = gpu.module(MIX .. [=[
 #define RACER(name, ...) __global__ void name(int *seen, int *words) {   \

@@ -390,16 +390,11 @@ bool access_fits(Exec *x, uint64_t address, uint64_t tag, size_t bytes) {
          bytes <= array->label.bytes - (address - array->address);
 }
 
-void access_put_run(const Access *access) {
-  if (access->site->kind == ACCESS_WRITE)
-    memcpy(access->data + access->origin, access->values, access->bytes);
-  if (access->written) memset(access->written + access->origin, 1, access->bytes);
-}
-
 static void move_run(Exec *x, const Access *access, const void *bytes) {
-  if (!access->values)
-    return (void)memcpy((void *)bytes, access->data + access->origin, access->bytes);
-  access_put_run(access);
+  uint8_t *data = access->data + access->origin;
+  if (!access->values) return (void)memcpy((void *)bytes, data, access->bytes);
+  memcpy(data, bytes, access->bytes);
+  if (access->written) memset(access->written + access->origin, 1, access->bytes);
   x->has_changed = true;
 }
 

@@ -50,8 +50,6 @@ uint32_t access_write(Exec *x, const Pointers *pointers, Access *access, const v
  * whether that was allowed. */
 bool access_fetch(Exec *x, Actor actor, const Site *site, uint64_t address, uint64_t tag,
                   void *bytes, unsigned count, unsigned align_bytes);
-/* For a transfer that changes one lane's run of bytes: stores a write's values, and marks the run written. */
-void access_put_run(const Access *access);
 /* Whether so many bytes there are all in one array. */
 bool access_fits(Exec *x, uint64_t address, uint64_t tag, size_t bytes);
 /* The tag of what a texture, a surface or a tensor map with that address may reach. */

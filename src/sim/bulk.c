@@ -57,8 +57,8 @@ static void reduce(Exec *x, const Access *access, const Copier *copier) {
 static void move(Exec *x, const Access *access, const void *context) {
   const Move *m = context;
   const AccessKind kind = access->site->kind;
-  const uint8_t *data = access->data + access->origin,
-                *written = access->written ? access->written + access->origin : NULL;
+  uint8_t *data = access->data + access->origin,
+          *written = access->written ? access->written + access->origin : NULL;
   const uint8_t *blank = kind != ACCESS_WRITE && written ? memchr(written, 0, access->bytes) : NULL;
   if (blank) {
     Access piece = *access;
@@ -67,8 +67,11 @@ static void move(Exec *x, const Access *access, const void *context) {
     undefined_check(x, &piece);
   }
   if (kind == ACCESS_READ) return (void)memcpy(m->bytes, data, access->bytes);
-  if (kind == ACCESS_ATOMIC) reduce(x, access, m->copier);
-  access_put_run(access);
+  if (kind == ACCESS_WRITE)
+    memcpy(data, access->values, access->bytes);
+  else
+    reduce(x, access, m->copier);
+  if (written) memset(written, 1, access->bytes);
   x->has_changed = true;
 }
 

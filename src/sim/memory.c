@@ -40,17 +40,34 @@ struct SimMemory {
 static void lock(SimMemory *memory) { pthread_mutex_lock(&memory->lock); }
 static void unlock(SimMemory *memory) { pthread_mutex_unlock(&memory->lock); }
 
-static uint8_t *take_bytes(size_t bytes) {
+static uint8_t *take_zeros(size_t bytes) {
   if (bytes >= MAP_FROM_BYTES) return mem_map(bytes);
   uint8_t *block = aligned_alloc(HOST_ALIGN, ROUND_UP(bytes + 1, HOST_ALIGN));
   return block ? memset(block, 0, bytes) : NULL;
 }
 
+/* When a kernel's blocks race, so do the threads that run them, so ThreadSanitizer is told to overlook
+ * a region's bytes. That cannot be taken back, so their addresses must never hold anything else. A list
+ * of functions to overlook would not do: a report may have lost the earlier access's stack. */
+#ifdef __SANITIZE_THREAD__
+void AnnotateBenignRaceSized(const char *file, int line, void *at, size_t bytes, const char *why);
+#endif
+
+static uint8_t *take_bytes(size_t bytes) {
+  uint8_t *block = take_zeros(bytes);
+#ifdef __SANITIZE_THREAD__
+  if (block) AnnotateBenignRaceSized(__FILE__, __LINE__, block, bytes, "a kernel's memory");
+#endif
+  return block;
+}
+
 static void drop_bytes(uint8_t **block, size_t bytes) {
+#ifndef __SANITIZE_THREAD__
   if (bytes >= MAP_FROM_BYTES)
     mem_unmap(*block, bytes);
   else
     free(*block);
+#endif
   *block = NULL;
 }
 
