@@ -117,6 +117,14 @@ describe("an installed cush", function()
     end)
   end)
 
+  it("has no link when it is built as the rock, since LuaRocks cannot install one", function()
+    local links = shell([[
+      cached() { sed -n "s/^$1:INTERNAL=//p" "$BUILD/CMakeCache.txt"; }
+      cmake -S "$(cached CMAKE_HOME_DIRECTORY)" -B rock -DCUSH_SHELL=OFF \
+        -DCUDAToolkit_ROOT="$(cached CUSH_LAST_TOOLKIT_ROOT)" >rock.log && find rock -type l]])
+    assert.equal("", links)
+  end)
+
   it("is what the tarball and the .deb hold", function()
     -- Told that the build is make's, cpack would first run make under the specs' feet.
     shell('cpack --config "$BUILD/CPackConfig.cmake" -B "$PWD/packages" -D CPACK_CMAKE_GENERATOR=Ninja')
