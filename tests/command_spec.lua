@@ -1,7 +1,7 @@
 -- `cush FILE.cu` and cush-nvcc, as processes.
 local process = require("tests.process")
 
-local NVCC = process.quote(process.CUSH:match("^(.*)/") .. "/cush-nvcc")
+local NVCC = process.quote(process.BUILD .. "/cush-nvcc")
 
 --- What the last line adds on a GPU.
 local UNCHECKED = gpu.device().kind == "sim" and ""

@@ -1,7 +1,7 @@
 -- The engine as a C library: the programs of tests/engine/, linked with neither Lua nor the toolkit.
 local process = require("tests.process")
 
-local ROOT, BUILD = require("lfs").currentdir(), process.CUSH:match("^(.*)/")
+local ROOT = require("lfs").currentdir()
 
 local PTX = [[
 .version 8.0
@@ -36,13 +36,11 @@ describe("a C program with the engine alone", function()
   local function run(name, ptx)
     local words = {
       "cc", "-Wall", "-Wextra", "-g", "-I", ROOT .. "/src", ROOT .. "/tests/engine/" .. name .. ".c", "-o", name,
-      BUILD .. "/libcush_engine.a", "-lstdc++", "-lm", "-pthread",
+      process.BUILD .. "/libcush_engine.a", "-lstdc++", "-lm", "-pthread",
     }
     -- A sanitized library needs its sanitizer's runtime.
-    for line in io.lines(BUILD .. "/CMakeCache.txt") do
-      local sanitizers = line:match("^CUSH_SANITIZE:%u+=(.+)")
-      if sanitizers then words[#words + 1] = "-fsanitize=" .. sanitizers end
-    end
+    local sanitizers = process.cached("CUSH_SANITIZE")
+    if sanitizers ~= "" then words[#words + 1] = "-fsanitize=" .. sanitizers end
     assert.same({ "", 0 }, { box:shell(process.join(words) .. " 2>&1") })
     return box:shell(("timeout 120 ./%s %s 2>&1"):format(name, process.quote(ptx)))
   end

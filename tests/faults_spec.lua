@@ -2,16 +2,14 @@ local process = require("tests.process")
 local start_terminal = require("tests.terminal")
 
 local FAULTS = require("lfs").currentdir() .. "/tests/faults/"
-local BUILD = process.CUSH:match("^(.*)/")
 local HISTORY = ".local/state/cush/history"
 
 describe("a failed allocation #unsanitized", function()
   local box
   setup(function()
     box = process.sandbox()
-    local line = [[cc -shared -fPIC -O1 -I"$(sed -n 's/^LUA_INCLUDE_DIR:[A-Z]*=//p' %s/CMakeCache.txt)" %s \
-      -o allocator.so 2>&1]]
-    assert.same({ "", 0 }, { box:shell(line:format(process.quote(BUILD), process.quote(FAULTS .. "allocator.c"))) })
+    local sources = process.join({ "-I" .. process.cached("LUA_INCLUDE_DIR"), FAULTS .. "allocator.c" })
+    assert.same({ "", 0 }, { box:shell(("cc -shared -fPIC -O1 %s -o allocator.so 2>&1"):format(sources)) })
   end)
   teardown(function() box:remove() end)
 
@@ -43,7 +41,7 @@ describe("a failed allocation #unsanitized", function()
       allocator.call("core", 1, 1 << 40, work)]])
     local line = "CUSH_DEVICE=sim LUA_CPATH='./?.so;'%s'/module/?.so' LD_PRELOAD=./allocator.so lua5.4 host.lua 2>&1"
     assert.same({ "true\ttrue\t0.0\ncush: the system has no memory left\n", 1 },
-      { box:shell(line:format(process.quote(BUILD))) })
+      { box:shell(line:format(process.quote(process.BUILD))) })
     assert.equal("kept 0.0", box:read("log"))
   end)
 end)

@@ -2,15 +2,8 @@ local gpu = require("cush")
 local lfs = require("lfs")
 local process = require("tests.process")
 
-local BUILD = process.CUSH:match("(.*)/")
-
 -- A sanitizer's module loads only into a Lua that has the sanitizer too.
-local function can_install()
-  local cache <close> = io.open(BUILD .. "/CMakeCache.txt")
-  return cache and cache:read("a"):find("\nCUSH_SANITIZE:STRING=\n")
-end
-
-if not can_install() then return pending("installing needs a plain build's folder") end
+if process.cached("CUSH_SANITIZE") ~= "" then return pending("installing needs a plain build's folder") end
 
 local CATCH = [==[
 local gpu = require("cush")
@@ -30,7 +23,7 @@ describe("an installed cush", function()
     local output, status = sandbox:shell(([[
       BUILD=%s
       export LUA_CPATH="$(echo "$PWD"/moved/lib*/lua/5.4)/?.so;$LUA_CPATH;"
-      { %s; } 2>&1]]):format(process.quote(BUILD), line))
+      { %s; } 2>&1]]):format(process.quote(process.BUILD), line))
     assert.equal(0, status, output)
     return output
   end
@@ -118,11 +111,9 @@ describe("an installed cush", function()
   end)
 
   it("has no link when it is built as the rock, since LuaRocks cannot install one", function()
-    local links = shell([[
-      cached() { sed -n "s/^$1:INTERNAL=//p" "$BUILD/CMakeCache.txt"; }
-      cmake -S "$(cached CMAKE_HOME_DIRECTORY)" -B rock -DCUSH_SHELL=OFF \
-        -DCUDAToolkit_ROOT="$(cached CUSH_LAST_TOOLKIT_ROOT)" >rock.log && find rock -type l]])
-    assert.equal("", links)
+    local toolkit = "-DCUDAToolkit_ROOT=" .. process.cached("CUSH_LAST_TOOLKIT_ROOT")
+    shell(process.join({ "cmake", "-S", lfs.currentdir(), "-B", "rock", "-DCUSH_SHELL=OFF", toolkit }))
+    assert.equal("", shell("find rock -type l"))
   end)
 
   it("is what the tarball and the .deb hold", function()

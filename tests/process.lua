@@ -5,6 +5,13 @@ local process = {}
 
 --- The binary that is running these specs.
 process.CUSH = lfs.symlinkattributes("/proc/self/exe", "target")
+process.BUILD = process.CUSH:match("^(.*)/")
+
+--- A variable of that binary's CMake cache, or nil.
+function process.cached(name)
+  local cache <close> = io.open(process.BUILD .. "/CMakeCache.txt")
+  return cache and cache:read("a"):match("\n" .. name .. ":%u+=([^\n]*)")
+end
 
 function process.quote(word) return "'" .. word:gsub("'", [['\'']]) .. "'" end
 
